@@ -1,0 +1,27 @@
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+
+/** What the process around a master or a worker gives it. */
+export interface DaemonContext {
+  readonly log: Logger;
+  readonly registry: Registry;
+  /** Aborted when the process is told to stop, which also ends a start that is under way. */
+  readonly signal: AbortSignal;
+}
+
+/** A running master or worker. */
+export interface Daemon {
+  /** The address that it listens on, which its HTTP server shares. */
+  readonly bindHost: string;
+  /** Where it is reached: a master's gRPC port, or a worker's push port. */
+  readonly address: string;
+  /** Resolves once it can first serve, and rejects with the reason if it never will. */
+  readonly started: Promise<void>;
+  /** Resolves when it asks to exit (it was decommissioned), and rejects when it cannot go on. */
+  readonly ended: Promise<void>;
+  /** Why it cannot serve now, or undefined when it can. */
+  notReady(): string | undefined;
+  /** The body of `GET /api/v1/status`. */
+  status(): object;
+  stop(): Promise<void>;
+}

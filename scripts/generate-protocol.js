@@ -1,0 +1,45 @@
+// Turns shoal.proto into TypeScript types and an embedded descriptor, so that no .proto is read at run time.
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, mkdirSync, writeFileSync, existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import protobuf from 'protobufjs';
+
+const proto = fileURLToPath(new URL('../packages/common/proto/shoal.proto', import.meta.url));
+const target = fileURLToPath(new URL('../packages/common/src/protocol/generated', import.meta.url));
+const generator = createRequire(import.meta.url).resolve('@grpc/proto-loader/build/bin/proto-loader-gen-types.js');
+
+/** Leaves an unchanged file alone, so that watchers and parallel builds are not disturbed. */
+function update(name, text) {
+  const path = join(target, name);
+  if (existsSync(path) && readFileSync(path, 'utf8') === text) return;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+}
+
+const scratch = mkdtempSync(join(tmpdir(), 'shoal-protocol-'));
+try {
+  execFileSync(process.execPath, [
+    generator,
+    ...['--longs=Number', '--enums=String', '--defaults', '--grpcLib=@grpc/grpc-js'],
+    ...['--inputTemplate=%sInit', '--outputTemplate=%s', '--importFileExtension=.ts'],
+    ...[`--outDir=${scratch}`, `--includeDirs=${dirname(proto)}`, '--', 'shoal.proto'],
+  ]);
+  const types = join(scratch, 'shoal', 'v1');
+  const names = readdirSync(types).sort();
+  for (const name of names) update(join('shoal', 'v1', name), readFileSync(join(types, name), 'utf8'));
+
+  const root = protobuf.loadSync(proto);
+  const messages = root.lookup('shoal.v1').nestedArray.filter((item) => item instanceof protobuf.Type);
+  const table = messages.map(({ name }) => `  ${name}: { init: m.${name}Init; value: m.${name} };\n`);
+  update('messages.ts', names.map((name) => `export type * from './shoal/v1/${name}';\n`).join(''));
+  update(
+    'descriptor.ts',
+    `import type * as m from './messages.ts';\n\nexport interface Messages {\n${table.join('')}}\n\n` +
+      `export const descriptor: object = ${JSON.stringify(root.toJSON())};\n`,
+  );
+} finally {
+  rmSync(scratch, { recursive: true });
+}
