@@ -1,0 +1,59 @@
+import { addresses, host } from './address-types.ts';
+import { derived, setting } from './declaration.ts';
+import { duration, flag, integer, name, path, port, share } from './value-types.ts';
+
+export const CLUSTER_KEYS = {
+  'master.address': derived(
+    addresses,
+    '`rss.master.host` and `rss.master.port`',
+    'Where the master is found. It listens on the first address.',
+  ),
+  'master.host': setting(host, '127.0.0.1', 'The host of `rss.master.address`, on its own.'),
+  'master.port': setting(
+    port,
+    '9097',
+    'The port of `rss.master.address`, on its own. With 0 the master picks a free one.',
+  ),
+  'cluster.name': setting(name, 'default', 'A directory that belongs to another cluster is refused.'),
+  'bind.host': derived(
+    host,
+    "the master's host; on a worker, the local address that reaches the master",
+    'The address that a daemon listens on.',
+  ),
+  'advertise.host': derived(
+    host,
+    'as `rss.bind.host`',
+    "The name that others dial. It is not a worker's identity, which is stored in its directories.",
+  ),
+  'auth.enabled': derived(
+    flag,
+    'none',
+    '`false` lets a daemon listen beyond loopback, open to all who reach it. This release has no authentication, and refuses `true`.',
+  ),
+};
+
+export const MASTER_KEYS = {
+  'master.storage.dir': derived(path, '`data/master`', "Where the master's state is stored."),
+  'master.port.maxretry': setting(
+    integer(0, 3600),
+    '1',
+    "Further tries to bind each of the master's ports, a second apart. It never moves to another port, where clients could not find it.",
+  ),
+  'worker.timeout': setting(duration(), '120s', 'Silence after which a worker is lost.'),
+  'application.timeout': setting(
+    duration(),
+    '120s',
+    "Silence after which an application's shuffles are removed.",
+  ),
+};
+
+export const METRICS_KEYS = {
+  'metrics.system.enable': setting(flag, 'true', 'With `false` there are no metrics. Health and REST stay.'),
+  'metrics.system.sample.rate': setting(share, '1', 'Share of operations that are timed.'),
+  'master.prometheus.metric.port': setting(port, '9098', "The master's HTTP port. 0 picks a free one."),
+  'worker.prometheus.metric.port': setting(
+    port,
+    '9096',
+    "A worker's HTTP port. 0 picks a free one. The default is 10 higher for each further `WORKER_INSTANCE`.",
+  ),
+};

@@ -1,0 +1,82 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { totalmem } from 'node:os';
+import { ShoalError } from '../errors.ts';
+import type { Environment } from './entries.ts';
+import { DECLARATIONS, type Key, type Role, type Settings } from './keys.ts';
+import { formatSize, size } from './value-types.ts';
+
+const LEAST_POOL_PER_DIRECTORY = 256 * 1024;
+/** Off-heap memory per byte of pool: the rest is for sockets, indexes and reads. */
+const POOL_HEADROOM = 1.2;
+
+function refuse(message: string): never {
+  throw new ShoalError('INVALID_CONFIG', message);
+}
+
+/** Refuses values that are each legal, but cannot work together. */
+export function crossCheck(
+  settings: Settings,
+  sources: Record<Key, string>,
+  role: Role,
+  env: Environment,
+): void {
+  const cite = (key: Key): string =>
+    `rss.${key} ${DECLARATIONS[key].type.format(settings[key])} (${sources[key]})`;
+
+  const leastMemory = 8 * settings['push.data.buffer.size'];
+  if (settings['push.memory'] < leastMemory) {
+    refuse(
+      `${cite('push.memory')} must be at least 8 × ${cite('push.data.buffer.size')}, which is ${formatSize(leastMemory)}`,
+    );
+  }
+  if (settings['push.data.minCopies'] === 2 && !settings['push.data.replicate']) {
+    refuse(`${cite('push.data.minCopies')} cannot be met with ${cite('push.data.replicate')}`);
+  }
+  if (role === 'client' || role === 'master') {
+    if (role === 'master') checkPorts(settings, ['master.port', 'master.prometheus.metric.port'], cite);
+    return;
+  }
+
+  const buffers = `${cite('worker.flush.queue.capacity')} × ${cite('worker.flush.buffer.size')}`;
+  const poolPerDirectory = settings['worker.flush.queue.capacity'] * settings['worker.flush.buffer.size'];
+  if (poolPerDirectory < LEAST_POOL_PER_DIRECTORY) {
+    refuse(`${buffers} must be at least ${formatSize(LEAST_POOL_PER_DIRECTORY)}`);
+  }
+  const directories = settings['worker.base.dirs'].map((path) =>
+    existsSync(path) ? realpathSync(path) : path,
+  );
+  const repeated = directories.find((path, index) => directories.indexOf(path) !== index);
+  if (repeated) refuse(`${cite('worker.base.dirs')} names the directory ${repeated} twice`);
+  if (role === 'tool') return;
+
+  checkPorts(settings, ['pushserver.port', 'fetchserver.port', 'worker.prometheus.metric.port'], cite);
+  const neededBytes = directories.length * poolPerDirectory * POOL_HEADROOM;
+  const limit = offHeapLimit(env);
+  if (neededBytes > limit.bytes) {
+    const count = directories.length === 1 ? '1 directory' : `${directories.length} directories`;
+    refuse(
+      `the buffer pool needs ${count} × ${buffers} × ${POOL_HEADROOM} = ${mebibytes(neededBytes)}, ` +
+        `but ${limit.setBy} allows ${mebibytes(limit.bytes)}: make the pool smaller or raise RSS_WORKER_OFFHEAP_MEMORY`,
+    );
+  }
+}
+
+function checkPorts(settings: Settings, keys: Key[], cite: (key: Key) => string): void {
+  for (const key of keys) {
+    const twin = keys.find((other) => other !== key && settings[other] === settings[key]);
+    if (twin && settings[key] !== 0) refuse(`${cite(key)} and ${cite(twin)} must be different ports`);
+  }
+}
+
+function offHeapLimit(env: Environment): { bytes: number; setBy: string } {
+  const text = env.RSS_WORKER_OFFHEAP_MEMORY?.trim();
+  if (!text)
+    return { bytes: Math.min(totalmem(), process.constrainedMemory() || Infinity), setBy: 'this machine' };
+  const bytes =
+    size().parse(text) ?? refuse(`RSS_WORKER_OFFHEAP_MEMORY is "${text}": expected a size, such as 4g`);
+  return { bytes, setBy: 'RSS_WORKER_OFFHEAP_MEMORY' };
+}
+
+function mebibytes(bytes: number): string {
+  return `${Number((bytes / 2 ** 20).toFixed(1))} MiB`;
+}

@@ -1,0 +1,38 @@
+import { join, resolve } from 'node:path';
+import type { ParsedSettings, Settings } from './keys.ts';
+
+/** What defaults depend on, besides other settings. */
+export interface Surroundings {
+  /** The folder that holds `data/`. */
+  readonly home: string;
+  /** Which of the host's workers this is, from 1. */
+  readonly instance: number;
+  exists(directory: string): boolean;
+}
+
+function defaultDirectories(parsed: ParsedSettings, surroundings: Surroundings): string[] {
+  const { home, instance } = surroundings;
+  const disks = Array.from(
+    { length: parsed['worker.base.dir.number'] },
+    (_, index) => `${parsed['worker.base.dir.prefix']}${index + 1}`,
+  ).filter((directory) => surroundings.exists(directory));
+  if (disks.length === 0) return [resolve(home, 'data', instance === 1 ? 'worker' : `worker-${instance}`)];
+  return instance === 1 ? disks : disks.map((disk) => join(disk, `shoal-instance-${instance}`));
+}
+
+/** Fills in the values that depend on others. */
+export function derive(parsed: ParsedSettings, surroundings: Surroundings): Settings {
+  const typed = parsed['master.address'] ?? [{ host: parsed['master.host'], port: undefined }];
+  const masters = typed.map(({ host, port }) => ({ host, port: port ?? parsed['master.port'] }));
+  const directories = parsed['worker.base.dirs'] ?? defaultDirectories(parsed, surroundings);
+  return Object.freeze({
+    ...parsed,
+    'master.address': masters,
+    'master.host': masters[0]?.host ?? parsed['master.host'],
+    'master.port': masters[0]?.port ?? parsed['master.port'],
+    'master.storage.dir': parsed['master.storage.dir'] ?? resolve(surroundings.home, 'data', 'master'),
+    'worker.base.dirs': directories,
+    'push.io.threads': parsed['push.io.threads'] ?? directories.length * 2,
+    'fetch.io.threads': parsed['fetch.io.threads'] ?? directories.length * 2,
+  });
+}

@@ -1,0 +1,2 @@
+export type { Settings } from './keys.ts';
+export { defaultSettings, type LoadedSettings, loadSettings } from './load.ts';

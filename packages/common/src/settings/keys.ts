@@ -1,0 +1,53 @@
+import type { Address } from '../address.ts';
+import { CLIENT_KEYS } from './client-keys.ts';
+import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from './cluster-keys.ts';
+import type { Declaration } from './declaration.ts';
+import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
+
+const ALL = {
+  ...CLUSTER_KEYS,
+  ...CLIENT_KEYS,
+  ...MASTER_KEYS,
+  ...WORKER_KEYS,
+  ...DISK_KEYS,
+  ...METRICS_KEYS,
+};
+
+export type Key = keyof typeof ALL;
+export const DECLARATIONS: Readonly<Record<Key, Declaration<unknown>>> = ALL;
+export const KEYS = Object.keys(ALL) as readonly Key[];
+
+/** Values as they are parsed, before those that depend on others are filled in. */
+export type ParsedSettings = {
+  readonly [K in Key]: (typeof ALL)[K] extends Declaration<infer T, infer Default>
+    ? T | Extract<Default, undefined>
+    : never;
+};
+
+interface DerivedSettings {
+  readonly 'master.address': readonly Address[];
+  readonly 'master.storage.dir': string;
+  readonly 'worker.base.dirs': readonly string[];
+  readonly 'push.io.threads': number;
+  readonly 'fetch.io.threads': number;
+}
+
+/** Keyed without `rss.`. Sizes are in bytes, durations in milliseconds, and paths absolute. */
+export type Settings = Omit<ParsedSettings, keyof DerivedSettings> & DerivedSettings;
+
+/** Who reads the settings. A tool is a command that is neither a daemon nor a job. */
+export type Role = 'master' | 'worker' | 'client' | 'tool';
+
+const NETTY = 'it tunes Netty, which Shoal does not use';
+const HISTOGRAMS = 'timers are Prometheus histograms, which keep no samples';
+
+/** Keys of Alibaba RSS that are accepted with a warning, and why they do nothing. */
+export const KEYS_WITHOUT_EFFECT: ReadonlyMap<string, string> = new Map([
+  ['rpc.io.clientThreads', NETTY],
+  ['rpc.io.serverThreads', NETTY],
+  ['rpc.io.mode', NETTY],
+  ['driver.metaService.port', 'there is no service in the driver'],
+  ['metrics.system.timer.sliding.size', HISTOGRAMS],
+  ['metrics.system.sliding.window.size', HISTOGRAMS],
+  ['inner.metrics.size', HISTOGRAMS],
+]);

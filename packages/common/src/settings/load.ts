@@ -1,0 +1,167 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { ShoalError } from '../errors.ts';
+import { crossCheck } from './cross-checks.ts';
+import { derive } from './derive.ts';
+import { type Entry, type Environment, environmentEntries, fileEntries, findConfFile } from './entries.ts';
+import { DECLARATIONS, type Key, KEYS, type ParsedSettings, type Role, type Settings } from './keys.ts';
+import { recognize } from './recognize.ts';
+import { integer } from './value-types.ts';
+
+export interface LoadOptions {
+  readonly role: Role;
+  /** Read in place of the file in `RSS_CONF_DIR`. */
+  readonly confFile?: string | undefined;
+  /** The strongest source. Keys may start with `rss.`, `spark.rss.` or neither. */
+  readonly overrides?: Readonly<Record<string, string | number | boolean>> | undefined;
+  readonly env?: Environment;
+}
+
+export interface LoadedSettings {
+  readonly settings: Settings;
+  /** Where each value came from: `default`, a file's path, `environment`, `--set` or `config`. */
+  readonly sources: Readonly<Record<Key, string>>;
+  /** For the caller to log. */
+  readonly warnings: string[];
+}
+
+/** A value that someone chose. A higher strength overrides a lower. */
+interface Choice {
+  readonly entry: Entry;
+  readonly value: unknown;
+  readonly strength: number;
+}
+
+function parsedDefaults(): ParsedSettings {
+  const pairs = KEYS.map((key) => {
+    const { type, fallback } = DECLARATIONS[key];
+    return [key, fallback === undefined ? undefined : type.parse(fallback)];
+  });
+  return Object.fromEntries(pairs) as ParsedSettings;
+}
+
+/** Settings that depend on no file, variable or disk. Overrides are not checked. */
+export function defaultSettings(overrides: Partial<Settings> = {}): Settings {
+  return derive({ ...parsedDefaults(), ...overrides }, { home: '.', instance: 1, exists: () => false });
+}
+
+/** Merges defaults, the file, the environment and the overrides. Throws `INVALID_CONFIG`. */
+export function loadSettings({
+  role,
+  confFile,
+  overrides = {},
+  env = process.env,
+}: LoadOptions): LoadedSettings {
+  const warnings = environmentWarnings(role, env);
+  const file = confFile === undefined ? findConfFile(env) : resolve(confFile);
+  const source = role === 'client' ? 'config' : '--set';
+  const layers = [
+    file === undefined ? [] : fileEntries(file),
+    environmentEntries(env),
+    Object.entries(overrides).map(([name, value]) => ({ name, text: String(value).trim(), source })),
+  ];
+  const choices = choose(layers, role, (message) => warnings.push(message));
+
+  const instance = role === 'worker' || role === 'tool' ? workerInstance(env) : 1;
+  const defaults = parsedDefaults();
+  const parsed: ParsedSettings = {
+    ...defaults,
+    'worker.prometheus.metric.port': defaults['worker.prometheus.metric.port'] + 10 * (instance - 1),
+    ...Object.fromEntries([...choices].map(([key, { value }]) => [key, value])),
+  };
+  const settings = derive(reconcileMaster(parsed, choices), {
+    home: env.RSS_HOME ?? '.',
+    instance,
+    // A client has no use for a worker's disks, and one of them may hang.
+    exists: role === 'worker' || role === 'tool' ? existsSync : () => false,
+  });
+  const sources = sourcesOf(choices);
+  crossCheck(settings, sources, role, env);
+  return { settings, sources, warnings };
+}
+
+function choose(layers: Entry[][], role: Role, warn: (message: string) => void): Map<Key, Choice> {
+  const choices = new Map<Key, Choice>();
+  for (const [strength, entries] of layers.entries()) {
+    for (const entry of entries) {
+      const key = recognize(entry, role, warn);
+      if (!key) continue;
+      const earlier = choices.get(key);
+      if (earlier?.strength === strength && earlier.entry.text !== entry.text) {
+        warn(`${entry.source}: rss.${key} is set twice; "${entry.text}" replaces "${earlier.entry.text}"`);
+      }
+      choices.set(key, { entry, value: parseEntry(key, entry), strength });
+    }
+  }
+  return choices;
+}
+
+function parseEntry(key: Key, { name, text, source }: Entry): unknown {
+  const { type, fallback } = DECLARATIONS[key];
+  const value = type.parse(text);
+  if (value !== undefined) return value;
+  const subject = name.startsWith('RSS_') ? `${name} (rss.${key})` : name;
+  const problem = text === '' ? 'has no value' : `is ${JSON.stringify(text)}`;
+  const example = fallback ?? type.example;
+  throw new ShoalError(
+    'INVALID_CONFIG',
+    `${source}: ${subject} ${problem}: expected ${type.expected}, such as ${example}`,
+  );
+}
+
+/** Three keys name the master. The strongest source wins, and equal ones must agree. */
+function reconcileMaster(parsed: ParsedSettings, choices: Map<Key, Choice>): ParsedSettings {
+  const whole = choices.get('master.address');
+  let addresses = parsed['master.address'];
+  if (!whole || !addresses) return parsed;
+  for (const field of ['host', 'port'] as const) {
+    const part = choices.get(`master.${field}`);
+    const value = parsed[`master.${field}`];
+    if (!part || part.strength < whole.strength) continue;
+    if (addresses.some((address) => (address[field] ?? value) === value)) continue;
+    if (part.strength === whole.strength || addresses.length > 1) {
+      const [one, other] = [part, whole].map(({ entry }) => `${entry.name} ${entry.text} (${entry.source})`);
+      throw new ShoalError('INVALID_CONFIG', `${one} disagrees with ${other}: set only one of them`);
+    }
+    addresses = addresses.map((address) => ({ ...address, [field]: value }));
+  }
+  return { ...parsed, 'master.address': addresses };
+}
+
+function sourcesOf(choices: Map<Key, Choice>): Record<Key, string> {
+  const strongest = (...keys: Key[]): string => {
+    const chosen = keys.flatMap((key) => choices.get(key) ?? []);
+    return chosen.sort((a, b) => b.strength - a.strength)[0]?.entry.source ?? 'default';
+  };
+  return {
+    ...(Object.fromEntries(KEYS.map((key) => [key, strongest(key)])) as Record<Key, string>),
+    'master.address': strongest('master.address', 'master.host', 'master.port'),
+    'master.host': strongest('master.host', 'master.address'),
+    'master.port': strongest('master.port', 'master.address'),
+  };
+}
+
+function workerInstance({ WORKER_INSTANCE: text }: Environment): number {
+  const type = integer(1, 1000);
+  const instance = text ? type.parse(text) : 1;
+  if (instance !== undefined) return instance;
+  throw new ShoalError(
+    'INVALID_CONFIG',
+    `WORKER_INSTANCE is "${text}": expected ${type.expected}, such as 2`,
+  );
+}
+
+function environmentWarnings(role: Role, env: Environment): string[] {
+  const warnings: string[] = [];
+  for (const daemon of ['MASTER', 'WORKER']) {
+    if (env[`RSS_${daemon}_JAVA_OPTS`] && (role === 'tool' || role === daemon.toLowerCase())) {
+      warnings.push(
+        `RSS_${daemon}_JAVA_OPTS has no effect: Shoal runs on Node, and takes RSS_${daemon}_NODE_OPTS`,
+      );
+    }
+  }
+  if (env.RSS_CONF_DIR && !existsSync(env.RSS_CONF_DIR)) {
+    warnings.push(`RSS_CONF_DIR is ${env.RSS_CONF_DIR}, which does not exist`);
+  }
+  return warnings;
+}

@@ -1,0 +1,66 @@
+import { closest } from 'fastest-levenshtein';
+import { ShoalError } from '../errors.ts';
+import type { Entry } from './entries.ts';
+import { type Key, KEYS, KEYS_WITHOUT_EFFECT, type Role } from './keys.ts';
+import { flag } from './value-types.ts';
+
+/** One spelling for `rss.a.bEnabled`, `spark.rss.a.bEnable` and `RSS_A_B_ENABLED`. */
+function fold(name: string): string {
+  return name
+    .toLowerCase()
+    .replace(/^(spark\.)?rss[._]/, '')
+    .replace(/[._]/g, '')
+    .replace(/enabled$/, 'enable');
+}
+
+const KNOWN = new Map(KEYS.map((key) => [fold(key), key]));
+const WITHOUT_EFFECT = new Map([...KEYS_WITHOUT_EFFECT].map(([key, reason]) => [fold(key), reason]));
+const ENGINE_KEYS: readonly Key[] = ['remove.shuffle.delay', 'data.io.threads'];
+
+function nearest(name: string): string {
+  return `rss.${KNOWN.get(closest(fold(name), [...KNOWN.keys()]))}`;
+}
+
+/** The feature that an entry asks for and this release lacks. To run without it would be the wrong cluster. */
+function missingFeature({ name, text }: Entry): string | undefined {
+  const folded = fold(name);
+  if (folded === 'haenable' && flag.parse(text) !== false) return 'high availability';
+  if (/^ha(nodes|masterhosts|etcdendpoints)/.test(folded)) return 'high availability';
+  if (folded === 'authsecretfile' || (folded === 'authenable' && flag.parse(text))) return 'authentication';
+  return undefined;
+}
+
+/** The key that an entry sets. An entry that sets none is refused or explained, unless it is another program's. */
+export function recognize(entry: Entry, role: Role, warn: (message: string) => void): Key | undefined {
+  const { name, source } = entry;
+  const folded = fold(name);
+  const feature = missingFeature(entry);
+  if (feature) {
+    throw new ShoalError(
+      'INVALID_CONFIG',
+      `${source}: ${name} asks for ${feature}, which is not supported by this release`,
+    );
+  }
+
+  const key = KNOWN.get(folded);
+  if (key) {
+    if (role === 'client' && ENGINE_KEYS.includes(key)) {
+      warn(`${source}: ${name} has no effect in the SDK: it is for engine plugins`);
+    }
+    return key;
+  }
+
+  if (/^(spark\.)?celeborn\./i.test(name)) {
+    const rest = name.replace(/^.*?celeborn\./i, '');
+    const message = `${source}: ${name} is a key of Apache Celeborn, and Shoal takes rss. keys; the nearest is ${nearest(rest)}`;
+    if (role === 'master' || role === 'worker') throw new ShoalError('INVALID_CONFIG', message);
+    warn(message);
+  } else if (WITHOUT_EFFECT.has(folded)) {
+    warn(`${source}: ${name} has no effect: ${WITHOUT_EFFECT.get(folded)}`);
+  } else if (/^((spark\.)?rss[._])?(ha[._]|worker[._](rack|tags)$)/i.test(name)) {
+    if (folded !== 'haenable') warn(`${source}: ${name} has no effect: it is not supported by this release`);
+  } else if (!/^spark\.(?!rss\.)/.test(name)) {
+    warn(`${source}: unknown setting ${name}; the nearest is ${nearest(name)}`);
+  }
+  return undefined;
+}

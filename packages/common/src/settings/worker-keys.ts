@@ -1,0 +1,123 @@
+import { derived, setting } from './declaration.ts';
+import { duration, flag, integer, listOf, path, port, size, slotCount } from './value-types.ts';
+
+const age = duration({ min: 0, max: Number.MAX_SAFE_INTEGER });
+
+export const WORKER_KEYS = {
+  'worker.base.dirs': derived(
+    listOf(path, 'directories with commas between them', '/mnt/disk1,/mnt/disk2'),
+    'those of prefix1..prefixN that exist, else `data/worker`',
+    'Storage directories, one per disk. Shoal touches only its own subfolder of each.',
+  ),
+  'worker.base.dir.prefix': setting(
+    {
+      ...path,
+      parse: (text: string) => (text.endsWith('/') ? path.parse(text)?.concat('/') : path.parse(text)),
+    },
+    '/mnt/disk',
+    'The prefix that is tried without `rss.worker.base.dirs`.',
+  ),
+  'worker.base.dir.number': setting(integer(0, 1024), '16', 'The highest number tried after the prefix.'),
+  'worker.flush.buffer.size': setting(
+    size({ min: 4096, max: 2 ** 30 }),
+    '256k',
+    'The pool is directories × queue capacity × buffer size, and is allocated at start.',
+  ),
+  'worker.flush.queue.capacity': setting(
+    integer(1),
+    '512',
+    'Buffers per directory. Together they must hold at least 256k.',
+  ),
+  'worker.flush.maxAge': setting(duration(), '30s', 'Longest that data stays only in memory.'),
+  'flush.timeout': setting(duration(), '240s', 'Deadline of a flush or a `sync()`.'),
+  'worker.fetch.chunk.size': setting(size({ min: 4096 }), '8m', 'Most bytes in a fetched chunk.'),
+  'worker.numSlots': setting(
+    slotCount,
+    '-1',
+    'A slot is one copy of one partition still being written. -1 gives healthy directories × queue capacity, as a placement weight that may be exceeded. A positive number is a hard cap.',
+  ),
+  'worker.location.maxSize': setting(
+    size({ min: 1 }),
+    '8g',
+    'A copy that passes this size is sealed, and its range continues at a new location.',
+  ),
+  'worker.repair.rate': setting(
+    size({ min: 1 }),
+    '128m',
+    'Most bytes a second that a worker pulls when it restores or moves copies.',
+  ),
+  'pushserver.port': setting(port, '0', 'The port for pushes. 0 picks a free one.'),
+  'fetchserver.port': setting(port, '0', 'The port for fetches. 0 picks a free one.'),
+  'push.io.threads': derived(
+    integer(1),
+    'directories × 2',
+    'Concurrent disk writes, divided evenly among the directories.',
+  ),
+  'fetch.io.threads': derived(
+    integer(1),
+    'directories × 2',
+    'Concurrent disk reads, divided evenly among the directories.',
+  ),
+  'worker.replicate.numThreads': setting(integer(1), '64', 'Forwarded pushes in flight per peer.'),
+  'worker.asyncCommitFiles.numThreads': setting(
+    integer(1),
+    '32',
+    'Concurrent fsyncs, divided evenly among the directories.',
+  ),
+  'register.worker.timeout': setting(
+    duration(),
+    '180s',
+    'How long a starting worker tries to reach the master. A running one tries for ever.',
+  ),
+  'worker.closeIdleConnections': setting(
+    flag,
+    'true',
+    'Close data connections that have been idle for 240s.',
+  ),
+};
+
+export const DISK_KEYS = {
+  'device.monitor.enabled': setting(
+    flag,
+    'true',
+    'Check each directory: free space, a write-read-delete probe, and hang detection.',
+  ),
+  'disk.check.interval': setting(duration(), '15s', 'Time between checks.'),
+  'worker.status.check.timeout': setting(duration(), '10s', 'Deadline of one check.'),
+  'sys.block.dir': setting(
+    path,
+    '/sys/block',
+    'Holds `DEV/stat` and `DEV/inflight`. A hang is I/O in flight with none completing.',
+  ),
+  'slow.flush.interval': setting(
+    duration(),
+    '10s',
+    'A longer write keeps new locations off that directory until it checks healthy.',
+  ),
+  'disk.space.safe.watermark.size': setting(
+    size({ bareFactor: 2 ** 30 }),
+    '0GB',
+    'Free space below which a directory takes no new data. A bare number is GB.',
+  ),
+  'create.file.writer.retry.count': setting(
+    integer(1),
+    '3',
+    'Tries to create a segment before its directory counts as failed.',
+  ),
+  'worker.unavailable.dirs.remove': setting(
+    flag,
+    'true',
+    'Take a failed directory out of service until it recovers. With `false` the worker stops.',
+  ),
+  'expire.nonEmptyDir.duration': setting(
+    age,
+    '3d',
+    "Age at which leftover data that no master claims is removed. Never a live application's.",
+  ),
+  'expire.emptyDir.duration': setting(age, '2h', 'The same, for empty folders.'),
+  'expire.nonEmptyDir.cleanUp.threshold': setting(
+    integer(0),
+    '10',
+    'Most leftovers with data removed per sweep.',
+  ),
+};
