@@ -1,0 +1,31 @@
+import { Command, Option } from 'commander';
+import { withSettingsOptions } from '../settings-options.ts';
+import { type DaemonFlags, runDaemon } from './run-daemon.ts';
+
+function daemonCommand(name: string): Command {
+  return withSettingsOptions(new Command(name))
+    .option(
+      '--log-file <file>',
+      'log to numbered files by this name, with rotation (default: standard error)',
+    )
+    .addOption(new Option('--log-level <level>').choices(['debug', 'info', 'warn', 'error']).default('info'))
+    .option('--ready-file <file>', 'write the addresses to this file once the daemon can serve')
+    .addOption(new Option('--supervised', 'report to the parent over IPC, and die with it').hideHelp());
+}
+
+export function masterCommand(): Command {
+  return daemonCommand('master')
+    .description('run a master in the foreground, until SIGTERM or SIGINT')
+    .action((flags: DaemonFlags) =>
+      runDaemon('master', flags, async () => (await import('#master/index')).startMaster),
+    );
+}
+
+export function workerCommand(): Command {
+  return daemonCommand('worker')
+    .description('run a worker in the foreground, until SIGTERM or SIGINT')
+    .argument('[master]', 'rss://HOST:PORT (default: rss.master.address)')
+    .action((master: string | undefined, flags: DaemonFlags) =>
+      runDaemon('worker', { ...flags, master }, async () => (await import('#worker/index')).startWorker),
+    );
+}

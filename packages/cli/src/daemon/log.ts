@@ -1,0 +1,34 @@
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
+import { messageOf, ShoalError } from '#common/errors';
+
+type Destination = ReturnType<typeof destination>;
+
+const ROTATION = { size: '64m', limit: { count: 10, removeOtherLogFiles: true } };
+/** Writes are synchronous, so that a crash loses no line. Lines that a full disk refuses wait up to this size. */
+const WRITING = { sync: true, maxLength: 2 ** 20 };
+
+/** JSON lines on standard error, or in files that are rotated: `a.log` gives `a.1.log`, `a.2.log` and so on. */
+export async function openLog(name: string, level: string, file: string | undefined): Promise<Logger> {
+  const stream =
+    file === undefined ? destination({ dest: 2, ...WRITING }) : await openRotating(resolve(file));
+  let reported = false;
+  // A daemon that cannot log can still serve.
+  stream.on('error', (error: Error) => {
+    if (!reported) console.error(`shoal: cannot write the log: ${error.message}`);
+    reported = true;
+  });
+  const formatters = { level: (label: string): object => ({ level: label }) };
+  return pino({ name, level, formatters, timestamp: stdTimeFunctions.isoTime }, stream);
+}
+
+async function openRotating(file: string): Promise<Destination> {
+  // pino-roll has no types. It runs in this thread: a transport's thread would cost a second heap.
+  const roll = createRequire(import.meta.url)('pino-roll') as (options: object) => Promise<Destination>;
+  try {
+    return await roll({ file, mkdir: true, ...ROTATION, ...WRITING });
+  } catch (cause) {
+    throw new ShoalError('INVALID_CONFIG', `cannot open the log ${file}: ${messageOf(cause)}`, { cause });
+  }
+}

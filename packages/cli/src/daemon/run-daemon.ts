@@ -1,0 +1,144 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Registry } from 'prom-client';
+import { formatAddress } from '#common/address';
+import type { Daemon, DaemonContext } from '#common/daemon';
+import { messageOf, ShoalError, toFailure } from '#common/errors';
+import type { Settings } from '#common/settings/index';
+import { VERSION } from '../installation.ts';
+import { loadFromFlags, type SettingsFlags } from '../settings-options.ts';
+import { exitSoon } from './exit.ts';
+import type { HttpServer } from './http.ts';
+import { openLog } from './log.ts';
+import { registerProcessMetrics, sinkWarnings } from './metrics.ts';
+import { acceptSupervision, type DaemonRole, type Report } from './supervision.ts';
+
+/** What a stop may take beyond the flush that it waits for. */
+const STOP_MARGIN_MS = 10_000;
+
+export interface DaemonFlags extends SettingsFlags {
+  readonly logFile?: string;
+  readonly logLevel: string;
+  readonly readyFile?: string;
+  readonly supervised?: boolean;
+}
+
+type Start = (settings: Settings, context: DaemonContext) => Promise<Daemon>;
+
+interface Run extends DaemonContext {
+  readonly role: DaemonRole;
+  readonly settings: Settings;
+  readonly readyFile: string | undefined;
+  readonly report: ((report: Report) => void) | undefined;
+}
+
+/** The process around a master or a worker: settings, log, signals and HTTP. It ends the process. */
+export async function runDaemon(
+  role: DaemonRole,
+  flags: DaemonFlags,
+  load: () => Promise<Start>,
+): Promise<void> {
+  const report = flags.supervised ? acceptSupervision() : undefined;
+  const signal = stopSignal();
+  let log: Logger | undefined;
+  try {
+    const { settings, warnings } = loadFromFlags(role, flags);
+    log = await openLog(role, flags.logLevel, flags.logFile);
+    for (const warning of [...warnings, ...sinkWarnings(role)]) {
+      log.warn(warning);
+      if (flags.logFile) console.error(`shoal: warning: ${warning}`);
+    }
+    process.on('uncaughtExceptionMonitor', (err) => log?.fatal({ err }, 'crashed'));
+    const registry = new Registry();
+    if (settings['metrics.system.enable']) registerProcessMetrics(registry, role);
+    await startAndStop(await load(), {
+      role,
+      settings,
+      log,
+      registry,
+      signal,
+      report,
+      readyFile: flags.readyFile,
+    });
+  } catch (error) {
+    // The caller prints it, so a log on standard error would say it twice.
+    if (flags.logFile) log?.fatal(messageOf(error));
+    report?.({ event: 'failed', ...toFailure(error) });
+    throw error;
+  } finally {
+    exitSoon();
+  }
+}
+
+/** A second signal has its default effect, and ends a stop that the operator will not wait for. */
+function stopSignal(): AbortSignal {
+  const stopping = new AbortController();
+  const stop = (name: string): void => {
+    process.off('SIGTERM', stop).off('SIGINT', stop);
+    stopping.abort(new ShoalError('ABORTED', `stopped by ${name}`));
+  };
+  process.on('SIGTERM', stop).on('SIGINT', stop);
+  return stopping.signal;
+}
+
+async function startAndStop(start: Start, run: Run): Promise<void> {
+  const { role, settings, log, registry, signal } = run;
+  const { serveHttp } = await import('./http.ts');
+  const portKey = `${role}.prometheus.metric.port` as const;
+  let daemon: Daemon | undefined;
+  let http: HttpServer | undefined;
+  try {
+    signal.throwIfAborted();
+    daemon = await start(settings, { log, registry, signal });
+    // Either may reject while HTTP is starting. They are awaited after that.
+    void Promise.allSettled([daemon.started, daemon.ended]);
+    http = await serveHttp(daemon, {
+      port: settings[portKey],
+      portKey,
+      retries: role === 'master' ? settings['master.port.maxretry'] : 0,
+      registry: settings['metrics.system.enable'] ? registry : undefined,
+      signal,
+    });
+    await serve(daemon, http.port, run);
+  } catch (error) {
+    // Whatever an interrupted start throws, the operator asked for it.
+    if (!signal.aborted) throw error;
+  } finally {
+    if (signal.aborted) log.info(messageOf(signal.reason));
+    if (daemon) await stopWithin(daemon, settings['flush.timeout']);
+    await http?.close();
+  }
+  log.info('exiting');
+}
+
+/** Returns when the daemon should stop. */
+async function serve(
+  daemon: Daemon,
+  httpPort: number,
+  { log, signal, readyFile, report }: Run,
+): Promise<void> {
+  signal.throwIfAborted();
+  const over = Promise.race([once(signal, 'abort'), daemon.ended]);
+  const httpHost = daemon.bindHost;
+  report?.({ event: 'listening', address: daemon.address, httpHost, httpPort });
+  if (!(await Promise.race([daemon.started.then(() => true), over.then(() => false)]))) return;
+
+  const { address } = daemon;
+  const http = `http://${formatAddress({ host: httpHost, port: httpPort })}`;
+  log.info({ address, http, version: VERSION }, 'ready');
+  if (readyFile) writeFileSync(readyFile, `${address} ${http}\n`);
+  report?.({ event: 'ready', address, httpHost, httpPort });
+  await over;
+}
+
+async function stopWithin(daemon: Daemon, flushTimeoutMs: number): Promise<void> {
+  const deadline = sleep(flushTimeoutMs + STOP_MARGIN_MS).then(() => {
+    throw new ShoalError(
+      'TIMEOUT',
+      'the stop took longer than rss.flush.timeout, and data in memory may be unflushed',
+    );
+  });
+  await Promise.race([daemon.stop(), deadline]);
+}

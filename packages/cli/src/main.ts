@@ -1,0 +1,58 @@
+import { Command, CommanderError } from 'commander';
+import { hasCode, messageOf } from '#common/errors';
+import { VERSION } from './installation.ts';
+
+const EXIT_FAILURE = 1;
+const EXIT_USAGE = 2;
+
+/** Loaded on demand, so that a daemon carries no job code and `shoal config` no gRPC. */
+const COMMANDS = new Map<string, () => Promise<Command>>([
+  ['master', async () => (await import('./daemon/commands.ts')).masterCommand()],
+  ['worker', async () => (await import('./daemon/commands.ts')).workerCommand()],
+  ['config', async () => (await import('./admin/config.ts')).configCommand()],
+  ['status', async () => (await import('./admin/status.ts')).statusCommand()],
+  ['decommission', async () => (await import('./admin/decommission.ts')).decommissionCommand()],
+  ['sort', async () => (await import('./sort/command.ts')).sortCommand()],
+  ['bench', async () => (await import('./bench/command.ts')).benchCommand()],
+]);
+
+async function buildProgram(requested = ''): Promise<Command> {
+  const program = new Command('shoal')
+    .description(
+      'A remote shuffle service: map tasks push partitioned records, and reduce tasks read them back.',
+    )
+    .version(VERSION)
+    .configureOutput({
+      outputError: (text) => console.error(`shoal: ${oneLine(text.replace(/^error: /, ''))}`),
+    })
+    .exitOverride();
+  const only = COMMANDS.get(requested);
+  for (const load of only ? [only] : COMMANDS.values()) {
+    program.addCommand((await load()).copyInheritedSettings(program));
+  }
+  return program;
+}
+
+function oneLine(text: string): string {
+  return text.trim().replace(/\s*\n\s*/g, ' ');
+}
+
+// `shoal config | head` is no failure.
+process.stdout.on('error', (error) => {
+  if (hasCode(error, 'EPIPE')) return;
+  console.error(`shoal: cannot write to standard output: ${messageOf(error)}`);
+  process.exitCode = EXIT_FAILURE;
+});
+
+try {
+  const program = await buildProgram(process.argv[2]);
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT_USAGE;
+  } else {
+    console.error(`shoal: ${oneLine(messageOf(error))}`);
+    // A command that was interrupted has already chosen its code.
+    process.exitCode ||= EXIT_FAILURE;
+  }
+}
