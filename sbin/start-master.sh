@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# Starts a master and waits until it is ready: start-master.sh [--conf FILE] [--set KEY=VALUE]...
+exec "$(dirname -- "${BASH_SOURCE[0]}")/rss-daemon.sh" start master "$@"

@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# Starts a worker and waits until it is ready: start-worker.sh [rss://HOST:PORT] [--conf FILE] [--set KEY=VALUE]...
+exec "$(dirname -- "${BASH_SOURCE[0]}")/rss-daemon.sh" start worker "$@"
