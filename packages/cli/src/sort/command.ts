@@ -1,0 +1,56 @@
+import { Command } from 'commander';
+import { CLIENT_KEYS } from '#common/settings/client-keys';
+import { DECLARATIONS, KEYS } from '#common/settings/keys';
+import { integer } from '#common/settings/value-types';
+import { runInterruptible } from '../jobs/interrupt.ts';
+import { parsedAs } from '../jobs/option-types.ts';
+import {
+  loadFromFlags,
+  printWarnings,
+  withSettingsOptions,
+  type SettingsFlags,
+} from '../settings-options.ts';
+
+const MAX_TASKS = 256;
+
+interface SortFlags extends SettingsFlags {
+  readonly output: string;
+  readonly tasks?: number;
+}
+
+export function sortCommand(): Command {
+  const command = new Command('sort')
+    .description('sort the lines of files through a shuffle, exactly as LC_ALL=C sort does')
+    .argument('<file...>', 'files to sort; - is standard input')
+    .requiredOption(
+      '-o, --output <out>',
+      'replaced only on success; may be an input, or - for standard output',
+    )
+    .option('--master <address>', 'the cluster to use (default: start one, and remove it afterwards)')
+    .option(
+      '--tasks <count>',
+      'task processes (default: one per core, up to 8)',
+      parsedAs(integer(1, MAX_TASKS)),
+    );
+  return withSettingsOptions(command).action(async (inputs: string[], flags: SortFlags) => {
+    const { output, master, tasks } = flags;
+    const config = clientConfig(flags);
+    const { sortFiles } = await import('./sort-files.ts');
+    await runInterruptible((signal) => sortFiles({ inputs, output, master, tasks, config, signal }));
+  });
+}
+
+/** The client keys that the flags choose. A file may hold a daemon's keys too, but `--set` should not. */
+function clientConfig(flags: SortFlags): Record<string, string> {
+  const { settings, sources, warnings } = loadFromFlags('client', flags);
+  const chosen = KEYS.filter((key) => sources[key] !== 'default');
+  const ignored = chosen
+    .filter((key) => sources[key] === 'config' && !(key in CLIENT_KEYS))
+    .filter((key) => flags.master === undefined || !/^master\.(address|host|port)$/.test(key));
+  if (ignored.length > 0) {
+    warnings.push(`sort takes only client settings and --master, and ignores rss.${ignored.join(', rss.')}`);
+  }
+  printWarnings(warnings);
+  const keys = chosen.filter((key) => key in CLIENT_KEYS);
+  return Object.fromEntries(keys.map((key) => [`rss.${key}`, DECLARATIONS[key].type.format(settings[key])]));
+}
