@@ -1,0 +1,50 @@
+const source = (names) => `^packages/(${names})/src/`;
+
+/** The layering of docs/architecture.md. Tests may import from anywhere. */
+export default {
+  forbidden: [
+    {
+      name: 'common-stands-alone',
+      severity: 'error',
+      from: { path: source('common') },
+      to: { path: '^packages/', pathNot: source('common') },
+    },
+    {
+      name: 'services-import-only-common',
+      severity: 'error',
+      from: { path: source('master|worker|client') },
+      to: { path: '^packages/', pathNot: source('common|$1') },
+    },
+    {
+      name: 'sdk-loads-no-daemon-code',
+      severity: 'error',
+      from: { path: ['^packages/client/src/index\\.ts$', '^packages/cli/src/local/index\\.ts$'] },
+      to: {
+        path: ['node_modules/(fastify|pino-roll|classic-level)/', source('master|worker')],
+        reachable: true,
+      },
+    },
+    {
+      name: 'source-needs-only-dependencies',
+      severity: 'error',
+      from: { path: source('[^/]+') },
+      to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'] },
+    },
+    {
+      name: 'no-test-code-in-source',
+      severity: 'error',
+      from: { path: source('[^/]+') },
+      to: { path: '^(packages/[^/]+/)?test/' },
+    },
+    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
+    { name: 'no-unresolved', severity: 'error', from: {}, to: { couldNotResolve: true } },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsConfig: { fileName: 'tsconfig.json' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['shoal-source', 'import', 'require', 'node', 'default'],
+    },
+  },
+};

@@ -1,0 +1,15 @@
+import { defineConfig } from 'vitest/config';
+import base from './vitest.config.js';
+
+/** Suites that need programs besides Node. They fail when one is missing. */
+export default defineConfig({
+  ...base,
+  test: {
+    ...base.test,
+    include: ['test/system/**/*.test.ts'],
+    exclude: [],
+    maxWorkers: 1,
+    testTimeout: 600_000,
+    hookTimeout: 600_000,
+  },
+});
