@@ -42,7 +42,8 @@ export function findConfFile(env: Environment): string | undefined {
 /** Reads YAML or Java properties, by the file's extension. */
 export function fileEntries(file: string): Entry[] {
   try {
-    const content = new TextDecoder().decode(readFileSync(file));
+    // Text copied from a web page brings no-break spaces, which look like any other.
+    const content = new TextDecoder().decode(readFileSync(file)).replaceAll('\u00A0', ' ');
     if (content.includes('\0')) throw new Error('it is not UTF-8 text (save it as UTF-8, not UTF-16)');
     const pairs = /\.ya?ml$/i.test(file) ? yamlPairs(content) : propertyPairs(content);
     const garbled = pairs.find(([, text]) => text.includes('\uFFFD'));
@@ -58,8 +59,7 @@ export function fileEntries(file: string): Entry[] {
 type Pair = [name: string, text: string];
 
 function propertyPairs(content: string): Pair[] {
-  // Text copied from a web page brings no-break spaces, which look like any other.
-  const lines = parseLines(content.replaceAll('\u00A0', ' ')).filter((line) => Array.isArray(line));
+  const lines = parseLines(content).filter((line) => Array.isArray(line));
   return lines.map(([name = '', value = '']) => {
     const quoted = /^(["'])(.*?)\1\s*(#.*)?$/.exec(value);
     return [name, quoted?.[2] ?? value.replace(/(^|\s)#.*/, '')];

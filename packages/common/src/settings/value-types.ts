@@ -138,7 +138,8 @@ export const name: ValueType<string> = {
 export const path: ValueType<string> = {
   expected: 'a path',
   example: '/mnt/disk1',
-  parse: (text) => (text ? resolve(text.replace(/^~(?=\/|$)/, homedir)) : undefined),
+  // "/a /b" and "/a;/b" are lists with the wrong separator, far more often than names.
+  parse: (text) => (text && !/[\s;]\//.test(text) ? resolve(text.replace(/^~(?=\/|$)/, homedir)) : undefined),
   format: String,
 };
 

@@ -58,6 +58,7 @@ describe('values', () => {
     ['push.data.replicate', ['maybe']],
     ['master.address', ['m:port', 'm:65536', '::1:9097', 'http://m:1', 'a b', ',']],
     ['bind.host', ['m:9097']],
+    ['worker.base.dirs', ['/a /b', '/a;/b']],
   ])('%s refuses %j', (key, texts) => {
     for (const text of texts) {
       expect(() => load({ [`rss.${key}`]: text })).toThrow(`--set: rss.${key} is "${text}": expected `);
@@ -81,7 +82,7 @@ describe('files', () => {
     ['a.conf', 'spark.rss.worker.timeout: 5 s # note\nspark.master local\nrss.worker.base.dirs = "/a,/b c"'],
     ['a.conf', 'rss.worker.timeout\u00A05s\nrss.worker.base.dirs /a,\\\n  /b c'],
     ['a.yaml', 'rss:\n  worker:\n    timeout: 5s\n    base.dirs:\n      - /a\n      - /b c\n'],
-    ['a.yml', '\uFEFF---\r\nrss.worker.timeout: 5s # note\r\nrss.worker.base.dirs: /a, /b c\r\n'],
+    ['a.yml', '\uFEFF---\r\nrss.worker.timeout:\u00A05s # note\r\nrss.worker.base.dirs: /a, /b c\r\n'],
   ])('%s %j', (name, content) => {
     expect(loadFile(name, content)).toMatchObject({
       settings: { 'worker.timeout': 5000, 'worker.base.dirs': ['/a', '/b c'] },
