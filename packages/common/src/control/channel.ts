@@ -1,0 +1,59 @@
+import type { ShoalError } from '../errors.ts';
+import type { Init, Message } from '../protocol/messages.ts';
+
+/** The master's unary calls: each one's request and reply. */
+export const METHODS = {
+  JoinApplication: ['JoinApplicationRequest', 'ApplicationLease'],
+  RenewApplication: ['ApplicationRequest', 'ApplicationLease'],
+  DeleteApplication: ['ApplicationRequest', 'Empty'],
+  ListShuffles: ['ListShufflesRequest', 'ListShufflesReply'],
+  CreateShuffle: ['CreateShuffleRequest', 'OpenShuffleReply'],
+  OpenShuffle: ['ShuffleRequest', 'OpenShuffleReply'],
+  WatchShuffle: ['WatchShuffleRequest', 'WatchShuffleReply'],
+  SealShuffle: ['SealShuffleRequest', 'Empty'],
+  Revive: ['ReviveRequest', 'Layout'],
+  Commit: ['CommitRequest', 'CommitReply'],
+  Verify: ['VerifyRequest', 'VerifyReply'],
+  SyncShuffle: ['ShuffleRequest', 'VerifyReply'],
+  DeleteShuffle: ['ShuffleRequest', 'Empty'],
+  GetStatus: ['Empty', 'ClusterStatus'],
+  Decommission: ['DecommissionRequest', 'DecommissionReply'],
+} as const;
+
+export type Method = keyof typeof METHODS;
+export type RequestName<M extends Method> = (typeof METHODS)[M][0];
+export type ReplyName<M extends Method> = (typeof METHODS)[M][1];
+
+export type Handlers = {
+  [M in Method]: (
+    request: Message<RequestName<M>>,
+    signal: AbortSignal,
+  ) => Init<ReplyName<M>> | Promise<Init<ReplyName<M>>>;
+};
+
+/** One end of the stream between a worker and the master. */
+export interface Link {
+  send(message: Uint8Array): void;
+  /** On the master's end, an error is passed on to the worker. */
+  close(error?: ShoalError): void;
+}
+
+export interface LinkListener {
+  message(message: Uint8Array): void;
+  /** Called once, unless the link was closed from this side. */
+  closed(error: ShoalError): void;
+}
+
+/** Carries encoded messages to the master. Failing to reach it is an UNAVAILABLE error. */
+export interface ControlChannel {
+  call(method: Method, request: Uint8Array, timeoutMs: number, signal?: AbortSignal): Promise<Uint8Array>;
+  attach(listener: LinkListener): Link;
+  close(): void;
+}
+
+/** The master, as its transport sees it. */
+export interface ControlService {
+  /** The signal aborts when the caller goes away. */
+  handle(method: Method, request: Uint8Array, signal: AbortSignal): Promise<Uint8Array>;
+  attach(link: Link): LinkListener;
+}

@@ -1,0 +1,45 @@
+import { Metadata, type ServiceError, status, type StatusObject } from '@grpc/grpc-js';
+import { type ErrorCode, fromFailure, ShoalError, toShoalError } from '../errors.ts';
+
+/** The trailer that carries Shoal's own error code beside the nearest gRPC status. */
+const CODE_TRAILER = 'shoal-code';
+
+const STATUS_OF: Record<ErrorCode, status> = {
+  INVALID_ARGUMENT: status.INVALID_ARGUMENT,
+  INVALID_CONFIG: status.FAILED_PRECONDITION,
+  NOT_FOUND: status.NOT_FOUND,
+  CONFLICT: status.ALREADY_EXISTS,
+  CLOSED: status.FAILED_PRECONDITION,
+  ABORTED: status.ABORTED,
+  UNSUPPORTED: status.UNIMPLEMENTED,
+  UNAVAILABLE: status.UNAVAILABLE,
+  TIMEOUT: status.DEADLINE_EXCEEDED,
+  MAPS_PENDING: status.FAILED_PRECONDITION,
+  NO_CAPACITY: status.RESOURCE_EXHAUSTED,
+  LIMIT_EXCEEDED: status.OUT_OF_RANGE,
+  DATA_LOST: status.DATA_LOSS,
+  OUTPUT_CHANGED: status.FAILED_PRECONDITION,
+  UNAUTHENTICATED: status.UNAUTHENTICATED,
+  PERMISSION_DENIED: status.PERMISSION_DENIED,
+  INTERNAL: status.INTERNAL,
+};
+
+export function toStatus(error: unknown): StatusObject {
+  const { code, message } = toShoalError(error);
+  const metadata = new Metadata();
+  metadata.set(CODE_TRAILER, code);
+  return { code: STATUS_OF[code], details: message, metadata };
+}
+
+export function fromStatus(error: StatusObject | ServiceError, master: string): ShoalError {
+  const [code] = error.metadata.get(CODE_TRAILER);
+  if (typeof code === 'string') return fromFailure({ code, message: error.details });
+  if (error.code === status.UNIMPLEMENTED) {
+    return new ShoalError('UNSUPPORTED', `${master} is not a Shoal master, or is too old: ${error.details}`);
+  }
+  if (error.code === status.RESOURCE_EXHAUSTED) return new ShoalError('LIMIT_EXCEEDED', error.details);
+  const reason = error.details
+    .replace(/^.*Last error: (Error: )?/, '')
+    .replace(/\.? Resolution note:.*$/, '');
+  return new ShoalError('UNAVAILABLE', `cannot reach the master at ${master}: ${reason}`);
+}

@@ -1,0 +1,143 @@
+import { type Address, formatAddress } from '../address.ts';
+import { fromFailure, messageOf, ShoalError } from '../errors.ts';
+import { decode, encode, type Init, type Message } from '../protocol/messages.ts';
+import { type Clock, every, type Timer } from '../runtime/clock.ts';
+import type { Network, Socket } from '../runtime/network.ts';
+import { deferred, type Deferred, ignore, seconds } from '../runtime/waiting.ts';
+import { frameParts, FrameType, helloFrame, REQUESTS } from './frame.ts';
+import type { ReplyMessage, RequestMessage, RequestName } from './frame.ts';
+import { type FrameHead, FrameReader, type Landing } from './frame-reader.ts';
+
+const TICK_MS = 1000;
+/** Silence is counted in ticks, not time, so that a stall of this process is not blamed on the peer. */
+const SILENT_TICKS = 6;
+
+/** The connection failed, as opposed to the worker refusing a request. */
+export class ConnectionError extends ShoalError {
+  /** The peer stopped answering. Otherwise it closed or refused the connection, and trying again is cheap. */
+  readonly silent: boolean;
+
+  constructor(address: Address, reason: string, silent: boolean) {
+    super('UNAVAILABLE', `worker ${formatAddress(address)}: ${reason}`);
+    this.silent = silent;
+  }
+}
+
+export interface Reply<Body> {
+  readonly message: Body;
+  /** A buffer of its own, never reused. */
+  readonly payload: Buffer;
+}
+
+interface Pending {
+  readonly reply: Deferred<{ message: Buffer; payload: Buffer }>;
+  readonly timeoutMs: number;
+  ticks: number;
+}
+
+const NO_PAYLOAD = Buffer.alloc(0);
+
+/** The calling end of a data connection. Requests are pipelined, and each is settled exactly once. */
+export class DataConnection {
+  readonly #address: Address;
+  readonly #socket: Socket;
+  readonly #reader: FrameReader;
+  readonly #ticker: Timer;
+  readonly #pending = new Map<number, Pending>();
+  #lastId = 0;
+  #readsSeen = 0;
+  #silentTicks = 0;
+  #failure: ShoalError | undefined;
+
+  constructor(network: Network, clock: Clock, address: Address) {
+    this.#address = address;
+    this.#reader = new FrameReader({
+      begin: (head) => this.#begin(head),
+      resume: ignore,
+      violated: (error) => {
+        this.#fail(error.code === 'UNSUPPORTED' ? error : new ConnectionError(address, error.message, false));
+      },
+      closed: (error) => {
+        this.#fail(new ConnectionError(address, messageOf(error), false));
+      },
+    });
+    this.#socket = network.connect(address, this.#reader);
+    this.#socket.write(helloFrame(''));
+    this.#ticker = every(clock, TICK_MS, this.#tick.bind(this));
+  }
+
+  get open(): boolean {
+    return !this.#failure;
+  }
+
+  /** A number that no other recent request or cursor on this connection has. */
+  nextId(): number {
+    return (this.#lastId = (this.#lastId % 0xffffffff) + 1);
+  }
+
+  /**
+   * The payload must stay unchanged until this settles. A missed deadline therefore closes the connection,
+   * which may still be sending it.
+   */
+  async request<Name extends RequestName>(
+    name: Name,
+    message: Init<RequestMessage<Name>>,
+    timeoutMs: number,
+    payload?: readonly Uint8Array[],
+  ): Promise<Reply<Message<ReplyMessage<Name>>>> {
+    if (this.#failure) throw this.#failure;
+    const id = this.nextId();
+    const bytes = encode<RequestMessage<Name>>(REQUESTS[name][0], message);
+    const pending: Pending = { reply: deferred(), timeoutMs, ticks: 0 };
+    if (this.#pending.size === 0) this.#socket.hold(true);
+    this.#pending.set(id, pending);
+    this.#socket.write(frameParts(FrameType[name], id, bytes, payload));
+    const reply = await pending.reply.promise;
+    return { message: decode<ReplyMessage<Name>>(REQUESTS[name][1], reply.message), payload: reply.payload };
+  }
+
+  close(): void {
+    this.#fail(new ConnectionError(this.#address, 'the connection was closed from this side', false));
+  }
+
+  #begin(head: FrameHead): Landing {
+    const payload = head.payloadBytes > 0 ? Buffer.allocUnsafeSlow(head.payloadBytes) : NO_PAYLOAD;
+    const failure = head.type === FrameType.reply ? undefined : fromFailure(decode('Failure', head.message));
+    if (failure && head.id === 0) throw failure;
+    return {
+      parts: [payload],
+      arrived: () => {
+        const reply = this.#pending.get(head.id)?.reply;
+        this.#pending.delete(head.id);
+        if (this.#pending.size === 0) this.#socket.hold(false);
+        if (failure) reply?.reject(failure);
+        else reply?.resolve({ message: head.message, payload });
+      },
+    };
+  }
+
+  #tick(): void {
+    const heard = this.#reader.reads !== this.#readsSeen;
+    this.#readsSeen = this.#reader.reads;
+    this.#silentTicks = heard || this.#pending.size === 0 ? 0 : this.#silentTicks + 1;
+    if (this.#silentTicks >= SILENT_TICKS) {
+      this.#fail(new ConnectionError(this.#address, `silent for ${seconds(SILENT_TICKS * TICK_MS)}`, true));
+    } else if (this.#silentTicks === 1) {
+      this.request('ping', {}, Infinity).catch(ignore);
+    }
+    for (const pending of this.#pending.values()) {
+      if (pending.ticks++ * TICK_MS < pending.timeoutMs) continue;
+      this.#fail(new ConnectionError(this.#address, `no reply within ${seconds(pending.timeoutMs)}`, true));
+    }
+  }
+
+  #fail(error: ShoalError): void {
+    if (this.#failure) return;
+    this.#failure = error;
+    this.#ticker.cancel();
+    this.#reader.stop();
+    this.#socket.close();
+    for (const { reply } of this.#pending.values()) reply.reject(error);
+    this.#pending.clear();
+  }
+}

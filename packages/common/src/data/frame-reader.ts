@@ -1,0 +1,190 @@
+import { ShoalError, toShoalError } from '../errors.ts';
+import { KIB, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES } from '../protocol/limits.ts';
+import type { Receiver } from '../runtime/network.ts';
+import { checkHello, FRAME_PREFIX_BYTES, FrameType } from './frame.ts';
+
+export interface FrameHead {
+  readonly type: number;
+  readonly id: number;
+  readonly message: Buffer;
+  readonly payloadBytes: number;
+}
+
+/** Where a frame's payload goes. */
+export interface Landing {
+  /** Buffers to fill, and counts of bytes to skip, adding up to the payload's length. */
+  readonly parts: readonly (Uint8Array | number)[];
+  arrived(): void;
+  /** Called in place of `arrived` when the connection ends first. */
+  abandoned?(): void;
+}
+
+export interface FrameSink {
+  /** Gets every frame but the hello. The connection is paused while a promised landing is awaited. */
+  begin(head: FrameHead): Landing | Promise<Landing>;
+  resume(): void;
+  /** The peer broke the protocol, and nothing more can be read. */
+  violated(error: ShoalError): void;
+  closed(error: Error): void;
+}
+
+const MAX_HELLO_BYTES = 4 * KIB;
+/** Below this, one read that may bring several frames beats a read straight into place. */
+const DIRECT_BYTES = 4 * KIB;
+/** Shared by all connections: each read is consumed or copied before the next. */
+const scratch = Buffer.allocUnsafeSlow(16 * KIB);
+
+/** Cuts a connection's bytes into frames, and has large payloads received straight into their final place. */
+export class FrameReader implements Receiver {
+  readonly #sink: FrameSink;
+  readonly #prefix = Buffer.alloc(FRAME_PREFIX_BYTES);
+  #greeted = false;
+  #stopped = false;
+  /** What is being filled: the prefix, a message, or a payload. */
+  #landing: Landing;
+  #partIndex = 0;
+  #filled = 0;
+  #direct: Uint8Array | undefined;
+  /** Set while paused: bytes that have arrived past the pause. */
+  #backlog: Uint8Array | undefined;
+  /** Rises with every read. */
+  reads = 0;
+
+  constructor(sink: FrameSink) {
+    this.#sink = sink;
+    this.#landing = this.#prefixLanding();
+  }
+
+  /** Whether the peer has left a frame, or its hello, unfinished. */
+  get waitingForPeer(): boolean {
+    return !this.#backlog && (!this.#greeted || this.#landing.parts[0] !== this.#prefix || this.#filled > 0);
+  }
+
+  target(): Uint8Array {
+    const part = this.#stopped || this.#backlog ? undefined : this.#landing.parts[this.#partIndex];
+    const direct = typeof part === 'object' && part.length - this.#filled >= DIRECT_BYTES;
+    this.#direct = direct ? part.subarray(this.#filled) : undefined;
+    return this.#direct ?? scratch;
+  }
+
+  received(buffer: Uint8Array, length: number): boolean {
+    this.reads++;
+    if (this.#backlog) {
+      this.#backlog = Buffer.concat([this.#backlog, buffer.subarray(0, length)]);
+    } else if (buffer === this.#direct) {
+      this.#filled += length;
+      this.#consume(buffer.subarray(0, 0));
+    } else {
+      this.#consume(buffer.subarray(0, length));
+    }
+    return !this.#stopped && !this.#backlog;
+  }
+
+  closed(error: Error): void {
+    this.stop();
+    this.#sink.closed(error);
+  }
+
+  stop(): void {
+    if (this.#stopped) return;
+    this.#stopped = true;
+    this.#landing.abandoned?.();
+  }
+
+  #consume(bytes: Uint8Array): void {
+    let offset = 0;
+    while (!this.#stopped) {
+      if (this.#backlog) {
+        this.#backlog = Buffer.from(bytes.subarray(offset));
+        return;
+      }
+      const part = this.#landing.parts[this.#partIndex];
+      if (part === undefined) {
+        const finished = this.#landing;
+        this.#expect(this.#prefixLanding());
+        finished.arrived();
+        continue;
+      }
+      const wanted = (typeof part === 'number' ? part : part.length) - this.#filled;
+      const taken = Math.min(wanted, bytes.length - offset);
+      if (typeof part === 'object' && taken > 0)
+        part.set(bytes.subarray(offset, offset + taken), this.#filled);
+      offset += taken;
+      this.#filled += taken;
+      if (taken < wanted) return;
+      this.#partIndex++;
+      this.#filled = 0;
+    }
+  }
+
+  #expect(landing: Landing): void {
+    this.#landing = landing;
+    this.#partIndex = 0;
+    this.#filled = 0;
+  }
+
+  #prefixLanding(): Landing {
+    return { parts: [this.#prefix], arrived: this.#guarded(this.#readPrefix.bind(this)) };
+  }
+
+  #guarded(step: () => void): () => void {
+    return () => {
+      try {
+        step();
+      } catch (error) {
+        this.#violated(error);
+      }
+    };
+  }
+
+  #violated(error: unknown): void {
+    this.stop();
+    this.#sink.violated(toShoalError(error));
+  }
+
+  #readPrefix(): void {
+    const type = this.#prefix.readUInt32LE(0);
+    const id = this.#prefix.readUInt32LE(4);
+    const messageBytes = this.#prefix.readUInt32LE(8);
+    const payloadBytes = this.#prefix.readUInt32LE(12);
+    if (!this.#greeted && (type !== FrameType.hello || messageBytes > MAX_HELLO_BYTES || payloadBytes > 0)) {
+      throw new ShoalError('INVALID_ARGUMENT', "the peer's first frame is not a Shoal hello");
+    }
+    if (messageBytes > MAX_MESSAGE_BYTES || payloadBytes > MAX_PAYLOAD_BYTES) {
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        `a frame has a message of ${messageBytes} bytes and a payload of ${payloadBytes}; ` +
+          `the limits are ${MAX_MESSAGE_BYTES} and ${MAX_PAYLOAD_BYTES}`,
+      );
+    }
+    const message = Buffer.allocUnsafe(messageBytes);
+    const begin = this.#begin.bind(this, { type, id, message, payloadBytes });
+    this.#expect({ parts: [message], arrived: this.#guarded(begin) });
+  }
+
+  #begin(head: FrameHead): void {
+    if (!this.#greeted) {
+      checkHello(head.message);
+      this.#greeted = true;
+      return;
+    }
+    const landing = this.#sink.begin(head);
+    if (landing instanceof Promise) {
+      this.#backlog = new Uint8Array(0);
+      landing.then(this.#carryOn.bind(this), this.#violated.bind(this));
+    } else {
+      this.#expect(landing);
+    }
+  }
+
+  #carryOn(landing: Landing): void {
+    if (this.#stopped) {
+      landing.abandoned?.();
+      return;
+    }
+    const backlog = this.#backlog!;
+    this.#backlog = undefined;
+    this.#expect(landing);
+    if (this.received(backlog, backlog.length)) this.#sink.resume();
+  }
+}

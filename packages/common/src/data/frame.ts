@@ -1,0 +1,77 @@
+// A frame is a 16-byte prefix, a protobuf message and a payload of batches. Numbers are little-endian.
+//
+//    0  u32  type        8  u32  length of the message
+//    4  u32  request id  12  u32  length of the payload
+import { ShoalError } from '../errors.ts';
+import { decode, encode } from '../protocol/messages.ts';
+
+export const FRAME_PREFIX_BYTES = 16;
+export const PROTOCOL_VERSION = 1;
+
+export const FrameType = {
+  /** "SHOL" in ASCII, so that a stranger on either end is told apart by its first bytes. */
+  hello: 0x4c4f4853,
+  reply: 1,
+  failure: 2,
+  ping: 3,
+  push: 4,
+  replicate: 5,
+  discard: 6,
+  manifests: 7,
+  fetch: 8,
+  export: 9,
+  next: 10,
+  closeCursor: 11,
+} as const;
+
+/** Each request's message, and that of its reply. */
+export const REQUESTS = {
+  ping: ['Empty', 'Empty'],
+  push: ['Push', 'PushReply'],
+  replicate: ['Push', 'PushReply'],
+  discard: ['Discard', 'Empty'],
+  manifests: ['ManifestQuery', 'ManifestReply'],
+  fetch: ['Fetch', 'Chunk'],
+  export: ['Export', 'Chunk'],
+  next: ['CursorRequest', 'Chunk'],
+  closeCursor: ['CursorRequest', 'Empty'],
+} as const;
+
+export type RequestName = keyof typeof REQUESTS;
+export type RequestMessage<Name extends RequestName> = (typeof REQUESTS)[Name][0];
+export type ReplyMessage<Name extends RequestName> = (typeof REQUESTS)[Name][1];
+
+/** The parts to write for one frame. The payload is not copied. */
+export function frameParts(
+  type: number,
+  id: number,
+  message: Uint8Array,
+  payload: readonly Uint8Array[] = [],
+): Uint8Array[] {
+  const head = Buffer.allocUnsafe(FRAME_PREFIX_BYTES + message.length);
+  head.writeUInt32LE(type, 0);
+  head.writeUInt32LE(id, 4);
+  head.writeUInt32LE(message.length, 8);
+  head.writeUInt32LE(byteLength(payload), 12);
+  head.set(message, FRAME_PREFIX_BYTES);
+  return [head, ...payload];
+}
+
+export function byteLength(parts: readonly Uint8Array[]): number {
+  return parts.reduce((sum, part) => sum + part.length, 0);
+}
+
+export function helloFrame(nonce: string): Uint8Array[] {
+  const hello = { version: PROTOCOL_VERSION, features: [], nonce: Buffer.from(nonce, 'hex') };
+  return frameParts(FrameType.hello, 0, encode('Hello', hello));
+}
+
+export function checkHello(message: Uint8Array): void {
+  const { version } = decode('Hello', message);
+  if (version !== PROTOCOL_VERSION) {
+    throw new ShoalError(
+      'UNSUPPORTED',
+      `the peer speaks protocol version ${version}, not ${PROTOCOL_VERSION}`,
+    );
+  }
+}

@@ -1,0 +1,90 @@
+// A batch is a 48-byte header and a payload. Numbers are little-endian.
+//
+//    0  u32  CRC-32 of everything after this field     24  u32  records that end in this batch
+//    4  u32  stored length of the payload              28  u8   codec
+//    8  u32  raw length of the payload                 29  u8   fragment flags
+//   12  u32  partition                                 30  u8   payload kind
+//   16  u32  map                                       31  u8   zero
+//   20  u32  number within (attempt, partition)        32  16 bytes  attempt
+import { crc32 } from '@node-rs/crc32';
+import { MAX_BATCH_BYTES } from './limits.ts';
+
+export const BATCH_HEADER_BYTES = 48;
+
+/** Manifests are batches of a partition that sorts after all real ones. */
+export const MANIFEST_PARTITION = 0xffffffff;
+
+export const Codec = { none: 0, lz4: 1 } as const;
+export const PayloadKind = { records: 0, opaque: 1, manifest: 2 } as const;
+/** A record larger than a batch fills several: all but the last go on, and all but the first continue. */
+export const Fragment = { continues: 1, goesOn: 2 } as const;
+
+export interface BatchHeader {
+  readonly rawLength: number;
+  readonly partition: number;
+  readonly map: number;
+  readonly number: number;
+  readonly records: number;
+  readonly codec: number;
+  readonly fragment: number;
+  readonly kind: number;
+  readonly attempt: string;
+}
+
+export interface Batch extends BatchHeader {
+  /** Header and stored payload. */
+  readonly bytes: Buffer;
+}
+
+/** Fills in the header of a batch whose stored payload is the rest of `bytes`. */
+export function writeBatchHeader(bytes: Buffer, header: BatchHeader): void {
+  bytes.writeUInt32LE(bytes.length - BATCH_HEADER_BYTES, 4);
+  bytes.writeUInt32LE(header.rawLength, 8);
+  bytes.writeUInt32LE(header.partition, 12);
+  bytes.writeUInt32LE(header.map, 16);
+  bytes.writeUInt32LE(header.number, 20);
+  bytes.writeUInt32LE(header.records, 24);
+  bytes[28] = header.codec;
+  bytes[29] = header.fragment;
+  bytes[30] = header.kind;
+  bytes[31] = 0;
+  bytes.write(header.attempt, 32, 'hex');
+  bytes.writeUInt32LE(crc32(bytes.subarray(4)), 0);
+}
+
+/** The batch at `offset`, or undefined if it is cut short or fails its checksum. */
+export function readBatch(source: Buffer, offset = 0): Batch | undefined {
+  if (offset + BATCH_HEADER_BYTES > source.length) return undefined;
+  const end = offset + BATCH_HEADER_BYTES + source.readUInt32LE(offset + 4);
+  if (end > source.length || end - offset > BATCH_HEADER_BYTES + MAX_BATCH_BYTES) return undefined;
+  if (crc32(source.subarray(offset + 4, end)) !== source.readUInt32LE(offset)) return undefined;
+  const bytes = source.subarray(offset, end);
+  return {
+    rawLength: bytes.readUInt32LE(8),
+    partition: bytes.readUInt32LE(12),
+    map: bytes.readUInt32LE(16),
+    number: bytes.readUInt32LE(20),
+    records: bytes.readUInt32LE(24),
+    codec: bytes[28]!,
+    fragment: bytes[29]!,
+    kind: bytes[30]!,
+    attempt: bytes.toString('hex', 32, BATCH_HEADER_BYTES),
+    bytes,
+  };
+}
+
+/** The batches that fill `source`, up to the first damaged one. `whole` says that there was none. */
+export function readBatches(source: Buffer): { batches: Batch[]; whole: boolean } {
+  const batches: Batch[] = [];
+  for (let offset = 0; offset < source.length;) {
+    const batch = readBatch(source, offset);
+    if (!batch) return { batches, whole: false };
+    batches.push(batch);
+    offset += batch.bytes.length;
+  }
+  return { batches, whole: true };
+}
+
+export function payloadOf(batch: Batch): Buffer {
+  return batch.bytes.subarray(BATCH_HEADER_BYTES);
+}

@@ -1,0 +1,65 @@
+import { firstIndex } from '../collections.ts';
+import type { Interval } from './messages.ts';
+
+/** A set of whole numbers kept as sorted, separate intervals. Adding at the end takes constant time. */
+export class IntervalSet {
+  #intervals: Interval[] = [];
+
+  constructor(intervals: Iterable<Interval> = []) {
+    for (const { from, to } of [...intervals].sort((a, b) => a.from - b.from)) this.add(from, to);
+  }
+
+  get intervals(): readonly Interval[] {
+    return this.#intervals;
+  }
+
+  get empty(): boolean {
+    return this.#intervals.length === 0;
+  }
+
+  /** The largest n for which the set holds all of 0 to n - 1. */
+  get prefix(): number {
+    const first = this.#intervals[0];
+    return first?.from === 0 ? first.to : 0;
+  }
+
+  has(value: number): boolean {
+    return (this.#intervals[this.#firstEndingAfter(value)]?.from ?? Infinity) <= value;
+  }
+
+  add(from: number, to = from + 1): void {
+    if (from >= to) return;
+    const start = this.#firstEndingAfter(from - 1);
+    const touched = this.#spliceFrom(start, to + 1);
+    this.#intervals.splice(start, 0, {
+      from: Math.min(from, touched[0]?.from ?? from),
+      to: Math.max(to, touched.at(-1)?.to ?? to),
+    });
+  }
+
+  remove(from: number, to = from + 1): void {
+    if (from >= to) return;
+    const touched = this.#spliceFrom(this.#firstEndingAfter(from), to);
+    this.add(touched[0]?.from ?? from, from);
+    this.add(to, touched.at(-1)?.to ?? to);
+  }
+
+  addAll(intervals: Iterable<Interval>): void {
+    for (const { from, to } of intervals) this.add(from, to);
+  }
+
+  removeAll(intervals: Iterable<Interval>): void {
+    for (const { from, to } of intervals) this.remove(from, to);
+  }
+
+  /** Takes out the intervals from `start` on that begin before `limit`. */
+  #spliceFrom(start: number, limit: number): Interval[] {
+    let end = start;
+    while ((this.#intervals[end]?.from ?? Infinity) < limit) end++;
+    return this.#intervals.splice(start, end - start);
+  }
+
+  #firstEndingAfter(value: number): number {
+    return firstIndex(this.#intervals.length, (index) => this.#intervals[index]!.to > value);
+  }
+}

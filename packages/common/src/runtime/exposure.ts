@@ -1,0 +1,22 @@
+import { lookup } from 'node:dns/promises';
+import { BlockList, isIPv6 } from 'node:net';
+import { messageOf, ShoalError } from '../errors.ts';
+
+const loopback = new BlockList();
+loopback.addSubnet('127.0.0.0', 8);
+loopback.addAddress('::1', 'ipv6');
+
+/** The IP address to listen on for `host`. One beyond loopback needs `rss.auth.enabled false`. */
+export async function resolveBindHost(host: string, authEnabled: boolean | undefined): Promise<string> {
+  const { address } = await lookup(host).catch((error: unknown) => {
+    throw new ShoalError('INVALID_CONFIG', `cannot listen on ${host}: ${messageOf(error)}`);
+  });
+  if (authEnabled !== false && !loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4')) {
+    throw new ShoalError(
+      'INVALID_CONFIG',
+      `refusing to listen on ${host} with no authentication, since anyone who reaches it could read and ` +
+        'delete shuffle data. Use a loopback address, or set rss.auth.enabled false on a network that you trust',
+    );
+  }
+  return address;
+}

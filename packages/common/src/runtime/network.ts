@@ -1,0 +1,33 @@
+import type { Address } from '../address.ts';
+
+/** Takes the bytes of one connection. */
+export interface Receiver {
+  /** Where the next bytes should land. A network may ignore it, and deliver them in a buffer of its own. */
+  target(): Uint8Array;
+  /** The first `length` bytes of `buffer` have arrived. Returning false pauses the socket. */
+  received(buffer: Uint8Array, length: number): boolean;
+  /** Called once, unless the socket was closed from this side. */
+  closed(error: Error): void;
+}
+
+export interface Socket {
+  /** The parts must stay unchanged until `written` runs, which it does even if the socket closes first. */
+  write(parts: readonly Uint8Array[], written?: () => void): void;
+  resume(): void;
+  /** Whether this socket keeps the process alive. */
+  hold(held: boolean): void;
+  close(): void;
+}
+
+export interface Listener {
+  readonly port: number;
+  /** Stops accepting. Open sockets are their owner's to close. */
+  close(): void;
+}
+
+export interface Network {
+  /** Writes may start at once, and a failure to connect shows as a close. */
+  connect(address: Address, receiver: Receiver): Socket;
+  /** `accept` gets each new connection, and starts it by calling `open`. */
+  listen(address: Address, accept: (open: (receiver: Receiver) => Socket) => void): Promise<Listener>;
+}

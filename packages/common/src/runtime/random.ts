@@ -1,0 +1,13 @@
+import { randomBytes } from 'node:crypto';
+
+export interface Random {
+  /** So many random bytes, in hexadecimal. */
+  hex(bytes: number): string;
+  /** From 0 up to, but not including, 1. */
+  fraction(): number;
+}
+
+export const systemRandom: Random = {
+  hex: (bytes) => randomBytes(bytes).toString('hex'),
+  fraction: () => Math.random(),
+};

@@ -1,0 +1,71 @@
+import { once } from 'node:events';
+import net from 'node:net';
+import type { Address } from '../address.ts';
+import { adoptSocket } from './adopt-socket.ts';
+import type { Listener, Network, Receiver, Socket } from './network.ts';
+import { ignore } from './waiting.ts';
+
+/** How accepted sockets receive: into the receiver's buffers, or into Node's with one more copy. */
+export type ReceiveMode = 'onread' | 'data';
+
+export class TcpNetwork implements Network {
+  readonly #mode: ReceiveMode;
+
+  constructor(mode: ReceiveMode = 'data') {
+    this.#mode = mode;
+  }
+
+  connect({ host, port }: Address, receiver: Receiver): Socket {
+    return wrap(net.connect({ host, port, noDelay: true, onread: onread(receiver) }), receiver);
+  }
+
+  async listen(address: Address, accept: (open: (receiver: Receiver) => Socket) => void): Promise<Listener> {
+    const options = { pauseOnConnect: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+    const server = net.createServer(options, (accepted) => {
+      accept((receiver) => wrap(this.#start(accepted, receiver), receiver));
+    });
+    await once(server.listen({ ...address, backlog: 4096 }), 'listening');
+    // A failed accept, as when descriptors run out, shows at the peer as a failed connection.
+    server.on('error', ignore);
+    return { port: (server.address() as net.AddressInfo).port, close: () => void server.close() };
+  }
+
+  #start(accepted: net.Socket, receiver: Receiver): net.Socket {
+    if (this.#mode === 'onread') return adoptSocket(accepted, onread(receiver));
+    accepted.on('data', (data: Buffer) => {
+      if (!receiver.received(data, data.length)) accepted.pause();
+    });
+    return accepted.resume();
+  }
+}
+
+function onread(receiver: Receiver): net.OnReadOpts {
+  return { buffer: () => receiver.target(), callback: (length, buffer) => receiver.received(buffer, length) };
+}
+
+function wrap(socket: net.Socket, receiver: Receiver): Socket {
+  let open = true;
+  const end = (error: Error): void => {
+    if (!open) return;
+    open = false;
+    socket.destroy();
+    receiver.closed(error);
+  };
+  const hangUp = (): void => {
+    end(new Error('the peer closed the connection'));
+  };
+  socket.on('error', end).on('end', hangUp).on('close', hangUp);
+  return {
+    write(parts, written) {
+      socket.cork();
+      parts.forEach((part, index) => socket.write(part, index === parts.length - 1 ? written : undefined));
+      socket.uncork();
+    },
+    resume: () => void socket.resume(),
+    hold: (held) => void (held ? socket.ref() : socket.unref()),
+    close() {
+      open = false;
+      socket.destroy();
+    },
+  };
+}
