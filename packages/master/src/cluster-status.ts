@@ -1,0 +1,42 @@
+import { sum } from '#common/collections';
+import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
+import type { Repairer } from './healing/repairer.ts';
+import type { Catalog } from './state/catalog.ts';
+import type { KnownWorker } from './workers/known-worker.ts';
+import type { WorkerRegistry } from './workers/worker-registry.ts';
+
+export const WORKER_STATES = ['active', 'unreachable', 'lost', 'decommissioning'] as const;
+
+export function clusterStatus(catalog: Catalog, registry: WorkerRegistry, repairer: Repairer): ClusterStatus {
+  return {
+    cluster: catalog.state.cluster,
+    workers: registry.all().map((worker) => workerStatus(registry, worker)),
+    applications: [...catalog.applications.values()].map(({ record, shuffles }) => ({
+      id: record.id,
+      name: record.name,
+      shuffles: shuffles.size,
+    })),
+    shuffles: catalog.shuffles.size,
+    locations: sum(catalog.shuffles.values(), ({ locations }) => sum(locations, ({ length }) => length)),
+    locationsShort: repairer.needy().length,
+  };
+}
+
+function workerStatus(registry: WorkerRegistry, worker: KnownWorker): WorkerStatus {
+  const { host, pushPort, fetchPort, slotsPerStore, maxSlots } = worker.registration;
+  const healthy = worker.stores.filter(({ health }) => health === 'healthy').length;
+  return {
+    ...{ id: worker.id, host, pushPort, fetchPort },
+    state: stateOf(registry, worker),
+    slots: maxSlots || healthy * slotsPerStore,
+    slotsUsed: registry.slotsUsedOn(worker),
+    copies: registry.copiesOn(worker),
+    stores: worker.stores,
+  };
+}
+
+function stateOf(registry: WorkerRegistry, worker: KnownWorker): (typeof WORKER_STATES)[number] {
+  if (worker.lost) return 'lost';
+  if (!worker.session) return 'unreachable';
+  return registry.isLeaving(worker) ? 'decommissioning' : 'active';
+}

@@ -1,0 +1,151 @@
+import pLimit from 'p-limit';
+import type { Logger } from 'pino';
+import { listMaps, messageOf } from '#common/errors';
+import { checkInteger } from '#common/protocol/limits';
+import type { VerifyReply, Winner } from '#common/protocol/messages';
+import { coalesce } from '#common/runtime/waiting';
+import type { MasterMetrics } from '../metrics.ts';
+import type { Shuffles } from '../shuffles/shuffles.ts';
+import type { Catalog } from '../state/catalog.ts';
+import type { LocationState, ShuffleState } from '../state/entities.ts';
+import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { LONG_COMMAND_MS } from '../workers/worker-session.ts';
+import { type AuditedCopy, findMissing } from './find-missing.ts';
+
+/** Each range's audit is as large as the number of maps, so only a few are held at once. */
+const RANGES_AT_ONCE = 8;
+
+interface VerifierParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly shuffles: Shuffles;
+  readonly metrics: MasterMetrics;
+  readonly log: Logger;
+  readonly patienceMs: number;
+}
+
+type Depth = { scrub: true } | { sync: true };
+
+interface Findings {
+  readonly lost: Set<string>;
+  readonly waitingFor: Set<string>;
+}
+
+interface Checks {
+  readonly suspects: Set<number>;
+  readonly verify: () => Promise<VerifyReply>;
+  readonly sync: () => Promise<VerifyReply>;
+}
+
+/** The only judge of loss. It checks the winners' manifests against what the workers say that they hold. */
+export class Verifier {
+  readonly #parts: VerifierParts;
+  readonly #checks = new WeakMap<ShuffleState, Checks>();
+
+  constructor(parts: VerifierParts) {
+    this.#parts = parts;
+  }
+
+  /** Has these ranges, or with none given all of them, read back and checked. */
+  verify(shuffle: ShuffleState, ranges: readonly number[]): Promise<VerifyReply> {
+    const { suspects, verify } = this.#checksOf(shuffle);
+    for (const range of ranges) checkInteger('range', range, 0, shuffle.locations.length - 1);
+    for (const range of ranges.length > 0 ? ranges : shuffle.locations.keys()) suspects.add(range);
+    return verify();
+  }
+
+  /** Has every reachable copy synced, and checks that those copies hold all that the winners wrote. */
+  sync(shuffle: ShuffleState): Promise<VerifyReply> {
+    return this.#checksOf(shuffle).sync();
+  }
+
+  #checksOf(shuffle: ShuffleState): Checks {
+    let checks = this.#checks.get(shuffle);
+    if (checks) return checks;
+    const suspects = new Set<number>();
+    const verify = coalesce(() => {
+      const ranges = [...suspects];
+      suspects.clear();
+      return this.#run(shuffle, ranges, { scrub: true });
+    });
+    const sync = coalesce(() => this.#run(shuffle, [...shuffle.locations.keys()], { sync: true }));
+    this.#checks.set(shuffle, (checks = { suspects, verify, sync }));
+    return checks;
+  }
+
+  async #run(shuffle: ShuffleState, ranges: readonly number[], depth: Depth): Promise<VerifyReply> {
+    const winners = shuffle.winners.standing();
+    const attempts = winners.map(({ attempt }) => attempt);
+    const findings: Findings = { lost: new Set(), waitingFor: new Set() };
+    const check = (some: readonly number[]): Promise<unknown> =>
+      pLimit(RANGES_AT_ONCE).map(some, (range) =>
+        this.#checkRange(shuffle, range, attempts, depth, findings),
+      );
+
+    await check(ranges);
+    // All lost maps are named at once, so that one round of reruns repairs the shuffle.
+    if (findings.lost.size > 0)
+      await check([...shuffle.locations.keys()].filter((one) => !ranges.includes(one)));
+    this.#parts.catalog.shuffle(shuffle.shape.id);
+    if (findings.waitingFor.size === 0) {
+      this.#declareLost(
+        shuffle,
+        winners.filter(({ attempt }) => findings.lost.has(attempt)),
+      );
+    }
+    const waitingFor = [...findings.waitingFor].slice(0, 8);
+    return { lostMaps: shuffle.winners.lostMaps(), waitingFor, patienceMs: this.#parts.patienceMs };
+  }
+
+  async #checkRange(
+    shuffle: ShuffleState,
+    range: number,
+    attempts: readonly string[],
+    depth: Depth,
+    findings: Findings,
+  ): Promise<void> {
+    const locations = [...shuffle.locations[range]!];
+    const storesBefore = locations.map(({ stores }) => stores);
+    const audits = await Promise.all(
+      locations.flatMap((location) => location.stores.map((store) => this.#audit(location, store, depth))),
+    );
+    const answered = audits.filter((audit) => typeof audit === 'object');
+    const missing = findMissing(attempts, answered);
+    if (missing.length === 0) return;
+
+    const doubts = audits.filter((audit) => typeof audit === 'string');
+    if (locations.some(({ stores }, index) => stores !== storesBefore[index]))
+      doubts.push('a copy has just moved');
+    for (const doubt of doubts) findings.waitingFor.add(doubt);
+    if (doubts.length === 0) for (const attempt of missing) findings.lost.add(attempt);
+  }
+
+  /** What the copy holds, or why that is not known. A copy that is written off holds nothing. */
+  async #audit(location: LocationState, store: string, depth: Depth): Promise<AuditedCopy | string> {
+    const { registry } = this.#parts;
+    const { epoch } = location;
+    const worker = registry.ownerOf(store);
+    let problem = 'it is unreachable, and not yet lost';
+    try {
+      const reply = await worker?.session?.ask(
+        { audit: { key: keyOf(location, store), ...depth } },
+        LONG_COMMAND_MS,
+      );
+      if (reply) return { epoch, streams: reply.audit };
+    } catch (error) {
+      problem = messageOf(error);
+    }
+    return registry.isWrittenOff(store)
+      ? { epoch, streams: [] }
+      : `worker ${worker?.name ?? store}: ${problem}`;
+  }
+
+  #declareLost(shuffle: ShuffleState, winners: readonly Winner[]): void {
+    const { catalog, shuffles, metrics, log } = this.#parts;
+    const maps = winners.filter((winner) => catalog.declareLost(shuffle, winner)).map(({ map }) => map);
+    if (maps.length === 0) return;
+    metrics.lostMaps.inc(maps.length);
+    log.error({ shuffle: shuffle.shape.id }, `every copy of some output of ${listMaps(maps)} is gone`);
+    shuffles.changed(shuffle);
+  }
+}

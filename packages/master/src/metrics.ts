@@ -1,0 +1,55 @@
+import type { Counter } from 'prom-client';
+import { sum } from '#common/collections';
+import type { Meter, Stopwatch } from '#common/metrics';
+import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
+import { WORKER_STATES } from './cluster-status.ts';
+
+export interface MasterMetrics {
+  readonly calls: Stopwatch<'method'>;
+  readonly commits: Counter<'outcome'>;
+  readonly revives: Counter;
+  readonly createdShort: Counter;
+  readonly repairs: Counter<'outcome'>;
+  readonly lostMaps: Counter;
+}
+
+export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): MasterMetrics {
+  // One scrape reads all gauges in the same tick, and they share one walk of the state.
+  let snapshot: ClusterStatus | undefined;
+  const status = (): ClusterStatus => {
+    if (!snapshot) queueMicrotask(() => (snapshot = undefined));
+    return (snapshot ??= readStatus());
+  };
+  const inState = (wanted: string): WorkerStatus[] =>
+    status().workers.filter(({ state }) => state === wanted);
+
+  meter.gauge(
+    'workers',
+    'Workers, by state.',
+    () => WORKER_STATES.map((state) => [{ state }, inState(state).length]),
+    ['state'],
+  );
+  meter.gauge('slots', 'Slots of the active workers.', () => sum(inState('active'), ({ slots }) => slots));
+  meter.gauge('slots_used', 'Copies of partitions that are still being written.', () =>
+    sum(status().workers, ({ slotsUsed }) => slotsUsed),
+  );
+  meter.gauge('applications', 'Live applications.', () => status().applications.length);
+  meter.gauge('shuffles', 'Live shuffles.', () => status().shuffles);
+  meter.gauge('locations', 'Locations of live shuffles.', () => status().locations);
+  meter.gauge(
+    'locations_short',
+    'Locations with too few complete, reachable copies.',
+    () => status().locationsShort,
+  );
+  return {
+    calls: meter.stopwatch('call_seconds', 'Time to answer a call.', ['method']),
+    commits: meter.counter('commits_total', 'Commits, by whether they won.', ['outcome']),
+    revives: meter.counter('revives_total', 'Locations made to follow one that failed or filled up.'),
+    createdShort: meter.counter(
+      'locations_created_short_total',
+      'Locations made with one copy in place of two.',
+    ),
+    repairs: meter.counter('repairs_total', 'Repairs and moves of locations, by outcome.', ['outcome']),
+    lostMaps: meter.counter('maps_lost_total', 'Winners that were declared lost.'),
+  };
+}

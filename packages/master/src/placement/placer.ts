@@ -1,0 +1,73 @@
+import { ShoalError } from '#common/errors';
+import { partitionsOf } from '#common/protocol/ids';
+import type { ShuffleShape } from '#common/protocol/messages';
+import type { Random } from '#common/runtime/random';
+import type { Catalog } from '../state/catalog.ts';
+import type { KnownWorker } from '../workers/known-worker.ts';
+import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import { type Candidate, Placement } from './placement.ts';
+
+/** Applies placement to the cluster as it is now, and says why when there is no place. */
+export class Placer {
+  readonly #catalog: Catalog;
+  readonly #registry: WorkerRegistry;
+  readonly #random: Random;
+
+  constructor(catalog: Catalog, registry: WorkerRegistry, random: Random) {
+    this.#catalog = catalog;
+    this.#registry = registry;
+    this.#random = random;
+  }
+
+  begin(): Placement {
+    const usable = this.#registry
+      .all()
+      .filter((worker) => worker.session && !this.#registry.isLeaving(worker));
+    return new Placement(usable.flatMap(this.#candidatesOn.bind(this)), () => this.#random.fraction());
+  }
+
+  /** The stores for a new location of one range. */
+  place(placement: Placement, shape: Omit<ShuffleShape, 'id'>, range: number, avoid?: Set<string>): string[] {
+    if (placement.workers < shape.minCopies) throw this.#noWorkers(placement.workers, shape.minCopies);
+    const { from, to } = partitionsOf(shape, range);
+    const chosen = placement.choose({ copies: shape.copies, slots: to - from, avoid });
+    // Too few workers lowers the number of copies. Too few slots does not.
+    if (chosen.length < Math.min(shape.copies, placement.workers)) {
+      const need = `${shape.partitions} partitions in ${shape.copies === 1 ? 'one copy' : 'two copies'}`;
+      throw new ShoalError('NO_CAPACITY', `too few slots are free under rss.worker.numSlots for ${need}`);
+    }
+    return chosen.map(({ store }) => store);
+  }
+
+  #candidatesOn(worker: KnownWorker): Candidate[] {
+    const { slotsPerStore, maxSlots } = worker.registration;
+    const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#registry.slotsUsedOn(worker) : Infinity;
+    return worker.stores
+      .filter(({ health }) => health === 'healthy')
+      .map(({ id, freeBytes, poolUsedBytes, poolBytes }) => ({
+        ...{ store: id, worker: worker.id, workerSlotsLeft, freeBytes },
+        slots: slotsPerStore,
+        slotsUsed: this.#catalog.copies.slotsUsed(id),
+        load: Math.min(poolUsedBytes / Math.max(poolBytes, 1), 1),
+      }));
+  }
+
+  /** UNAVAILABLE while a worker may still come back or recover, which callers wait longer for. */
+  #noWorkers(usable: number, minCopies: number): ShoalError {
+    const workers = this.#registry.all().filter(({ lost }) => !lost);
+    const stores = workers.filter(({ session }) => session).flatMap(({ stores }) => stores);
+    const reasons = workers.flatMap((worker) => {
+      if (!worker.session) return [`${worker.name} is unreachable`];
+      if (this.#registry.isLeaving(worker)) return [`${worker.name} is being decommissioned`];
+      const unfit = worker.stores.filter(({ health }) => health !== 'healthy');
+      return unfit.map(({ path, health, problem }) => `${path} on ${worker.name} is ${health}: ${problem}`);
+    });
+    let headline = workers.length === 0 ? 'no workers are registered with the master' : 'no worker is usable';
+    if (usable > 0) headline = `rss.push.data.minCopies is ${minCopies}, and only ${usable} worker is usable`;
+    if (stores.length > 0 && stores.every(({ health }) => health === 'full'))
+      headline = 'the cluster is full';
+    const passing = workers.some(({ session }) => !session) || stores.some(({ health }) => health === 'slow');
+    const message = reasons.length > 0 ? `${headline} (${reasons.slice(0, 4).join('; ')})` : headline;
+    return new ShoalError(passing ? 'UNAVAILABLE' : 'NO_CAPACITY', message);
+  }
+}

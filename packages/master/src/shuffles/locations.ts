@@ -1,0 +1,129 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Logger } from 'pino';
+import { groupBy } from '#common/collections';
+import { ShoalError } from '#common/errors';
+import { rangeCount } from '#common/protocol/ids';
+import { checkInteger } from '#common/protocol/limits';
+import type { Layout, ReviveRequest } from '#common/protocol/messages';
+import type { MasterMetrics } from '../metrics.ts';
+import type { Placer } from '../placement/placer.ts';
+import type { Catalog } from '../state/catalog.ts';
+import type { LocationState, ShuffleState } from '../state/entities.ts';
+import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+
+/** Each try leaves out the workers that failed the one before. */
+const OPEN_TRIES = 3;
+
+interface LocationParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly placer: Placer;
+  readonly metrics: MasterMetrics;
+  readonly log: Logger;
+  readonly parallelism: number;
+}
+
+/** Gives ranges open locations: stored first, then opened on their workers, and only then handed out. */
+export class Locations {
+  readonly #parts: LocationParts;
+  readonly #turns = new WeakMap<ShuffleState, LimitFunction>();
+
+  constructor(parts: LocationParts) {
+    this.#parts = parts;
+  }
+
+  version(shuffle: ShuffleState): number {
+    return Math.max(shuffle.changedAt, this.#parts.registry.changedAt);
+  }
+
+  layout(shuffle: ShuffleState): Layout {
+    const locations = shuffle.locations
+      .flat()
+      .filter(({ opening }) => !opening)
+      .map((location) => {
+        const { range, epoch, stores } = location;
+        return {
+          range,
+          epoch,
+          sealed: !this.#isWritable(location),
+          copies: this.#parts.registry.endpoints(stores),
+        };
+      });
+    return { version: this.version(shuffle), locations };
+  }
+
+  /** Opens the first locations of a new shuffle. A range whose workers fail is left for a writer to revive. */
+  openFirst(shuffle: ShuffleState, storesByRange: readonly string[][]): Promise<void> {
+    const added = storesByRange.map((stores, range) =>
+      this.#parts.catalog.addLocation(shuffle, range, stores),
+    );
+    return this.inTurn(shuffle, () => this.#open(shuffle, added));
+  }
+
+  /** Callers take turns, so of many who report the same failure only the first makes a new location. */
+  revive(shuffle: ShuffleState, { failed, avoid }: ReviveRequest): Promise<Layout> {
+    const { catalog, placer, metrics } = this.#parts;
+    for (const { range } of failed) checkInteger('range', range, 0, rangeCount(shuffle.shape) - 1);
+    const failedEpochs = new Map(failed.map(({ range, epoch }) => [range, epoch]));
+    return this.inTurn(shuffle, async () => {
+      for (let tries = 0; ; tries++) {
+        catalog.shuffle(shuffle.shape.id);
+        const stale = [...failedEpochs]
+          .map(([range, epoch]) => ({ newest: shuffle.locations[range]!.at(-1)!, epoch }))
+          .filter(({ newest, epoch }) => newest.epoch <= epoch || !this.#isWritable(newest))
+          .map(({ newest }) => newest);
+        if (stale.length === 0) return this.layout(shuffle);
+        if (tries === OPEN_TRIES)
+          throw new ShoalError('UNAVAILABLE', 'the workers did not open new locations');
+        this.seal(stale);
+        const placement = placer.begin();
+        const places = stale.map(({ range }) =>
+          placer.place(placement, shuffle.shape, range, new Set(avoid)),
+        );
+        const added = stale.map(({ range }, index) => catalog.addLocation(shuffle, range, places[index]!));
+        metrics.revives.inc(added.length);
+        await this.#open(shuffle, added);
+      }
+    });
+  }
+
+  /** Runs after the shuffle's locations that are being opened have been. */
+  inTurn<T>(shuffle: ShuffleState, task: () => Promise<T> | T): Promise<T> {
+    let turn = this.#turns.get(shuffle);
+    if (!turn) this.#turns.set(shuffle, (turn = pLimit(1)));
+    return turn(task);
+  }
+
+  seal(locations: readonly LocationState[]): void {
+    for (const location of locations.filter(({ sealed }) => !sealed)) {
+      this.#parts.catalog.updateLocation(location, { sealed: true });
+      for (const store of location.stores) {
+        this.#parts.registry.ownerOf(store)?.session?.tell({ seal: { keys: [keyOf(location, store)] } });
+      }
+    }
+  }
+
+  #isWritable({ sealed, stores }: LocationState): boolean {
+    return !sealed && stores.every((store) => this.#parts.registry.ownerOf(store)?.session);
+  }
+
+  async #open(shuffle: ShuffleState, locations: readonly LocationState[]): Promise<void> {
+    const { catalog, registry, metrics, log, parallelism } = this.#parts;
+    const copies = locations.flatMap((location) => location.stores.map((store) => ({ location, store })));
+    const byWorker = groupBy(copies, ({ store }) => registry.ownerOf(store)?.session);
+    await pLimit(parallelism).map(byWorker, async ([session, group]) => {
+      if (shuffle.deleted) return;
+      const open = { copies: group.map(({ location, store }) => registry.assignment(location, store)) };
+      const [outcome] = await Promise.allSettled([session?.ask({ open })]);
+      const opened = outcome.status === 'fulfilled' && outcome.value !== undefined;
+      if (!opened && catalog.shuffles.has(shuffle.shape.id)) this.seal(group.map(({ location }) => location));
+    });
+    for (const location of locations) location.opening = false;
+    shuffle.changedAt = catalog.stamp();
+
+    const short = locations.filter(({ stores }) => stores.length < shuffle.shape.copies).length;
+    if (short === 0) return;
+    metrics.createdShort.inc(short);
+    log.warn({ shuffle: shuffle.shape.id }, `only one worker is usable, so ${short} locations have one copy`);
+  }
+}

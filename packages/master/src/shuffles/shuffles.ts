@@ -1,0 +1,154 @@
+import type { Logger } from 'pino';
+import { ShoalError } from '#common/errors';
+import { Codec } from '#common/protocol/batch';
+import { checkAttempt, rangeCount } from '#common/protocol/ids';
+import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
+import type { CommitRequest, CreateShuffleRequest } from '#common/protocol/messages';
+import type { WatchShuffleReplyInit, WatchShuffleRequest } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import { Wakeup } from '#common/runtime/waiting';
+import type { MasterMetrics } from '../metrics.ts';
+import { rangeSizeFor } from '../placement/placement.ts';
+import type { Placer } from '../placement/placer.ts';
+import type { Catalog } from '../state/catalog.ts';
+import type { ShuffleState } from '../state/entities.ts';
+import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { Locations } from './locations.ts';
+
+const WINNERS_PER_PAGE = 20_000;
+const MAX_WATCH_MS = 30_000;
+
+interface ShuffleParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly placer: Placer;
+  readonly locations: Locations;
+  readonly metrics: MasterMetrics;
+  readonly clock: Clock;
+  readonly log: Logger;
+}
+
+/** A shuffle's life: creation, commits, the wait for them, and deletion. */
+export class Shuffles {
+  readonly #parts: ShuffleParts;
+  readonly #watchers = new WeakMap<ShuffleState, Wakeup>();
+
+  constructor(parts: ShuffleParts) {
+    this.#parts = parts;
+  }
+
+  async create(request: CreateShuffleRequest): Promise<ShuffleState> {
+    const { catalog, placer, locations, log } = this.#parts;
+    checkCreation(request);
+    const { application, token, name, partitions, maps, copies, minCopies, codec } = request;
+    const owner = catalog.application(application);
+    const existing = name === undefined ? owner.tokens.get(token) : owner.named.get(name);
+    if (existing) {
+      checkSameShape(existing, request);
+      return locations.inTurn(existing, () => catalog.shuffle(existing.shape.id));
+    }
+
+    const placement = placer.begin();
+    const rangeSize = rangeSizeFor(partitions, placement.stores);
+    const shape = { application, name, partitions, rangeSize, copies, minCopies, codec };
+    const places = Array.from({ length: rangeCount(shape) }, (_, range) =>
+      placer.place(placement, shape, range),
+    );
+    const shuffle = catalog.createShuffle(shape, token, maps);
+    log.debug({ shuffle: shuffle.shape.id, application, partitions, maps }, 'shuffle created');
+    await locations.openFirst(shuffle, places);
+    return catalog.shuffle(shuffle.shape.id);
+  }
+
+  seal(shuffle: ShuffleState, maps: number): void {
+    checkInteger('maps', maps, 0, MAX_MAPS);
+    this.#parts.catalog.sealShuffle(shuffle, maps);
+    this.changed(shuffle);
+  }
+
+  commit(shuffle: ShuffleState, request: CommitRequest): boolean {
+    if (request.map >= (shuffle.maps ?? MAX_MAPS)) {
+      const limit = `${shuffle.maps ?? `at most ${MAX_MAPS}`} maps`;
+      throw new ShoalError(
+        'INVALID_ARGUMENT',
+        `shuffle ${shuffle.shape.id} has ${limit}, so no map ${request.map}`,
+      );
+    }
+    checkAttempt(request.attempt);
+    checkName('fingerprint', request.fingerprint);
+    const won = this.#parts.catalog.commit(shuffle, request);
+    this.#parts.metrics.commits.inc({ outcome: won ? 'won' : 'lost' });
+    if (won) this.changed(shuffle);
+    return won;
+  }
+
+  /** Winners and locations come from one moment, so the locations hold all that the winners wrote. */
+  async watch(request: WatchShuffleRequest, signal: AbortSignal): Promise<WatchShuffleReplyInit> {
+    const { catalog, locations, clock } = this.#parts;
+    const shuffle = catalog.shuffle(request.shuffle);
+    const { entries } = shuffle.winners;
+    const hasNews = (): boolean =>
+      shuffle.deleted ||
+      entries.length > request.winnersFrom ||
+      (shuffle.maps !== undefined && !request.sealed);
+    if (request.waitMs > 0) {
+      let wakeup = this.#watchers.get(shuffle);
+      if (!wakeup) this.#watchers.set(shuffle, (wakeup = new Wakeup(clock)));
+      await wakeup.until(hasNews, Math.min(request.waitMs, MAX_WATCH_MS), signal);
+      catalog.shuffle(request.shuffle);
+    }
+    const end = request.winnersFrom + WINNERS_PER_PAGE;
+    return {
+      winners: entries.slice(request.winnersFrom, end),
+      more: entries.length > end,
+      maps: shuffle.maps,
+      generation: shuffle.generation,
+      layout: request.layoutVersion === locations.version(shuffle) ? null : locations.layout(shuffle),
+    };
+  }
+
+  changed(shuffle: ShuffleState): void {
+    this.#watchers.get(shuffle)?.notify();
+  }
+
+  delete(shuffle: ShuffleState): void {
+    const { catalog, registry } = this.#parts;
+    const stores = shuffle.locations.flat().flatMap((location) => location.stores);
+    catalog.deleteShuffle(shuffle);
+    for (const worker of new Set(stores.map((store) => registry.ownerOf(store)))) {
+      worker?.session?.tell({ deleteShuffle: { shuffle: shuffle.shape.id } });
+    }
+    this.changed(shuffle);
+  }
+}
+
+function checkCreation({
+  token,
+  name,
+  partitions,
+  maps,
+  copies,
+  minCopies,
+  codec,
+}: CreateShuffleRequest): void {
+  checkName('token', token);
+  if (name !== undefined) checkName("a shuffle's name", name);
+  checkInteger('partitions', partitions, 1, MAX_PARTITIONS);
+  if (maps !== undefined) checkInteger('maps', maps, 0, MAX_MAPS);
+  checkInteger('copies', copies, 1, 2);
+  checkInteger('the least number of copies', minCopies, 1, copies);
+  checkInteger('codec', codec, Codec.none, Codec.lz4);
+}
+
+/** A request that leaves out the maps matches a shuffle that has been sealed since. */
+function checkSameShape({ shape, maps }: ShuffleState, request: CreateShuffleRequest): void {
+  if (shape.partitions === request.partitions && (request.maps === undefined || request.maps === maps))
+    return;
+  const describe = (partitions: number, count?: number): string =>
+    `${partitions} partitions and ${count ?? 'an open number of'} maps`;
+  throw new ShoalError(
+    'CONFLICT',
+    `shuffle ${JSON.stringify(shape.name)} exists with ${describe(shape.partitions, maps)}, ` +
+      `not ${describe(request.partitions, request.maps)}`,
+  );
+}

@@ -1,0 +1,254 @@
+import { ShoalError } from '#common/errors';
+import { issueId, rangeCount } from '#common/protocol/ids';
+import { decode, encode, type Init, type MessageName, required } from '#common/protocol/messages';
+import type {
+  ApplicationRecord,
+  CommitRequest,
+  LocationRecord,
+  ShuffleRecord,
+} from '#common/protocol/messages';
+import type { ShuffleShape, StateRecord, Winner } from '#common/protocol/messages';
+import type { Change } from '../store/key-value-store.ts';
+import { CopyIndex } from './copy-index.ts';
+import type { ApplicationState, LocationState, ShuffleState, WorkerState } from './entities.ts';
+import { keys } from './keys.ts';
+import { WinnerLog } from './winner-log.ts';
+
+/**
+ * Everything that the master stores. Each method is one synchronous step that changes memory and emits the
+ * same change for the store; there is no clock, randomness or I/O here.
+ */
+export class Catalog {
+  readonly workers = new Map<string, WorkerState>();
+  readonly applications = new Map<string, ApplicationState>();
+  readonly shuffles = new Map<string, ShuffleState>();
+  readonly copies = new CopyIndex();
+  readonly #applicationsById = new Map<string, ApplicationState>();
+  readonly #state: StateRecord;
+  readonly #emit: (change: Change) => void;
+  #stamp: number;
+
+  constructor(state: StateRecord, emit: (change: Change) => void) {
+    this.#state = { ...state, starts: state.starts + 1 };
+    this.#stamp = this.#state.starts * 2 ** 32;
+    this.#emit = emit;
+  }
+
+  get state(): Readonly<StateRecord> {
+    return this.#state;
+  }
+
+  /** Takes in one stored record. They must come in key order. */
+  restore(key: string, value: Uint8Array): void {
+    const [kind, id = ''] = key.split('/');
+    if (kind === '1-worker') {
+      const { registration, leaving } = decode('WorkerRecord', value);
+      this.workers.set(id, { registration: required(registration, key), leaving });
+    } else if (kind === '2-application') this.#insertApplication(decode('ApplicationRecord', value));
+    else if (kind === '3-shuffle') this.#insertShuffle(decode('ShuffleRecord', value));
+    else if (kind === '4-location') this.#insertLocation(decode('LocationRecord', value));
+    else if (kind === '5-winner') this.shuffle(id).winners.append(decode('Winner', value));
+    else throw new ShoalError('UNSUPPORTED', `the master's store has an unknown key, ${JSON.stringify(key)}`);
+  }
+
+  /** Ends the restoring, and records this start. */
+  start(): void {
+    for (const shuffle of this.shuffles.values()) this.#countSlots(shuffle);
+    this.#put(keys.state, 'StateRecord', this.#state);
+  }
+
+  /** A number above all earlier ones, also those of earlier starts. */
+  stamp(): number {
+    return ++this.#stamp;
+  }
+
+  putWorker(worker: WorkerState): void {
+    this.workers.set(worker.registration.worker, worker);
+    this.#put(keys.worker(worker.registration.worker), 'WorkerRecord', worker);
+  }
+
+  removeWorker(id: string): void {
+    this.workers.delete(id);
+    this.#emit({ key: keys.worker(id) });
+  }
+
+  application(key: string): ApplicationState {
+    const application = this.applications.get(key);
+    if (!application) throw new ShoalError('NOT_FOUND', `application ${key} was deleted, or has expired`);
+    return application;
+  }
+
+  joinApplication(id: string, name: string, ttlMs: number): ApplicationState {
+    const application =
+      this.#applicationsById.get(id) ?? this.#insertApplication({ key: this.#issue(), id, name, ttlMs });
+    if (ttlMs > 0) application.record = { ...application.record, ttlMs };
+    this.#put(keys.application(application.record.key), 'ApplicationRecord', application.record);
+    return application;
+  }
+
+  /** Its shuffles must be deleted first. */
+  deleteApplication({ record }: ApplicationState): void {
+    this.applications.delete(record.key);
+    this.#applicationsById.delete(record.id);
+    this.#emit({ key: keys.application(record.key) });
+  }
+
+  shuffle(id: string): ShuffleState {
+    const shuffle = this.shuffles.get(id);
+    if (shuffle) return shuffle;
+    const why = id.startsWith(this.#state.id) ? 'was deleted, or has expired' : 'is not known to this master';
+    throw new ShoalError('NOT_FOUND', `shuffle ${id} ${why}`);
+  }
+
+  createShuffle(shape: Omit<ShuffleShape, 'id'>, token: string, maps: number | undefined): ShuffleState {
+    const shuffle = this.#insertShuffle({
+      shape: { ...shape, id: this.#issue() },
+      token,
+      maps,
+      generation: 0,
+    });
+    this.#putShuffle(shuffle);
+    return shuffle;
+  }
+
+  sealShuffle(shuffle: ShuffleState, maps: number): void {
+    if (shuffle.maps === maps) return;
+    const { shape, winners } = shuffle;
+    if (shuffle.maps !== undefined) {
+      throw new ShoalError('CONFLICT', `shuffle ${shape.id} already has ${shuffle.maps} maps, not ${maps}`);
+    }
+    if (winners.highestMap >= maps) {
+      const problem = `cannot be sealed at ${maps} maps, since map ${winners.highestMap} has committed`;
+      throw new ShoalError('CONFLICT', `shuffle ${shape.id} ${problem}`);
+    }
+    shuffle.maps = maps;
+    this.#putShuffle(shuffle);
+    this.#countSlots(shuffle);
+  }
+
+  deleteShuffle(shuffle: ShuffleState): void {
+    const { shape, application } = shuffle;
+    shuffle.deleted = true;
+    this.shuffles.delete(shape.id);
+    application.shuffles.delete(shuffle);
+    application.tokens.delete(shuffle.token);
+    if (shape.name !== undefined) application.named.delete(shape.name);
+    this.#emit({ key: keys.shuffle(shape.id) });
+    for (const location of shuffle.locations.flat()) {
+      this.copies.remove(location);
+      this.#emit({ key: keys.location(shape.id, location.range, location.epoch) });
+    }
+    for (const index of shuffle.winners.entries.keys()) this.#emit({ key: keys.winner(shape.id, index) });
+  }
+
+  commit(shuffle: ShuffleState, request: CommitRequest): boolean {
+    const { won, entry, changed } = shuffle.winners.judge(request);
+    if (changed) {
+      shuffle.generation++;
+      this.#putShuffle(shuffle);
+    }
+    if (entry) this.#appendWinner(shuffle, entry);
+    return won;
+  }
+
+  /** Gives false, and changes nothing, if the map has another winner by now. */
+  declareLost(shuffle: ShuffleState, winner: Winner): boolean {
+    if (!shuffle.winners.stands(winner)) return false;
+    this.#appendWinner(shuffle, { ...winner, lost: true });
+    return true;
+  }
+
+  addLocation(shuffle: ShuffleState, range: number, stores: string[]): LocationState {
+    const epoch = (shuffle.locations[range]?.at(-1)?.epoch ?? 0) + 1;
+    const record = {
+      shuffle: shuffle.shape.id,
+      range,
+      epoch,
+      version: 0,
+      stores,
+      sealed: false,
+      uneven: false,
+    };
+    const location = this.#insertLocation(record);
+    location.opening = true;
+    this.updateLocation(location, {});
+    return location;
+  }
+
+  updateLocation(
+    location: LocationState,
+    change: Partial<Pick<LocationRecord, 'stores' | 'sealed' | 'uneven'>>,
+  ): void {
+    const { id } = location.shuffle.shape;
+    this.copies.remove(location);
+    Object.assign(location, change, { version: location.version + 1 });
+    this.copies.add(location);
+    location.shuffle.changedAt = this.stamp();
+    this.#put(keys.location(id, location.range, location.epoch), 'LocationRecord', {
+      ...location,
+      shuffle: id,
+    });
+  }
+
+  #issue(): string {
+    this.#state.issued++;
+    this.#put(keys.state, 'StateRecord', this.#state);
+    return issueId(this.#state.id, this.#state.issued);
+  }
+
+  #insertApplication(record: ApplicationRecord): ApplicationState {
+    const application: ApplicationState = {
+      record,
+      shuffles: new Set(),
+      named: new Map(),
+      tokens: new Map(),
+    };
+    this.applications.set(record.key, application);
+    this.#applicationsById.set(record.id, application);
+    return application;
+  }
+
+  #insertShuffle({ token, maps, generation, ...record }: ShuffleRecord): ShuffleState {
+    const shape = required(record.shape, 'shape');
+    const application = this.application(shape.application);
+    const shuffle: ShuffleState = {
+      ...{ shape, token, application, maps, generation },
+      winners: new WinnerLog(),
+      locations: Array.from({ length: rangeCount(shape) }, () => []),
+      changedAt: this.stamp(),
+      deleted: false,
+    };
+    this.shuffles.set(shape.id, shuffle);
+    application.shuffles.add(shuffle);
+    application.tokens.set(token, shuffle);
+    if (shape.name !== undefined) application.named.set(shape.name, shuffle);
+    return shuffle;
+  }
+
+  #insertLocation(record: LocationRecord): LocationState {
+    const location = { ...record, shuffle: this.shuffle(record.shuffle), opening: false };
+    location.shuffle.locations[location.range]!.push(location);
+    this.copies.add(location);
+    return location;
+  }
+
+  #appendWinner(shuffle: ShuffleState, entry: Winner): void {
+    const { winners, maps } = shuffle;
+    const wasComplete = winners.committed === maps;
+    this.#put(keys.winner(shuffle.shape.id, winners.entries.length), 'Winner', entry);
+    winners.append(entry);
+    if (wasComplete || winners.committed === maps) this.#countSlots(shuffle);
+  }
+
+  #countSlots(shuffle: ShuffleState): void {
+    for (const location of shuffle.locations.flat()) this.copies.add(location);
+  }
+
+  #putShuffle({ shape, token, maps, generation }: ShuffleState): void {
+    this.#put(keys.shuffle(shape.id), 'ShuffleRecord', { shape, token, maps, generation });
+  }
+
+  #put<Name extends MessageName>(key: string, name: Name, record: Init<Name>): void {
+    this.#emit({ key, value: encode(name, record) });
+  }
+}

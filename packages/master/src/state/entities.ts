@@ -1,0 +1,42 @@
+import type {
+  ApplicationRecord,
+  LocationRecord,
+  Registration,
+  ShuffleShape,
+} from '#common/protocol/messages';
+import type { WinnerLog } from './winner-log.ts';
+
+export interface WorkerState {
+  readonly registration: Registration;
+  /** It is being decommissioned. */
+  readonly leaving: boolean;
+}
+
+export interface ApplicationState {
+  record: ApplicationRecord;
+  readonly shuffles: Set<ShuffleState>;
+  /** By name, for those that have one. */
+  readonly named: Map<string, ShuffleState>;
+  /** By the token of the call that made them. */
+  readonly tokens: Map<string, ShuffleState>;
+}
+
+export interface ShuffleState {
+  readonly shape: ShuffleShape;
+  readonly token: string;
+  readonly application: ApplicationState;
+  maps: number | undefined;
+  generation: number;
+  readonly winners: WinnerLog;
+  /** By range, then in epoch order. */
+  readonly locations: LocationState[][];
+  /** A stamp of the last change to its locations. */
+  changedAt: number;
+  deleted: boolean;
+}
+
+export interface LocationState extends Omit<LocationRecord, 'shuffle'> {
+  readonly shuffle: ShuffleState;
+  /** Stored, but not yet open on its workers, so not yet handed out. */
+  opening: boolean;
+}

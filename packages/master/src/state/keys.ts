@@ -1,0 +1,16 @@
+// The keys of the master's store. Each record sorts after those that it refers to, so one pass loads them.
+// Only ids that Shoal made appear in keys.
+
+export const STATE_FORMAT = 1;
+
+const pad = (value: number): string => String(value).padStart(10, '0');
+
+export const keys = {
+  state: '0-state',
+  worker: (worker: string): string => `1-worker/${worker}`,
+  application: (application: string): string => `2-application/${application}`,
+  shuffle: (shuffle: string): string => `3-shuffle/${shuffle}`,
+  location: (shuffle: string, range: number, epoch: number): string =>
+    `4-location/${shuffle}/${pad(range)}/${pad(epoch)}`,
+  winner: (shuffle: string, index: number): string => `5-winner/${shuffle}/${pad(index)}`,
+};

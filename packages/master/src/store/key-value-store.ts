@@ -1,0 +1,13 @@
+/** A put, or with no value a delete. */
+export interface Change {
+  readonly key: string;
+  readonly value?: Uint8Array;
+}
+
+export interface KeyValueStore {
+  /** Everything, in key order. */
+  entries(): AsyncIterable<[string, Uint8Array]>;
+  /** All or nothing, and on stable storage when it resolves. */
+  write(changes: readonly Change[]): Promise<void>;
+  close(): Promise<void>;
+}

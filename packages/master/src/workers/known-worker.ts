@@ -1,0 +1,75 @@
+import { formatAddress } from '#common/address';
+import type { CopyKey, Endpoint, Heartbeat, Registration, StoreReport } from '#common/protocol/messages';
+import type { WorkerSession } from './worker-session.ts';
+
+/** What the master knows of a worker beyond what it stores: its stream and its latest heartbeat. */
+export class KnownWorker {
+  readonly registration: Registration;
+  /** In the master's uptime. */
+  heardAt: number;
+  lost = false;
+  #session: WorkerSession | undefined;
+  readonly #reports = new Map<string, StoreReport>();
+  readonly #failedAt = new Map<string, number>();
+  #stranded = new Set<string>();
+
+  constructor(registration: Registration, now: number, session?: WorkerSession) {
+    this.registration = registration;
+    this.heardAt = now;
+    this.#session = session;
+    for (const report of registration.stores) this.#reports.set(report.id, report);
+  }
+
+  get id(): string {
+    return this.registration.worker;
+  }
+
+  get name(): string {
+    return formatAddress({ host: this.registration.host, port: this.registration.pushPort });
+  }
+
+  /** Its stream, while that is open. */
+  get session(): WorkerSession | undefined {
+    return this.#session?.open ? this.#session : undefined;
+  }
+
+  get stores(): StoreReport[] {
+    return [...this.#reports.values()];
+  }
+
+  report(store: string): StoreReport {
+    return this.#reports.get(store)!;
+  }
+
+  /** When the store's current failure began. */
+  failedAt(store: string): number | undefined {
+    return this.#failedAt.get(store);
+  }
+
+  isStranded(key: CopyKey): boolean {
+    return this.#stranded.size > 0 && this.#stranded.has(nameOf(key));
+  }
+
+  endpoint(store: string): Endpoint {
+    const { worker, incarnation, host, pushPort, fetchPort } = this.registration;
+    const { maxSectionBytes } = this.report(store);
+    return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes };
+  }
+
+  heartbeat({ stores, stranded }: Heartbeat, now: number): void {
+    for (const report of stores.filter(({ id }) => this.#reports.has(id))) {
+      this.#reports.set(report.id, report);
+      if (report.health !== 'failed') this.#failedAt.delete(report.id);
+      else if (!this.#failedAt.has(report.id)) this.#failedAt.set(report.id, now);
+    }
+    this.#stranded = new Set(stranded.map(nameOf));
+  }
+
+  forgetStore(store: string): void {
+    this.#reports.delete(store);
+  }
+}
+
+function nameOf({ shuffle, range, epoch, store }: CopyKey): string {
+  return `${shuffle}/${range}/${epoch}/${store}`;
+}

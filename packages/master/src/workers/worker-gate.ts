@@ -1,0 +1,126 @@
+import type { Logger } from 'pino';
+import type { Link, LinkListener } from '#common/control/channel';
+import { messageOf, ShoalError, toShoalError } from '#common/errors';
+import { checkInteger, checkName } from '#common/protocol/limits';
+import { type CopyKey, decode, type Registration, type WorkerMessage } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import type { Catalog } from '../state/catalog.ts';
+import type { Journal } from '../store/journal.ts';
+import type { Uptime } from '../uptime.ts';
+import type { KnownWorker } from './known-worker.ts';
+import type { WorkerRegistry } from './worker-registry.ts';
+import { QUICK_COMMAND_MS, WorkerSession } from './worker-session.ts';
+
+const TWIN_PING_MS = 2000;
+
+interface GateParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly journal: Journal;
+  readonly clock: Clock;
+  readonly uptime: Uptime;
+  readonly log: Logger;
+  readonly heartbeatMs: number;
+}
+
+/** Takes a worker's new stream: checks its registration, welcomes it, and then hears its heartbeats. */
+export function acceptWorker(link: Link, parts: GateParts): LinkListener {
+  const { catalog, clock, uptime, log } = parts;
+  const session = new WorkerSession(link, parts.journal, clock);
+  let worker: KnownWorker | undefined;
+  let registering = false;
+
+  const refuse = (error: unknown): void => {
+    greeting.cancel();
+    if (session.open) log.warn(`refused a worker: ${messageOf(error)}`);
+    session.close(toShoalError(error));
+  };
+  const greeting = clock.after(QUICK_COMMAND_MS, () => {
+    refuse(new ShoalError('UNAVAILABLE', 'no registration came on the stream'));
+  });
+
+  const hear = async ({ registration, heartbeat, reply }: WorkerMessage): Promise<void> => {
+    if (registration && !registering) {
+      registering = true;
+      greeting.cancel();
+      await checkRegistration(registration, parts);
+      if (session.open) worker = welcome(registration, session, parts);
+      return;
+    }
+    if (!worker) throw new ShoalError('INVALID_ARGUMENT', 'a worker must register first');
+    worker.heardAt = uptime.now();
+    if (reply) session.replied(reply);
+    if (heartbeat) worker.heartbeat(heartbeat, uptime.now());
+    for (const key of heartbeat?.damaged ?? []) markUneven(catalog, key);
+  };
+
+  return {
+    message(bytes) {
+      try {
+        if (session.open) hear(decode('WorkerMessage', bytes)).catch(refuse);
+      } catch (error) {
+        refuse(error);
+      }
+    },
+    closed() {
+      greeting.cancel();
+      if (!session.open) return;
+      if (worker) log.warn({ worker: worker.id, address: worker.name }, 'worker disconnected');
+      session.close(new ShoalError('UNAVAILABLE', `worker ${worker?.name ?? ''} has disconnected`));
+    },
+  };
+}
+
+async function checkRegistration(
+  registration: Registration,
+  { catalog, registry }: GateParts,
+): Promise<void> {
+  const [ours, theirs] = [catalog.state.cluster, registration.cluster].map((name) => JSON.stringify(name));
+  if (ours !== theirs) {
+    throw new ShoalError(
+      'INVALID_CONFIG',
+      `rss.cluster.name is ${theirs} on the worker and ${ours} on the master`,
+    );
+  }
+  if (
+    ![registration.worker, ...registration.stores.map(({ id }) => id)].every((id) =>
+      /^[0-9a-f]{16}$/.test(id),
+    )
+  ) {
+    throw new ShoalError('INVALID_ARGUMENT', 'worker and store ids must be 16 hexadecimal digits');
+  }
+  checkName('host', registration.host);
+  checkInteger('push port', registration.pushPort, 1, 65535);
+  checkInteger('fetch port', registration.fetchPort, 1, 65535);
+
+  // The stream of a worker that was killed may linger. One that still answers belongs to a twin.
+  const twin = registry.get(registration.worker);
+  if (!twin?.session || twin.registration.incarnation === registration.incarnation) return;
+  const [ping] = await Promise.allSettled([twin.session.ask({ ping: {} }, TWIN_PING_MS)]);
+  if (ping.status === 'fulfilled') {
+    const advice = 'its directories were copied or split from this one: give this worker empty ones';
+    throw new ShoalError(
+      'CONFLICT',
+      `the running worker ${twin.name} has the same id, ${twin.id}; ${advice}`,
+    );
+  }
+}
+
+function welcome(registration: Registration, session: WorkerSession, parts: GateParts): KnownWorker {
+  const { catalog, registry, heartbeatMs } = parts;
+  const worker = registry.admit(registration, session);
+  const copies = registration.stores.flatMap(({ id }) =>
+    catalog.copies.locationsOn(id).map((location) => registry.assignment(location, id)),
+  );
+  session.tell({ welcome: { state: catalog.state.id, issued: catalog.state.issued, copies, heartbeatMs } });
+  return worker;
+}
+
+function markUneven(catalog: Catalog, key: CopyKey): void {
+  const location = catalog.shuffles
+    .get(key.shuffle)
+    ?.locations[key.range]?.find(({ epoch }) => epoch === key.epoch);
+  if (location && !location.uneven && location.stores.length > 1) {
+    catalog.updateLocation(location, { uneven: true });
+  }
+}

@@ -1,0 +1,156 @@
+import type { Logger } from 'pino';
+import { sum } from '#common/collections';
+import { ShoalError } from '#common/errors';
+import type { CopyAssignmentInit, CopyKey, Endpoint, Registration } from '#common/protocol/messages';
+import { partitionsOf } from '#common/protocol/ids';
+import { seconds } from '#common/runtime/waiting';
+import type { Catalog } from '../state/catalog.ts';
+import type { LocationState } from '../state/entities.ts';
+import type { Uptime } from '../uptime.ts';
+import { KnownWorker } from './known-worker.ts';
+import type { WorkerSession } from './worker-session.ts';
+
+/** A worker this silent gets no new work, long before `rss.worker.timeout` makes it lost. */
+const SILENCE_MS = 5000;
+/** How long a lost worker that holds nothing stays in the status. */
+const REMEMBER_MS = 3600_000;
+
+export function keyOf({ shuffle, range, epoch }: LocationState, store: string): CopyKey {
+  return { shuffle: shuffle.shape.id, range, epoch, store };
+}
+
+/** Which workers there are, which stores they have, and whether they are alive. */
+export class WorkerRegistry {
+  readonly #catalog: Catalog;
+  readonly #uptime: Uptime;
+  readonly #log: Logger;
+  readonly #timeoutMs: number;
+  readonly #workers = new Map<string, KnownWorker>();
+  readonly #owners = new Map<string, KnownWorker>();
+  /** A stamp of the last change to any endpoint. */
+  changedAt: number;
+
+  constructor(catalog: Catalog, uptime: Uptime, log: Logger, timeoutMs: number) {
+    this.#catalog = catalog;
+    this.#uptime = uptime;
+    this.#log = log;
+    this.#timeoutMs = timeoutMs;
+    this.changedAt = catalog.stamp();
+    for (const { registration } of catalog.workers.values()) this.#insert(new KnownWorker(registration, 0));
+  }
+
+  all(): KnownWorker[] {
+    return [...this.#workers.values()];
+  }
+
+  get(id: string): KnownWorker | undefined {
+    return this.#workers.get(id);
+  }
+
+  /** The worker that has this store, unless it is lost. */
+  ownerOf(store: string): KnownWorker | undefined {
+    const owner = this.#owners.get(store);
+    return owner?.lost ? undefined : owner;
+  }
+
+  isLeaving(worker: KnownWorker): boolean {
+    return this.#catalog.workers.get(worker.id)?.leaving ?? false;
+  }
+
+  /** A store that has been failed for as long as makes a worker lost is no longer waited for. */
+  isWrittenOff(store: string): boolean {
+    const owner = this.ownerOf(store);
+    return !owner || this.#uptime.now() - (owner.failedAt(store) ?? Infinity) > this.#timeoutMs;
+  }
+
+  copiesOn(worker: KnownWorker): number {
+    return sum(worker.stores, ({ id }) => this.#catalog.copies.copiesOn(id));
+  }
+
+  slotsUsedOn(worker: KnownWorker): number {
+    return sum(worker.stores, ({ id }) => this.#catalog.copies.slotsUsed(id));
+  }
+
+  endpoints(stores: readonly string[]): Endpoint[] {
+    return stores.flatMap((store) => this.ownerOf(store)?.endpoint(store) ?? []);
+  }
+
+  /** What a store must be told to hold its copy of a location. */
+  assignment(location: LocationState, store: string): CopyAssignmentInit {
+    const { shape } = location.shuffle;
+    const copy = { key: keyOf(location, store), partitions: partitionsOf(shape, location.range) };
+    const endpoints = this.endpoints(location.stores);
+    const index = location.stores.indexOf(store);
+    // Without its peer a copy would acknowledge pushes alone, so it takes none.
+    if (location.sealed || endpoints.length < location.stores.length)
+      return { ...copy, owner: shape.application };
+    return {
+      ...copy,
+      owner: shape.application,
+      incarnation: endpoints[index]!.incarnation,
+      peer: endpoints[index + 1],
+      second: index > 0,
+    };
+  }
+
+  admit(registration: Registration, session: WorkerSession): KnownWorker {
+    const previous = this.#workers.get(registration.worker);
+    const worker = new KnownWorker(registration, this.#uptime.now(), session);
+    for (const { id } of registration.stores) {
+      const owner = this.#owners.get(id);
+      if (owner?.registration.incarnation !== registration.incarnation) this.#sealAfterRestart(id);
+      if (owner && owner !== previous) this.#takeStore(owner, id);
+    }
+    const leaving = previous !== undefined && this.isLeaving(previous);
+    if (previous) this.#remove(previous, new ShoalError('UNAVAILABLE', `worker ${previous.name} came back`));
+    this.#insert(worker);
+    this.#catalog.putWorker({ registration, leaving });
+    this.changedAt = this.#catalog.stamp();
+    this.#log.info({ worker: worker.id, address: worker.name }, 'worker registered');
+    return worker;
+  }
+
+  forget(worker: KnownWorker): void {
+    this.#remove(worker, new ShoalError('UNAVAILABLE', `worker ${worker.name} has left the cluster`));
+    this.#catalog.removeWorker(worker.id);
+  }
+
+  checkSilence(): void {
+    for (const worker of this.#workers.values()) {
+      const silentMs = this.#uptime.now() - worker.heardAt;
+      if (silentMs > Math.min(SILENCE_MS, this.#timeoutMs)) {
+        worker.session?.close(new ShoalError('UNAVAILABLE', `worker ${worker.name} has gone silent`));
+      }
+      if (silentMs > this.#timeoutMs && !worker.lost) {
+        worker.lost = true;
+        this.changedAt = this.#catalog.stamp();
+        this.#log.warn({ worker: worker.id, address: worker.name }, `worker lost after ${seconds(silentMs)}`);
+      }
+      if (silentMs > this.#timeoutMs + REMEMBER_MS && this.copiesOn(worker) === 0) this.forget(worker);
+    }
+  }
+
+  /** A restarted worker cannot know what it had acknowledged from memory, so the other copy must say. */
+  #sealAfterRestart(store: string): void {
+    for (const location of this.#catalog.copies.locationsOn(store)) {
+      this.#catalog.updateLocation(location, { sealed: true, uneven: location.stores.length > 1 });
+    }
+  }
+
+  #takeStore(from: KnownWorker, store: string): void {
+    from.forgetStore(store);
+    const registration = { ...from.registration, stores: from.stores };
+    this.#catalog.putWorker({ registration, leaving: this.isLeaving(from) });
+  }
+
+  #insert(worker: KnownWorker): void {
+    this.#workers.set(worker.id, worker);
+    for (const { id } of worker.stores) this.#owners.set(id, worker);
+  }
+
+  #remove(worker: KnownWorker, reason: ShoalError): void {
+    worker.session?.close(reason);
+    this.#workers.delete(worker.id);
+    for (const { id } of worker.stores) this.#owners.delete(id);
+  }
+}
