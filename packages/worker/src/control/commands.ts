@@ -1,0 +1,68 @@
+import { messageOf, ShoalError } from '#common/errors';
+import { type Audit, type AuditedStreamInit, type Command, required } from '#common/protocol/messages';
+import type { CommandReplyInit, StreamLength } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import { within } from '#common/runtime/waiting';
+import type { Copy } from '../storage/copy.ts';
+import { scrub } from '../storage/scrub.ts';
+import type { Storage } from '../storage/storage.ts';
+import { holdingsOf, type Puller } from './puller.ts';
+
+interface CommandParts {
+  readonly storage: Storage;
+  readonly puller: Puller;
+  readonly clock: Clock;
+  readonly flushTimeoutMs: number;
+}
+
+/** Carries out the master's commands. Each changes the set of copies before its first await, so they keep order. */
+export class Commands {
+  readonly #parts: CommandParts;
+
+  constructor(parts: CommandParts) {
+    this.#parts = parts;
+  }
+
+  /** The signal aborts when the stream that brought the command closes. */
+  async run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
+    const { storage, puller } = this.#parts;
+    const { welcome, open, seal, drop, deleteShuffle, audit, pull, ping, exit } = command;
+    if (welcome) storage.reconcile(welcome);
+    else if (open) for (const assignment of open.copies) storage.assign(assignment);
+    else if (seal) for (const key of seal.keys) storage.get(key).seal();
+    else if (drop)
+      for (const copy of drop.keys.map((key) => storage.find(key))) copy?.shuffle.store.dropCopy(copy);
+    else if (deleteShuffle)
+      for (const one of storage.holdersOf(deleteShuffle.shuffle)) one.store.deleteShuffle(one);
+    else if (audit) return { audit: await this.#audit(audit) };
+    else if (pull) {
+      const copy = storage.assign(required(pull.copy, 'copy'));
+      await puller.pull(copy, pull.sources, signal);
+      await this.#sync(copy);
+    } else if (!ping && !exit) throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
+    return {};
+  }
+
+  async #audit(audit: Audit): Promise<AuditedStreamInit[]> {
+    const copy = this.#parts.storage.get(audit.key);
+    if (audit.sync) await this.#sync(copy);
+    if (audit.scrub || copy.unchecked) await scrub(copy);
+    const lengths = new Map<string, StreamLength[]>();
+    await copy.shuffle.store.manifests.visit(copy, [...copy.streams.values()], ({ attempt }, { streams }) =>
+      lengths.set(attempt, streams),
+    );
+    return holdingsOf(copy).map((holding) => {
+      const streams = lengths.get(holding.attempt);
+      return { holding, manifest: streams && { streams } };
+    });
+  }
+
+  async #sync({ shuffle }: Copy): Promise<void> {
+    const { clock, flushTimeoutMs } = this.#parts;
+    try {
+      await within(clock, flushTimeoutMs, 'it', shuffle.sync());
+    } catch (error) {
+      throw new ShoalError('UNAVAILABLE', `cannot sync ${shuffle.store.directory.base}: ${messageOf(error)}`);
+    }
+  }
+}

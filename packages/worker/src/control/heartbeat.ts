@@ -1,0 +1,16 @@
+import type { Heartbeat } from '#common/protocol/messages';
+import type { Store } from '../storage/store.ts';
+
+/** The rest follow once these have been dealt with. */
+const MAX_KEYS = 4096;
+
+export function heartbeatOf(stores: readonly Store[]): Heartbeat {
+  const blocked = stores.filter(({ flushQueue }) => flushQueue.blocked);
+  const stranded = blocked.flatMap((store) => store.copies().filter(({ pooled }) => pooled.size > 0));
+  const damaged = stores.flatMap((store) => store.copies().filter(({ needsTopUp }) => needsTopUp));
+  return {
+    stores: stores.map((store) => store.report()),
+    stranded: stranded.slice(0, MAX_KEYS).map(({ key }) => key),
+    damaged: damaged.slice(0, MAX_KEYS).map(({ key }) => key),
+  };
+}

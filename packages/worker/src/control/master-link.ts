@@ -1,0 +1,144 @@
+import type { Logger } from 'pino';
+import type { ControlChannel, Link } from '#common/control/channel';
+import { ShoalError, toFailure, toShoalError } from '#common/errors';
+import { decode, encode, type Heartbeat, type RegistrationInit } from '#common/protocol/messages';
+import type { Command, WorkerMessageInit } from '#common/protocol/messages';
+import { type Clock, every, type Timer } from '#common/runtime/clock';
+import { deferred, ignore, seconds, sleep } from '#common/runtime/waiting';
+import type { Commands } from './commands.ts';
+
+const RECONNECT_MS = 200;
+const WELCOME_TIMEOUT_MS = 20_000;
+
+interface LinkParts {
+  readonly channel: ControlChannel;
+  readonly commands: Commands;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly registerTimeoutMs: number;
+  readonly registration: () => RegistrationInit;
+  readonly heartbeat: () => Heartbeat;
+}
+
+/** Keeps a stream to the master open: registers, sends heartbeats, and answers commands. */
+export class MasterLink {
+  readonly #parts: LinkParts;
+  readonly #registered = deferred();
+  readonly #dismissed = deferred();
+  readonly #stop = new AbortController();
+  /** Set between a welcome and the end of its stream. */
+  #link: Link | undefined;
+  #everWelcomed = false;
+  #toldToExit = false;
+  #problem = 'it has not registered yet';
+
+  constructor(parts: LinkParts) {
+    this.#parts = parts;
+    this.#run().catch(ignore);
+  }
+
+  /** Rejects if the master refuses this worker, or cannot be reached in time. */
+  get registered(): Promise<void> {
+    return this.#registered.promise;
+  }
+
+  /** Resolves when the master has decommissioned this worker. */
+  get dismissed(): Promise<void> {
+    return this.#dismissed.promise;
+  }
+
+  /** Why the worker is not registered now. */
+  get problem(): string | undefined {
+    return this.#link ? undefined : this.#problem;
+  }
+
+  sendHeartbeat(): void {
+    this.#link?.send(encode('WorkerMessage', { heartbeat: this.#parts.heartbeat() }));
+  }
+
+  stop(): void {
+    this.#stop.abort(new ShoalError('CLOSED', 'the worker is stopping'));
+  }
+
+  async #run(): Promise<void> {
+    const { clock, log, registerTimeoutMs } = this.#parts;
+    const giveUp = (error: ShoalError): void => {
+      if (this.#everWelcomed) return;
+      this.#registered.reject(error);
+      this.stop();
+    };
+    const deadline = clock.after(registerTimeoutMs, () => {
+      const tried = `gave up registering after ${seconds(registerTimeoutMs)} (rss.register.worker.timeout)`;
+      giveUp(new ShoalError('UNAVAILABLE', `${tried}: ${this.#problem}`));
+    });
+    try {
+      for (let reported = false; ; await sleep(clock, RECONNECT_MS, this.#stop.signal)) {
+        const { error, welcomed } = await this.#attach();
+        if (this.#toldToExit) break;
+        if (!error.retryable) giveUp(error);
+        if (this.#stop.signal.aborted) break;
+        if (welcomed || !reported) log.warn(`not registered, and trying again: ${error.message}`);
+        reported = true;
+        this.#problem = error.message;
+      }
+    } finally {
+      deadline.cancel();
+      this.#registered.reject(new ShoalError('ABORTED', 'the worker stopped before it had registered'));
+      if (this.#toldToExit) this.#dismissed.resolve();
+    }
+  }
+
+  /** Serves one stream to its end. */
+  async #attach(): Promise<{ error: ShoalError; welcomed: boolean }> {
+    const { channel, commands, clock, log, registration } = this.#parts;
+    const ended = deferred<ShoalError>();
+    const stream = new AbortController();
+    const onStop = (): void => {
+      ended.resolve(new ShoalError('CLOSED', 'the worker is stopping'));
+    };
+    const send = (message: WorkerMessageInit): void => {
+      if (!stream.signal.aborted) link.send(encode('WorkerMessage', message));
+    };
+    let timer: Timer = clock.after(WELCOME_TIMEOUT_MS, () => {
+      ended.resolve(new ShoalError('UNAVAILABLE', 'the master does not answer'));
+    });
+    const obey = (command: Command): void => {
+      if (command.exit) this.#toldToExit = true;
+      void commands
+        .run(command, stream.signal)
+        .catch((error: unknown) => ({ failure: toFailure(error) }))
+        .then((reply) => {
+          send({ reply: { ...reply, id: command.id } });
+        });
+      if (!command.welcome) return;
+      timer.cancel();
+      timer = every(clock, command.welcome.heartbeatMs, this.sendHeartbeat.bind(this));
+      this.#link = link;
+      this.#everWelcomed = true;
+      this.#registered.resolve();
+      this.sendHeartbeat();
+      log.info('registered with the master');
+    };
+    const link = channel.attach({
+      closed: ended.resolve,
+      message: (bytes) => {
+        try {
+          if (!this.#stop.signal.aborted) obey(decode('Command', bytes));
+        } catch (error) {
+          ended.resolve(toShoalError(error));
+        }
+      },
+    });
+    this.#stop.signal.addEventListener('abort', onStop);
+    send({ registration: registration() });
+
+    const error = await ended.promise;
+    const welcomed = this.#link === link;
+    this.#stop.signal.removeEventListener('abort', onStop);
+    this.#link = undefined;
+    timer.cancel();
+    stream.abort(error);
+    link.close();
+    return { error, welcomed };
+  }
+}

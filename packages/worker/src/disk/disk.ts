@@ -1,0 +1,50 @@
+/** Consecutive bytes of a file, scattered into `targets`. */
+export interface Extent {
+  readonly position: number;
+  readonly targets: readonly Uint8Array[];
+}
+
+export interface FileStatus {
+  readonly sizeBytes: number;
+  /** Wall time. */
+  readonly modifiedAt: number;
+  readonly device: number;
+}
+
+export interface DeviceActivity {
+  readonly inFlight: number;
+  readonly completed: number;
+}
+
+/** The code of the error for a read past the end of a file. */
+export const SHORT_READ = 'ESHORT';
+
+/**
+ * The file system. Files are named by path in every call, so no descriptor outlives one: their number does not
+ * grow with the data, and a file that has vanished is noticed. Errors carry the system's codes.
+ */
+export interface Disk {
+  /** Does nothing if it exists. Only `withParents` makes missing parents. */
+  makeDirectory(path: string, withParents?: boolean): Promise<void>;
+  removeDirectory(path: string): Promise<void>;
+  list(path: string): Promise<string[]>;
+  stat(path: string): Promise<FileStatus>;
+  /** Makes or replaces a small file. */
+  writeFile(path: string, content: Uint8Array): Promise<void>;
+  readFile(path: string): Promise<Buffer>;
+  /** Writes all of `parts` into a file that exists. */
+  write(path: string, position: number, parts: readonly Uint8Array[]): Promise<void>;
+  /** Fills every target. */
+  read(path: string, extents: readonly Extent[]): Promise<void>;
+  truncate(path: string, sizeBytes: number): Promise<void>;
+  /** Of a file or a directory. */
+  sync(path: string): Promise<void>;
+  rename(from: string, to: string): Promise<void>;
+  /** Does nothing if it is gone already. */
+  remove(path: string): Promise<void>;
+  freeBytes(path: string): Promise<number>;
+  /** Gives the way to release it, or undefined if it is taken. It ends with the process, however that ends. */
+  lock(path: string): Promise<(() => Promise<void>) | undefined>;
+  /** Undefined where the system does not say. */
+  activity(device: number): Promise<DeviceActivity | undefined>;
+}

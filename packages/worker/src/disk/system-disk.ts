@@ -1,0 +1,88 @@
+import * as fs from 'node:fs/promises';
+import { tryLock } from 'fs-native-extensions';
+import { hasCode } from '#common/errors';
+import { readDeviceActivity } from './block-device.ts';
+import { type Disk, SHORT_READ } from './disk.ts';
+
+const FILE_MODE = 0o600;
+const DIRECTORY_MODE = 0o700;
+
+export function systemDisk(sysBlockDir: string): Disk {
+  return {
+    async makeDirectory(path, withParents = false) {
+      await fs.mkdir(path, withParents ? { recursive: true } : DIRECTORY_MODE).catch(allow('EEXIST'));
+    },
+    removeDirectory: (path) => fs.rmdir(path),
+    list: (path) => fs.readdir(path),
+    async stat(path) {
+      const { size, mtimeMs, dev } = await fs.stat(path);
+      return { sizeBytes: size, modifiedAt: mtimeMs, device: dev };
+    },
+    writeFile: (path, content) => fs.writeFile(path, content, { mode: FILE_MODE }),
+    readFile: (path) => fs.readFile(path),
+    write: (path, position, parts) =>
+      withFile(path, 'r+', (file) =>
+        transfer(path, parts, position, async (rest, at) => (await file.writev(rest, at)).bytesWritten),
+      ),
+    read: (path, extents) =>
+      withFile(path, 'r', async (file) => {
+        for (const { position, targets } of extents) {
+          await transfer(path, targets, position, async (rest, at) => (await file.readv(rest, at)).bytesRead);
+        }
+      }),
+    truncate: (path, sizeBytes) => fs.truncate(path, sizeBytes),
+    sync: (path) => withFile(path, 'r', (file) => file.sync()),
+    rename: (from, to) => fs.rename(from, to),
+    remove: (path) => fs.unlink(path).catch(allow('ENOENT')),
+    async freeBytes(path) {
+      const { bavail, bsize } = await fs.statfs(path);
+      return bavail * bsize;
+    },
+    async lock(path) {
+      const file = await fs.open(path, 'a', FILE_MODE);
+      if (tryLock(file.fd)) return () => file.close();
+      await file.close();
+      return undefined;
+    },
+    activity: (device) => readDeviceActivity(sysBlockDir, device),
+  };
+}
+
+function allow(code: string): (error: unknown) => void {
+  return (error) => {
+    if (!hasCode(error, code)) throw error;
+  };
+}
+
+async function withFile(
+  path: string,
+  flags: string,
+  use: (file: fs.FileHandle) => Promise<void>,
+): Promise<void> {
+  const file = await fs.open(path, flags);
+  try {
+    await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
+/** Repeats a vectored read or write, which may be short, until all of `parts` is done. */
+export async function transfer(
+  path: string,
+  parts: readonly Uint8Array[],
+  position: number,
+  step: (rest: Uint8Array[], position: number) => Promise<number>,
+): Promise<void> {
+  let rest = parts.filter(({ length }) => length > 0);
+  while (rest.length > 0) {
+    let moved = await step(rest, position);
+    if (moved === 0)
+      throw Object.assign(new Error(`${path} ends before byte ${position}`), { code: SHORT_READ });
+    position += moved;
+    let done = 0;
+    while (done < rest.length && moved >= rest[done]!.length) moved -= rest[done++]!.length;
+    rest = rest.slice(done);
+    if (moved > 0) rest[0] = rest[0]!.subarray(moved);
+  }
+}

@@ -1,0 +1,86 @@
+import { sum } from '#common/collections';
+import { ShoalError } from '#common/errors';
+import type { WorkerMetrics } from '../metrics.ts';
+import type { Call } from '../server/served-connection.ts';
+import type { Entry } from '../storage/copy.ts';
+import { inChunks, readEntries } from '../storage/entries.ts';
+import { readChecked, scrub } from '../storage/scrub.ts';
+import type { ChunkBuffers } from './chunk-buffers.ts';
+import { type Plan, readFailure } from './fetches.ts';
+
+/** Past this, the oldest is closed. Its reader, if it still has one, resumes on a new cursor. */
+const MAX_CURSORS = 4096;
+
+interface Cursor {
+  readonly plan: Plan;
+  readonly chunks: Generator<Entry[], void>;
+  left: number;
+}
+
+/** One connection's cursors. Each request takes the next chunk at once, so requests may be pipelined. */
+export class Cursors {
+  readonly #buffers: ChunkBuffers;
+  readonly #metrics: WorkerMetrics;
+  /** Undefined while a cursor is being planned. */
+  readonly #cursors = new Map<number, Cursor | undefined>();
+
+  constructor(buffers: ChunkBuffers, metrics: WorkerMetrics) {
+    this.#buffers = buffers;
+    this.#metrics = metrics;
+  }
+
+  async open(id: number, makePlan: () => Promise<Plan>, call: Call): Promise<void> {
+    if (this.#cursors.size >= MAX_CURSORS) this.close(this.#cursors.keys().next().value!);
+    this.#cursors.set(id, undefined);
+    try {
+      const plan = await makePlan();
+      const chunks = inChunks(plan.entries, this.#buffers.chunkBytes);
+      if (this.#cursors.has(id)) this.#cursors.set(id, { plan, chunks, left: plan.entries.length });
+    } catch (error) {
+      this.close(id);
+      throw error;
+    }
+    await this.next(id, call);
+  }
+
+  async next(id: number, call: Call): Promise<void> {
+    const cursor = this.#cursors.get(id);
+    if (!cursor) throw new ShoalError('CLOSED', 'the cursor is closed');
+    const { copy } = cursor.plan;
+    const { store } = copy.shuffle;
+    const entries = cursor.chunks.next().value ?? [];
+    cursor.left -= entries.length;
+    const last = cursor.left === 0;
+    if (last) this.close(id);
+    copy.shuffle.usedAt = store.clock.wallTime();
+
+    const sizeBytes = sum(entries, (entry) => entry.sizeBytes);
+    const finish = this.#metrics.chunks();
+    try {
+      if (cursor.plan.export) await this.#export(cursor.plan, entries, last, call);
+      else {
+        await this.#buffers.lend(store, sizeBytes, async (buffer) => {
+          await readEntries(copy, entries, buffer);
+          await call.reply('next', { last }, [buffer]);
+        });
+        this.#metrics.fetchedBytes.inc(sizeBytes);
+      }
+    } catch (error) {
+      throw readFailure(copy, error);
+    }
+    finish();
+  }
+
+  close(id: number): void {
+    this.#cursors.delete(id);
+  }
+
+  /** Damage is left out, so that it does not spread and the next round does not ask for it again. */
+  async #export(plan: Plan, entries: readonly Entry[], last: boolean, call: Call): Promise<void> {
+    const batches = await readChecked(plan.copy, entries);
+    if (batches.includes(undefined) && plan.copy.damage.size === 0) await scrub(plan.copy);
+    const positions = entries.filter((_, index) => batches[index]).map(({ position }) => position);
+    const payload = batches.flatMap((batch) => batch?.bytes ?? []);
+    await call.reply('next', { last, positions, partial: plan.export?.partial }, payload);
+  }
+}

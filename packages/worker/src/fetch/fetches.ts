@@ -1,0 +1,121 @@
+import { firstIndex } from '#common/collections';
+import { hasCode, messageOf, ShoalError } from '#common/errors';
+import { IntervalSet } from '#common/protocol/interval-set';
+import { checkInteger, MAX_PARTITIONS, MAX_RANGE_PARTITIONS } from '#common/protocol/limits';
+import { type Export, type Fetch, type Interval, required } from '#common/protocol/messages';
+import type { ManifestQuery, ManifestReply } from '#common/protocol/messages';
+import type { Copy, Entry, Stream } from '../storage/copy.ts';
+import { listEntries, spansOf } from '../storage/entries.ts';
+import { scrubSoon } from '../storage/scrub.ts';
+import type { Storage } from '../storage/storage.ts';
+import { AttemptSets } from './attempt-sets.ts';
+import { inFetchOrder } from './fetch-order.ts';
+
+/** A manifest query is answered for as many partitions as keep the pairs below this, and at least one. */
+const MAX_PAIRS = 65_536;
+const MAX_EXPORT_BATCHES = 65_536;
+
+/** The batches that a cursor will send. */
+export interface Plan {
+  readonly copy: Copy;
+  readonly entries: readonly Entry[];
+  /** Set for an export. */
+  readonly export?: { readonly partial: boolean };
+}
+
+/** A failed read is the copy's trouble, not the caller's: it should try another copy, while this one is checked. */
+export function readFailure(copy: Copy, error: unknown): ShoalError {
+  if (hasCode(error, 'NOT_FOUND', 'INVALID_ARGUMENT', 'UNAVAILABLE', 'TIMEOUT')) return error as ShoalError;
+  scrubSoon(copy);
+  return new ShoalError(
+    'UNAVAILABLE',
+    `cannot read ${copy.shuffle.store.directory.base}: ${messageOf(error)}`,
+  );
+}
+
+/** Works out what a copy has for a reader, or for another copy. It serves whichever attempts are asked for. */
+export class Fetches {
+  readonly #storage: Storage;
+  readonly #sets = new AttemptSets();
+
+  constructor(storage: Storage) {
+    this.#storage = storage;
+  }
+
+  async manifests(query: ManifestQuery): Promise<ManifestReply> {
+    const copy = this.#storage.get(query.key);
+    const attempts = this.#sets.resolve(query.attempts);
+    const { from, to: asked } = checkSpan(query.partitions);
+    const to = query.sizes
+      ? asked
+      : Math.min(asked, from + Math.max(1, Math.floor(MAX_PAIRS / attempts.size)));
+    const skip = new IntervalSet(query.skip);
+    const streams: Stream[] = [];
+    for (const [attempt, index] of attempts) {
+      const stream = copy.streams.get(attempt);
+      if (stream && !skip.has(index)) streams.push(stream);
+    }
+
+    const covered = new IntervalSet();
+    const sizes = new Array<number>(query.sizes ? to - from : 0).fill(0);
+    const reply: ManifestReply = { covered: [], to, sizes, partitions: [], attempts: [], batches: [] };
+    await this.#reading(copy, () =>
+      copy.shuffle.store.manifests.visit(copy, streams, ({ attempt }, { partitions, batches, bytes }) => {
+        const index = attempts.get(attempt)!;
+        covered.add(index);
+        let at = firstIndex(partitions.length, (one) => partitions[one]! >= from);
+        for (; at < partitions.length && partitions[at]! < to; at++) {
+          if (query.sizes) sizes[partitions[at]! - from]! += bytes[at]!;
+          else {
+            reply.partitions.push(partitions[at]!);
+            reply.attempts.push(index);
+            reply.batches.push(batches[at]!);
+          }
+        }
+      }),
+    );
+    return { ...reply, covered: [...covered.intervals] };
+  }
+
+  async fetch(request: Fetch): Promise<Plan> {
+    const copy = this.#storage.get(request.key);
+    const attempts = this.#sets.resolve(request.attempts);
+    const span = checkSpan(request.partitions);
+    const starts = new Map(
+      request.startAttempts.map((attempt, at) => [attempt, request.startNumbers[at] ?? 0]),
+    );
+    const wanted = ({ stream, partition, number }: Entry): boolean => {
+      const index = attempts.get(stream.attempt);
+      return index !== undefined && (partition !== span.from || number >= (starts.get(index) ?? 0));
+    };
+    return { copy, entries: inFetchOrder(await this.#reading(copy, () => listEntries(copy, span, wanted))) };
+  }
+
+  async export(request: Export): Promise<Plan> {
+    const copy = this.#storage.get(request.key);
+    if (!copy.sealed) throw new ShoalError('CONFLICT', 'a copy must be sealed before it is exported');
+    const held = new Map(request.held.map(({ attempt, positions }) => [attempt, new IntervalSet(positions)]));
+    const wanted = ({ stream, position }: Entry): boolean => !held.get(stream.attempt)?.has(position);
+    const lists = await this.#reading(copy, () =>
+      Promise.all(spansOf(copy).map((span) => listEntries(copy, span, wanted, MAX_EXPORT_BATCHES))),
+    );
+    const entries = lists.flat();
+    return { copy, entries, export: { partial: entries.length >= MAX_EXPORT_BATCHES } };
+  }
+
+  async #reading<T>(copy: Copy, read: () => Promise<T>): Promise<T> {
+    copy.shuffle.usedAt = copy.shuffle.store.clock.wallTime();
+    try {
+      return await read();
+    } catch (error) {
+      throw readFailure(copy, error);
+    }
+  }
+}
+
+function checkSpan(field: Interval | null): Interval {
+  const span = required(field, 'partitions');
+  checkInteger('the first partition', span.from, 0, MAX_PARTITIONS - 1);
+  checkInteger('the number of partitions', span.to - span.from, 1, MAX_RANGE_PARTITIONS);
+  return span;
+}

@@ -1,0 +1,46 @@
+import { Gauge } from 'prom-client';
+import { openGrpcChannel } from '#common/control/grpc-channel';
+import type { Daemon, DaemonContext } from '#common/daemon';
+import { canAdoptSockets } from '#common/runtime/adopt-socket';
+import { systemClock } from '#common/runtime/clock';
+import { resolveBindHost } from '#common/runtime/exposure';
+import { systemRandom } from '#common/runtime/random';
+import { TcpNetwork } from '#common/runtime/tcp-network';
+import type { Settings } from '#common/settings/index';
+import { systemDisk } from './disk/system-disk.ts';
+import { addressToward } from './own-address.ts';
+import { createWorker } from './worker.ts';
+
+const WILDCARDS = ['0.0.0.0', '::'];
+
+/** Starts a worker on the real clock, disk and network. */
+export async function startWorker(settings: Settings, context: DaemonContext): Promise<Daemon> {
+  const masters = settings['master.address'];
+  const route = (): Promise<string> =>
+    addressToward(masters, settings['register.worker.timeout'], context.signal);
+  const host = settings['bind.host'] ?? (await route());
+  const bindHost = await resolveBindHost(host, settings['auth.enabled']);
+  const advertiseHost = settings['advertise.host'] ?? (WILDCARDS.includes(bindHost) ? await route() : host);
+
+  const mode = (await canAdoptSockets()) ? 'onread' : 'data';
+  new Gauge({
+    name: 'shoal_worker_receive_mode',
+    help: '1 for how pushes are received: onread puts them straight into the pool, and data copies them once more.',
+    labelNames: ['mode'],
+    registers: [context.registry],
+  }).set({ mode }, 1);
+
+  const channel = openGrpcChannel(masters);
+  try {
+    return await createWorker(settings, {
+      ...{ ...context, bindHost, advertiseHost, channel },
+      clock: systemClock,
+      random: systemRandom,
+      network: new TcpNetwork(mode),
+      disk: systemDisk(settings['sys.block.dir']),
+    });
+  } catch (error) {
+    channel.close();
+    throw error;
+  }
+}

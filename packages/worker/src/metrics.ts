@@ -1,0 +1,79 @@
+import type { Counter } from 'prom-client';
+import { sum } from '#common/collections';
+import type { Meter, Stopwatch } from '#common/metrics';
+import type { Store } from './storage/store.ts';
+import { HEALTH_STATES } from './storage/store-health.ts';
+
+export interface WorkerMetrics {
+  readonly pushes: Stopwatch;
+  readonly poolWaits: Stopwatch;
+  readonly flushes: Stopwatch;
+  readonly chunks: Stopwatch;
+  readonly diskReads: Stopwatch;
+  readonly pushedBytes: Counter<'copy'>;
+  readonly refusals: Counter<'reason'>;
+  readonly forwardedBytes: Counter;
+  readonly flushedBytes: Counter;
+  readonly fetchedBytes: Counter;
+  readonly diskReadBytes: Counter;
+  readonly pulledBytes: Counter;
+  readonly damagedBatches: Counter;
+}
+
+export function workerMetrics(meter: Meter): WorkerMetrics {
+  const refusals = meter.counter('push_refusals_total', 'Sections not stored. Busy is back-pressure.', [
+    'reason',
+  ]);
+  const pushedBytes = meter.counter('pushed_bytes_total', 'Bytes taken, as first or second copy.', ['copy']);
+  refusals.inc({ reason: 'busy' }, 0);
+  for (const copy of ['first', 'second']) pushedBytes.inc({ copy }, 0);
+  return {
+    pushes: meter.stopwatch('push_seconds', "Time from a push's header to its reply, replication included."),
+    poolWaits: meter.stopwatch('pool_wait_seconds', 'Back-pressure: time for which a push waited for room.'),
+    flushes: meter.stopwatch('flush_seconds', 'Time to write one block.'),
+    chunks: meter.stopwatch('chunk_seconds', 'Time to read and send one chunk.'),
+    diskReads: meter.stopwatch('disk_read_seconds', 'Time to read from one segment, queueing included.'),
+    pushedBytes,
+    refusals,
+    forwardedBytes: meter.counter('forwarded_bytes_total', 'Bytes sent on to second copies.'),
+    flushedBytes: meter.counter('flushed_bytes_total', 'Bytes of batches written to segments.'),
+    fetchedBytes: meter.counter('fetched_bytes_total', 'Bytes sent to readers.'),
+    diskReadBytes: meter.counter('disk_read_bytes_total', 'Bytes read from segments.'),
+    pulledBytes: meter.counter(
+      'pulled_bytes_total',
+      'Bytes taken from other copies, to repair or move them.',
+    ),
+    damagedBatches: meter.counter('damaged_batches_total', 'Stored batches found to be damaged or gone.'),
+  };
+}
+
+export function gaugeStores(meter: Meter, stores: readonly Store[]): void {
+  const perStore = (name: string, help: string, read: (store: Store) => number): void => {
+    meter.gauge(name, help, () => stores.map((store) => [{ dir: store.directory.base }, read(store)]), [
+      'dir',
+    ]);
+  };
+  perStore('pool_bytes', "The directory's share of the pool.", ({ arena }) => arena.capacityBytes);
+  perStore('pool_used_bytes', 'Bytes of the pool in use.', ({ arena }) => arena.usedBytes);
+  perStore('flush_queue_length', 'Flushes under way or due.', ({ flushQueue }) => flushQueue.length);
+  perStore(
+    'flush_queue_bytes',
+    'Bytes of batches not yet flushed.',
+    ({ flushQueue }) => flushQueue.pooledBytes,
+  );
+  perStore('stored_bytes', 'Bytes in segments.', (store) => store.report().storedBytes);
+  perStore('free_bytes', 'Free space at the last check or flush.', ({ health }) => health.freeBytes);
+  perStore('copies', 'Copies held.', ({ shuffles }) => sum(shuffles.values(), ({ copies }) => copies.size));
+  meter.gauge(
+    'directory_health',
+    "1 for the directory's state, and 0 for the others.",
+    () =>
+      stores.flatMap(({ directory, health }) =>
+        HEALTH_STATES.map((state): [Record<'dir' | 'state', string>, number] => [
+          { dir: directory.base, state },
+          Number(health.state === state),
+        ]),
+      ),
+    ['dir', 'state'],
+  );
+}

@@ -1,0 +1,148 @@
+import type { Logger } from 'pino';
+import {
+  frameParts,
+  FrameType,
+  helloFrame,
+  type ReplyMessage,
+  type RequestName,
+  REQUESTS,
+} from '#common/data/frame';
+import { type FrameHead, FrameReader, type Landing } from '#common/data/frame-reader';
+import { messageOf, ShoalError, toFailure } from '#common/errors';
+import { encode, type Init } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import type { Receiver, Socket } from '#common/runtime/network';
+import { deferred, Wakeup } from '#common/runtime/waiting';
+
+export const TICK_MS = 1000;
+/** Requests whose replies are not yet sent. At this many, the connection is not read. */
+const MAX_OUTSTANDING = 4096;
+/** A half-sent push pins part of the pool, and an unread chunk a buffer, so neither may last. */
+const STALLED_FRAME_TICKS = 10;
+const STALLED_REPLY_TICKS = 30;
+const IDLE_TICKS = 240;
+
+/** One request. Exactly one of the two methods must be called. */
+export interface Call {
+  readonly head: FrameHead;
+  /** Resolves when the payload is no longer needed. */
+  reply<Name extends RequestName>(
+    name: Name,
+    message: Init<ReplyMessage<Name>>,
+    payload?: Uint8Array[],
+  ): Promise<void>;
+  fail(error: unknown): void;
+}
+
+/** Starts on a request once its message has come. If it throws, the request fails. */
+export type Handler = (call: Call) => Landing | Promise<Landing>;
+
+interface ConnectionParts {
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly nonce: string;
+  readonly handlers: ReadonlyMap<number, Handler>;
+  readonly closed: () => void;
+}
+
+/** The worker's end of a data connection. */
+export class ServedConnection {
+  readonly #parts: ConnectionParts;
+  readonly #reader: FrameReader;
+  readonly #socket: Socket;
+  readonly #room: Wakeup;
+  #outstanding = 0;
+  #unsent = 0;
+  #readsSeen = 0;
+  #quietTicks = 0;
+  #unsentTicks = 0;
+  #open = true;
+
+  constructor(open: (receiver: Receiver) => Socket, parts: ConnectionParts) {
+    this.#parts = parts;
+    this.#room = new Wakeup(parts.clock);
+    this.#reader = new FrameReader({
+      begin: (head) => (this.#outstanding < MAX_OUTSTANDING ? this.#begin(head) : this.#beginLater(head)),
+      resume: () => {
+        this.#socket.resume();
+      },
+      violated: (error) => {
+        parts.log.warn(`closing a data connection: ${error.message}`);
+        void this.#send(FrameType.failure, 0, encode('Failure', toFailure(error))).then(
+          this.close.bind(this),
+        );
+      },
+      closed: this.close.bind(this),
+    });
+    this.#socket = open(this.#reader);
+    this.#socket.write(helloFrame(parts.nonce));
+  }
+
+  tick(closeIdle: boolean): void {
+    this.#quietTicks = this.#reader.reads === this.#readsSeen ? this.#quietTicks + 1 : 0;
+    this.#readsSeen = this.#reader.reads;
+    this.#unsentTicks = this.#unsent > 0 ? this.#unsentTicks + 1 : 0;
+    const stalled = this.#reader.waitingForPeer && this.#quietTicks >= STALLED_FRAME_TICKS;
+    const idle = closeIdle && this.#outstanding === 0 && this.#quietTicks >= IDLE_TICKS;
+    if (stalled || idle || this.#unsentTicks >= STALLED_REPLY_TICKS) this.close();
+  }
+
+  close(): void {
+    if (!this.#open) return;
+    this.#open = false;
+    this.#reader.stop();
+    this.#socket.close();
+    this.#room.notify();
+    this.#parts.closed();
+  }
+
+  async #beginLater(head: FrameHead): Promise<Landing> {
+    const hasRoom = (): boolean => this.#outstanding < MAX_OUTSTANDING || !this.#open;
+    if (!(await this.#room.until(hasRoom, STALLED_REPLY_TICKS * TICK_MS)) || !this.#open) {
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        `more than ${MAX_OUTSTANDING} requests are waiting on one connection`,
+      );
+    }
+    return this.#begin(head);
+  }
+
+  #begin(head: FrameHead): Landing | Promise<Landing> {
+    const call = this.#call(head);
+    try {
+      const handler = this.#parts.handlers.get(head.type);
+      if (!handler)
+        throw new ShoalError('UNSUPPORTED', `this worker does not know frames of type ${head.type}`);
+      return handler(call);
+    } catch (error) {
+      return { parts: [head.payloadBytes], arrived: call.fail.bind(call, error) };
+    }
+  }
+
+  #call(head: FrameHead): Call {
+    this.#outstanding++;
+    const answer = async (type: number, message: Uint8Array, payload?: Uint8Array[]): Promise<void> => {
+      await this.#send(type, head.id, message, payload);
+      this.#outstanding--;
+      this.#room.notify();
+    };
+    return {
+      head,
+      reply: (name, message, payload) => answer(FrameType.reply, encode(REQUESTS[name][1], message), payload),
+      fail: (error) => {
+        if (!(error instanceof ShoalError)) this.#parts.log.warn(`a request failed: ${messageOf(error)}`);
+        void answer(FrameType.failure, encode('Failure', toFailure(error)));
+      },
+    };
+  }
+
+  async #send(type: number, id: number, message: Uint8Array, payload?: Uint8Array[]): Promise<void> {
+    if (!this.#open) return;
+    const written = deferred();
+    this.#unsent++;
+    this.#socket.write(frameParts(type, id, message, payload), written.resolve);
+    await written.promise;
+    this.#unsent--;
+    this.#unsentTicks = 0;
+  }
+}

@@ -1,0 +1,70 @@
+import { ShoalError } from '#common/errors';
+import { parseId } from '#common/protocol/ids';
+import { type CopyAssignment, type CopyKey, required, type Welcome } from '#common/protocol/messages';
+import type { Copy } from './copy.ts';
+import type { Store } from './store.ts';
+import type { StoredShuffle } from './stored-shuffle.ts';
+
+/** A worker's stores, and the copies that the master has assigned to them. */
+export class Storage {
+  readonly stores: readonly Store[];
+  /** The id of the master's state, once it is known. */
+  state: string | undefined;
+  readonly #incarnation: string;
+
+  constructor(stores: readonly Store[], incarnation: string) {
+    this.stores = stores;
+    this.#incarnation = incarnation;
+  }
+
+  find({ shuffle, range, epoch, store }: CopyKey): Copy | undefined {
+    return this.#store(store)?.shuffles.get(shuffle)?.find(range, epoch);
+  }
+
+  /** An absent copy has moved. It is never taken to be empty. */
+  get(field: CopyKey | null): Copy {
+    const key = required(field, 'key');
+    const copy = this.find(key);
+    if (copy) return copy;
+    const name = `range ${key.range}, epoch ${key.epoch} of shuffle ${key.shuffle}`;
+    throw new ShoalError('NOT_FOUND', `the copy of ${name} has moved, or was deleted`);
+  }
+
+  holdersOf(shuffle: string): StoredShuffle[] {
+    return this.stores.flatMap(({ shuffles }) => shuffles.get(shuffle) ?? []);
+  }
+
+  assign(assignment: CopyAssignment): Copy {
+    const key = required(assignment.key, 'key');
+    const store = this.#store(key.store);
+    if (!store) throw new ShoalError('NOT_FOUND', `this worker has no store ${key.store}`);
+    // The id names a folder.
+    if (!parseId(key.shuffle)) throw new ShoalError('INVALID_ARGUMENT', 'a shuffle id is malformed');
+    const copy = store.shuffle(key.shuffle).copy(key.range, key.epoch);
+    copy.partitions = required(assignment.partitions, 'partitions');
+    if (assignment.incarnation !== this.#incarnation) copy.seal();
+    else if (!copy.sealed) copy.intake = { peer: assignment.peer, second: assignment.second };
+    return copy;
+  }
+
+  /** Drops what this state issued and no longer lists. Shuffles of other states are sealed, and only age out. */
+  reconcile({ state, issued, copies }: Welcome): void {
+    this.state = state;
+    const listed = new Set(copies.map((assignment) => this.assign(assignment)));
+    for (const store of this.stores) {
+      for (const shuffle of [...store.shuffles.values()]) {
+        const id = parseId(shuffle.id)!;
+        const ours = id.state === state && id.counter <= issued;
+        if (ours && shuffle.copies.size === 0) store.deleteShuffle(shuffle);
+        for (const copy of [...shuffle.copies.values()].filter((one) => !listed.has(one))) {
+          if (ours) store.dropCopy(copy);
+          else copy.seal();
+        }
+      }
+    }
+  }
+
+  #store(id: string): Store | undefined {
+    return this.stores.find((store) => store.id === id);
+  }
+}

@@ -1,0 +1,86 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import { byteLength } from '#common/data/frame';
+import { ShoalError } from '#common/errors';
+import type { Clock } from '#common/runtime/clock';
+import { ignore, within } from '#common/runtime/waiting';
+import type { Disk, Extent } from '../disk/disk.ts';
+import type { WorkerMetrics } from '../metrics.ts';
+import type { StoreHealth } from './store-health.ts';
+
+/** Reads that have timed out stay queued behind a hung one, so the queue needs an end. */
+const MAX_QUEUED_READS = 4096;
+
+export interface IoLimits {
+  readonly writes: number;
+  readonly reads: number;
+  readonly syncs: number;
+  readonly readTimeoutMs: number;
+  readonly slowWriteMs: number;
+  readonly writeTimeoutMs: number;
+}
+
+interface IoParts {
+  readonly disk: Disk;
+  readonly clock: Clock;
+  readonly health: StoreHealth;
+  readonly metrics: WorkerMetrics;
+  readonly name: string;
+}
+
+/** One directory's disk operations. Each directory has its own limits, so a hung one holds only its own threads. */
+export class StoreIo {
+  readonly #parts: IoParts;
+  readonly #limits: IoLimits;
+  readonly #writes: LimitFunction;
+  readonly #reads: LimitFunction;
+  readonly #syncs: LimitFunction;
+
+  constructor(parts: IoParts, limits: IoLimits) {
+    this.#parts = parts;
+    this.#limits = limits;
+    this.#writes = pLimit(limits.writes);
+    this.#reads = pLimit(limits.reads);
+    this.#syncs = pLimit(limits.syncs);
+  }
+
+  /** Runs a step that changes the disk. It cannot be called off, so a late one only changes the store's health. */
+  change<T>(step: (disk: Disk) => Promise<T>): Promise<T> {
+    const { disk, clock, health } = this.#parts;
+    const { slowWriteMs, writeTimeoutMs } = this.#limits;
+    return this.#writes(async () => {
+      const ends: (() => void)[] = [];
+      const timers = [
+        clock.after(slowWriteMs, () => ends.push(health.writeOverdue('slow', slowWriteMs))),
+        clock.after(writeTimeoutMs, () => ends.push(health.writeOverdue('failed', writeTimeoutMs))),
+      ];
+      try {
+        return await step(disk);
+      } finally {
+        for (const timer of timers) timer.cancel();
+        for (const end of ends) end();
+      }
+    });
+  }
+
+  sync(path: string): Promise<void> {
+    return this.#syncs(() => this.#parts.disk.sync(path));
+  }
+
+  /** After a failure the targets may still be written to, and must not be reused. */
+  async read(path: string, extents: readonly Extent[]): Promise<void> {
+    const { disk, clock, health, metrics, name } = this.#parts;
+    if (this.#reads.pendingCount >= MAX_QUEUED_READS) {
+      throw new ShoalError('UNAVAILABLE', `directory ${name} has too many reads waiting`);
+    }
+    const finish = metrics.diskReads();
+    try {
+      const reading = this.#reads(() => disk.read(path, extents));
+      await within(clock, this.#limits.readTimeoutMs, `a read in directory ${name}`, reading);
+    } catch (error) {
+      health.check().catch(ignore);
+      throw error;
+    }
+    finish();
+    for (const { targets } of extents) metrics.diskReadBytes.inc(byteLength(targets));
+  }
+}

@@ -1,0 +1,186 @@
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { getOrAdd, sum } from '#common/collections';
+import { messageOf } from '#common/errors';
+import type { StoreReport } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import type { Random } from '#common/runtime/random';
+import { coalesce, ignore } from '#common/runtime/waiting';
+import type { Disk } from '../disk/disk.ts';
+import type { WorkerMetrics } from '../metrics.ts';
+import { Arena, type Claim, type Lease } from '../pool/arena.ts';
+import type { Copy } from './copy.ts';
+import type { Directory } from './directory.ts';
+import { FlushQueue } from './flush-queue.ts';
+import { IndexCache } from './index-cache.ts';
+import { ManifestCache } from './manifest-cache.ts';
+import { scrubSoon } from './scrub.ts';
+import { removeSegments, Segments } from './segments.ts';
+import { StoreHealth } from './store-health.ts';
+import { type IoLimits, StoreIo } from './store-io.ts';
+import { StoredShuffle } from './stored-shuffle.ts';
+
+export interface StoreOptions {
+  readonly disk: Disk;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Logger;
+  readonly metrics: WorkerMetrics;
+  readonly buffers: number;
+  readonly bufferBytes: number;
+  /** For each of the index and manifest caches. */
+  readonly cacheBytes: number;
+  readonly maxAgeMs: number;
+  readonly watermarkBytes: number;
+  readonly createTries: number;
+  readonly io: IoLimits;
+  readonly healthChanged: (store: Store) => void;
+}
+
+/** One directory with a stable id: its share of the pool, its flush queue, and the shuffles that it holds. */
+export class Store {
+  readonly id: string;
+  readonly directory: Directory;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly metrics: WorkerMetrics;
+  readonly arena: Arena;
+  readonly health: StoreHealth;
+  readonly io: StoreIo;
+  readonly index: IndexCache;
+  readonly manifests: ManifestCache;
+  readonly flushQueue: FlushQueue;
+  readonly shuffles = new Map<string, StoredShuffle>();
+  readonly #options: StoreOptions;
+  /** Removals under way, by shuffle. They never reject. */
+  readonly #removals = new Map<string, Promise<void>>();
+  readonly #failedRemovals = new Set<string>();
+
+  constructor(directory: Directory, options: StoreOptions) {
+    const { disk, clock, metrics } = options;
+    this.#options = options;
+    this.id = directory.identity.store;
+    this.directory = directory;
+    this.clock = clock;
+    this.log = options.log;
+    this.metrics = metrics;
+    this.arena = new Arena(options.buffers, options.bufferBytes, clock);
+    this.health = new StoreHealth({
+      ...options,
+      directory,
+      checkTimeoutMs: options.io.readTimeoutMs,
+      unflushedBytes: () => this.flushQueue.pooledBytes,
+      changed: options.healthChanged.bind(null, this),
+      emptied: () => {
+        this.copies().forEach(scrubSoon);
+      },
+    });
+    this.io = new StoreIo({ disk, clock, metrics, health: this.health, name: directory.base }, options.io);
+    this.index = new IndexCache(this.io, options.cacheBytes);
+    this.manifests = new ManifestCache(options.cacheBytes);
+    const measureSpace = coalesce(() => this.health.measureSpace().catch(ignore));
+    this.flushQueue = new FlushQueue({
+      ...options,
+      arena: this.arena,
+      concurrency: options.io.writes,
+      flushed: () => void measureSpace(),
+    });
+  }
+
+  copies(): Copy[] {
+    return [...this.shuffles.values()].flatMap(({ copies }) => [...copies.values()]);
+  }
+
+  shuffle(id: string): StoredShuffle {
+    return getOrAdd(this.shuffles, id, () => {
+      const segments = new Segments(id, {
+        ...this.#options,
+        io: this.io,
+        parent: this.directory.shufflesPath,
+      });
+      return new StoredShuffle(id, this, segments, this.#removals.get(id) ?? Promise.resolve());
+    });
+  }
+
+  /** Room in the pool at once, or else within `waitMs` while flushes make some. */
+  claim(claim: Claim, waitMs: number): Lease | undefined | Promise<Lease | undefined> {
+    if (this.flushQueue.tooManyBatches) return undefined;
+    const lease = this.arena.take(claim);
+    if (lease) return lease;
+    const waiting = this.arena.wait(claim, waitMs);
+    this.flushQueue.pump();
+    return waiting;
+  }
+
+  /** The copies of a shuffle share its files, which go with the last of them. */
+  dropCopy(copy: Copy): void {
+    this.manifests.forget(copy);
+    copy.shuffle.dropCopy(copy);
+    if (copy.shuffle.copies.size === 0) this.deleteShuffle(copy.shuffle);
+  }
+
+  deleteShuffle(shuffle: StoredShuffle): void {
+    const copies = [...shuffle.copies.values()];
+    for (const block of new Set(copies.flatMap(({ blocks }) => blocks))) this.index.forget(block);
+    for (const copy of copies) {
+      this.manifests.forget(copy);
+      shuffle.dropCopy(copy);
+    }
+    this.shuffles.delete(shuffle.id);
+    this.#removeFiles(shuffle.id, async () => {
+      await shuffle.settled();
+      return shuffle.segments.touchedDisk;
+    });
+  }
+
+  retryRemovals(): void {
+    for (const id of this.#failedRemovals) {
+      if (!this.shuffles.has(id) && !this.#removals.has(id))
+        this.#removeFiles(id, () => Promise.resolve(true));
+    }
+  }
+
+  report(): StoreReport {
+    return {
+      id: this.id,
+      path: this.directory.base,
+      health: this.health.state,
+      problem: this.health.problem,
+      freeBytes: Math.max(0, this.health.freeBytes - this.#options.watermarkBytes),
+      storedBytes: sum(this.shuffles.values(), ({ segments }) => segments.sizeBytes),
+      poolBytes: this.arena.capacityBytes,
+      poolUsedBytes: this.arena.usedBytes,
+      maxSectionBytes: this.arena.maxLeaseBytes,
+    };
+  }
+
+  /** Puts everything on stable storage. Nothing may be appended any more. */
+  async close(): Promise<void> {
+    const outcomes = await Promise.allSettled([...this.shuffles.values()].map(({ sync }) => sync()));
+    await Promise.all(this.#removals.values());
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    // Without the mark, the next start only checks more than it needs to.
+    if (!this.copies().some(({ unchecked }) => unchecked)) await this.directory.markClean().catch(ignore);
+  }
+
+  #removeFiles(id: string, hasFiles: () => Promise<boolean>): void {
+    const remove = async (): Promise<void> => {
+      if (!(await hasFiles())) return;
+      await this.io.change((disk) => removeSegments(disk, join(this.directory.shufflesPath, id)));
+      // In a directory that has vanished, nothing was found to remove, and it may come back.
+      if (this.health.state === 'failed') this.#failedRemovals.add(id);
+      else this.#failedRemovals.delete(id);
+      if (this.health.state === 'full') void this.health.check();
+    };
+    const removal = remove()
+      .catch((error: unknown) => {
+        if (!this.#failedRemovals.has(id))
+          this.log.warn(`cannot remove shuffle ${id} yet: ${messageOf(error)}`);
+        this.#failedRemovals.add(id);
+      })
+      .finally(() => {
+        if (this.#removals.get(id) === removal) this.#removals.delete(id);
+      });
+    this.#removals.set(id, removal);
+  }
+}
