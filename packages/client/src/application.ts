@@ -1,0 +1,117 @@
+import { hasCode, ShoalError } from '#common/errors';
+import { Codec } from '#common/protocol/batch';
+import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
+import type { CreateShuffleRequestInit, OpenShuffleReply } from '#common/protocol/messages';
+import { checkAborted, sleep } from '#common/runtime/waiting';
+import type {
+  Abortable,
+  Application,
+  ConnectOptions,
+  Shuffle,
+  ShuffleHandle,
+  ShuffleOptions,
+} from './api.ts';
+import { Attachment } from './session/attachment.ts';
+import type { SessionSource } from './session/session.ts';
+import { AttachedShuffle, handleOf } from './shuffle.ts';
+
+const PLACEMENT_RETRY_MS = 1000;
+
+export async function joinApplication(source: SessionSource, options: ConnectOptions): Promise<Application> {
+  const { name, ttlMs, signal } = options;
+  checkName("an application's name", name);
+  if (options.id !== undefined) checkName("an application's id", options.id);
+  if (ttlMs !== undefined) checkInteger('ttlMs', ttlMs, 1, Number.MAX_SAFE_INTEGER);
+  const attachment = new Attachment(source);
+  const { master, random } = attachment.session;
+  const id = options.id ?? random.hex(16);
+  try {
+    const lease = await master.call('JoinApplication', { id, name, ttlMs }, { signal });
+    attachment.holdLease(lease);
+    return new AttachedApplication(source, attachment, id, lease.application);
+  } catch (error) {
+    attachment.close(new ShoalError('CLOSED', 'the application was not joined'));
+    throw error;
+  }
+}
+
+class AttachedApplication implements Application {
+  readonly id: string;
+  readonly #source: SessionSource;
+  readonly #attachment: Attachment;
+  /** The master's name for it. */
+  readonly #key: string;
+
+  constructor(source: SessionSource, attachment: Attachment, id: string, key: string) {
+    this.#source = source;
+    this.#attachment = attachment;
+    this.id = id;
+    this.#key = key;
+  }
+
+  async createShuffle(options: ShuffleOptions): Promise<Shuffle> {
+    const { partitions, maps, name, signal } = { ...options };
+    checkInteger('partitions', partitions, 1, MAX_PARTITIONS);
+    if (maps !== undefined) checkInteger('maps', maps, 0, MAX_MAPS);
+    if (name !== undefined) checkName("a shuffle's name", name);
+    const { settings, random } = this.#attachment.session;
+    const request = {
+      ...{ application: this.#key, token: random.hex(16), name, partitions, maps },
+      copies: settings['push.data.replicate'] ? 2 : 1,
+      minCopies: settings['push.data.minCopies'],
+      codec: Codec[settings['compression.codec']],
+    };
+    const opened = await this.#attachment.run(signal, (scoped) => this.#create(request, scoped));
+    this.#attachment.checkOpen();
+    const child = new Attachment(this.#source);
+    child.onClose(this.#attachment.onClose(child.close.bind(child)));
+    return new AttachedShuffle(child, opened);
+  }
+
+  shuffles(options?: Abortable): Promise<ShuffleHandle[]> {
+    const { master, settings } = this.#attachment.session;
+    return this.#attachment.run(options?.signal, async (signal) => {
+      const handles: ShuffleHandle[] = [];
+      for (let more = true; more;) {
+        const page = await master.call(
+          'ListShuffles',
+          { application: this.#key, after: handles.at(-1)?.id },
+          { signal },
+        );
+        handles.push(...page.shuffles.map((shape) => handleOf(shape, settings)));
+        more = page.more;
+      }
+      return handles;
+    });
+  }
+
+  async delete(options?: Abortable): Promise<void> {
+    if (this.#attachment.closedBy?.code === 'NOT_FOUND') return;
+    await this.#attachment.run(options?.signal, (signal) =>
+      this.#attachment.session.master.call('DeleteApplication', { application: this.#key }, { signal }),
+    );
+    this.#attachment.close(new ShoalError('NOT_FOUND', `application ${JSON.stringify(this.id)} was deleted`));
+  }
+
+  close(): Promise<void> {
+    this.#attachment.close(new ShoalError('CLOSED', `application ${JSON.stringify(this.id)} is closed`));
+    return Promise.resolve();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #create(request: CreateShuffleRequestInit, signal: AbortSignal): Promise<OpenShuffleReply> {
+    const { master, settings, clock } = this.#attachment.session;
+    for (let retries = 0; ; retries++) {
+      try {
+        return await master.call('CreateShuffle', request, { signal });
+      } catch (error) {
+        checkAborted(signal);
+        if (!hasCode(error, 'NO_CAPACITY') || retries >= settings['register.shuffle.max.retry']) throw error;
+      }
+      await sleep(clock, PLACEMENT_RETRY_MS, signal);
+    }
+  }
+}

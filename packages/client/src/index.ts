@@ -1,0 +1,20 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { Application, ClientOptions, ConnectOptions, Shuffle, ShuffleHandle } from './api.ts';
+import { joinApplication } from './application.ts';
+import { sessionFor } from './session/process-sessions.ts';
+import { attachShuffle, masterOf } from './shuffle.ts';
+
+export type * from './api.ts';
+export { DataLostError, type ErrorCode, ShoalError } from '#common/errors';
+export { hashPartition } from './partitioning/hash.ts';
+export { rangeBounds, rangePartitioner } from './partitioning/range.ts';
+
+/** Joins or starts an application. */
+export async function connect(options: ConnectOptions): Promise<Application> {
+  return joinApplication(sessionFor(options), options);
+}
+
+/** Attaches to a shuffle from any process. The handle names its master, unless the options name another. */
+export async function openShuffle(handle: ShuffleHandle, options: ClientOptions = {}): Promise<Shuffle> {
+  return attachShuffle(sessionFor(options, masterOf(handle)), handle, options);
+}

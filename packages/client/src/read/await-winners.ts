@@ -1,0 +1,54 @@
+import { DataLostError, hasCode, listMaps, ShoalError } from '#common/errors';
+import { abortable, seconds, within } from '#common/runtime/waiting';
+import type { Span } from '../api.ts';
+import type { ShuffleView } from '../session/shuffle-view.ts';
+import { PinnedWinners } from './pinned-winners.ts';
+
+/** Waits until each of these maps, or with none given each map of the shuffle, has a winner, and pins them. */
+export async function awaitWinners(
+  view: ShuffleView,
+  maps: Span | undefined,
+  waitMs: number,
+  signal: AbortSignal,
+): Promise<PinnedWinners> {
+  const { winners, shape, session } = view;
+  const { clock } = session;
+  await abortable(view.refresh(), signal);
+  const from = maps?.from ?? 0;
+  let firstPending = from;
+  let [seen, deadline] = [-1, 0];
+  for (;;) {
+    const to = maps?.to ?? view.maps;
+    if (to !== undefined && to > (view.maps ?? Infinity)) {
+      throw new ShoalError(
+        'INVALID_ARGUMENT',
+        `shuffle ${shape.id} has ${view.maps!} maps, and the read asks for ${to}`,
+      );
+    }
+    const key = `${from}/${to ?? ''}/${winners.length}/${view.generation}`;
+    let pinned = view.pinned.get(key);
+    if (pinned) return pinned;
+    const lost = winners.lostMaps();
+    if (lost.some((map) => map >= from && map < (to ?? Infinity))) throw new DataLostError(shape.id, lost);
+    while (winners.attemptOf(firstPending) !== undefined) firstPending++;
+    if (to !== undefined && firstPending >= to) {
+      const all = Array.from({ length: to - from }, (_, index) => from + index);
+      view.pinned.set(key, (pinned = new PinnedWinners(view, all)));
+      return pinned;
+    }
+
+    if (winners.length !== seen) [seen, deadline] = [winners.length, clock.now() + waitMs];
+    if (clock.now() >= deadline) {
+      const missing = to === undefined ? 'the shuffle to be sealed' : listMaps(winners.pending(from, to));
+      throw new ShoalError(
+        'MAPS_PENDING',
+        `a read of shuffle ${shape.id} waited ${seconds(waitMs)} for ${missing}`,
+      );
+    }
+    await within(clock, deadline - clock.now(), 'the wait', abortable(view.awaitNews(), signal)).catch(
+      (error: unknown) => {
+        if (!hasCode(error, 'TIMEOUT')) throw error;
+      },
+    );
+  }
+}

@@ -1,0 +1,101 @@
+import { uncompressSync } from 'lz4-napi';
+import { messageOf, ShoalError } from '#common/errors';
+import {
+  type Batch,
+  BATCH_HEADER_BYTES,
+  Codec,
+  Fragment,
+  PayloadKind,
+  payloadOf,
+} from '#common/protocol/batch';
+import { MAX_BATCH_BYTES, MAX_RECORD_BYTES } from '#common/protocol/limits';
+import type { RecordBatch } from '../api.ts';
+import { lengthBytes, readLength } from '../record-length.ts';
+
+const LZ4_PREFIX_BYTES = 4;
+
+/** Turns checked batches, given in order, into records. */
+export class BatchDecoder {
+  #large: { readonly record: Uint8Array; filled: number } | undefined;
+
+  /** Gives undefined for all but the last batch of a record that spans several. */
+  decode(batch: Batch): RecordBatch | undefined {
+    let raw = rawPayloadOf(batch);
+    const { partition, map, fragment } = batch;
+    if (fragment === 0) return new PackedRecords(batch, raw);
+
+    if (!(fragment & Fragment.continues)) {
+      const length = readLength(raw, 0);
+      if (length > MAX_RECORD_BYTES) throw malformed(batch, `a record has ${length} bytes`);
+      const { buffer } = Buffer.allocUnsafeSlow(length);
+      this.#large = { record: new Uint8Array(buffer), filled: 0 };
+      raw = raw.subarray(lengthBytes(length));
+    }
+    const large = this.#large;
+    if (!large || large.filled + raw.length > large.record.length)
+      throw malformed(batch, 'a fragment does not fit');
+    large.record.set(raw, large.filled);
+    large.filled += raw.length;
+    if (fragment & Fragment.goesOn) return undefined;
+
+    this.#large = undefined;
+    if (large.filled < large.record.length) throw malformed(batch, 'a record ends early');
+    return { partition, map, length: 1, [Symbol.iterator]: () => [large.record].values() };
+  }
+}
+
+function rawPayloadOf(batch: Batch): Buffer {
+  const { bytes, codec, kind, rawLength } = batch;
+  if (kind !== PayloadKind.records) throw malformed(batch, "it holds an engine's own stream, not records");
+  if (codec === Codec.none) return payloadOf(batch);
+  if (codec !== Codec.lz4 || rawLength > MAX_BATCH_BYTES)
+    throw malformed(batch, `codec ${codec}, ${rawLength} bytes`);
+  // lz4-napi wants the raw length just before the block. The end of the header, already read, makes room for it.
+  const prefixed = bytes.subarray(BATCH_HEADER_BYTES - LZ4_PREFIX_BYTES);
+  prefixed.writeUInt32LE(rawLength);
+  try {
+    return uncompressSync(prefixed);
+  } catch (error) {
+    throw malformed(batch, messageOf(error));
+  }
+}
+
+/** Its checksum holds, so its writer made it this way, and no other copy will differ. */
+function malformed({ map, partition, number }: Batch, why: string): ShoalError {
+  return new ShoalError(
+    'UNSUPPORTED',
+    `cannot decode batch ${number} of map ${map} in partition ${partition}: ${why}`,
+  );
+}
+
+class PackedRecords implements RecordBatch {
+  readonly partition: number;
+  readonly map: number;
+  readonly length: number;
+  readonly #batch: Batch;
+  readonly #raw: Buffer;
+
+  constructor(batch: Batch, raw: Buffer) {
+    this.partition = batch.partition;
+    this.map = batch.map;
+    this.length = batch.records;
+    this.#batch = batch;
+    this.#raw = raw;
+  }
+
+  [Symbol.iterator](): Iterator<Uint8Array> {
+    const raw = this.#raw;
+    const { buffer, byteOffset } = raw;
+    let offset = 0;
+    return {
+      next: () => {
+        if (offset >= raw.length) return { done: true, value: undefined };
+        const length = readLength(raw, offset);
+        const start = offset + lengthBytes(length);
+        offset = start + length;
+        if (offset > raw.length) throw malformed(this.#batch, 'a record runs past its end');
+        return { done: false, value: new Uint8Array(buffer, byteOffset + start, length) };
+      },
+    };
+  }
+}

@@ -1,0 +1,64 @@
+import { DataLostError, listMaps, ShoalError } from '#common/errors';
+import { digestOf } from '#common/protocol/ids';
+import type { AttemptSetInit, Endpoint } from '#common/protocol/messages';
+import type { ShuffleView } from '../session/shuffle-view.ts';
+
+/** The attempts that a read sticks to: each of its maps' winner when it began. */
+export class PinnedWinners {
+  readonly maps: readonly number[];
+  readonly #view: ShuffleView;
+  readonly #generation: number;
+  readonly #attempts: readonly string[];
+  readonly #indexes: ReadonlyMap<string, number>;
+  readonly #bytes: Buffer;
+  readonly #digest: string;
+  /** The incarnations that have been sent the whole set. */
+  readonly #informed = new Set<string>();
+
+  /** Every one of `maps` must have a winner. */
+  constructor(view: ShuffleView, maps: readonly number[]) {
+    this.maps = maps;
+    this.#view = view;
+    this.#generation = view.generation;
+    this.#attempts = maps.map((map) => view.winners.attemptOf(map)!);
+    this.#indexes = new Map(this.#attempts.map((attempt, index) => [attempt, index]));
+    this.#bytes = Buffer.from(this.#attempts.join(''), 'hex');
+    this.#digest = digestOf(this.#bytes);
+  }
+
+  indexOf(attempt: string): number | undefined {
+    return this.#indexes.get(attempt);
+  }
+
+  /** The set as this worker needs it named. */
+  nameFor({ incarnation }: Endpoint): AttemptSetInit {
+    if (this.#informed.has(incarnation)) return { digest: this.#digest };
+    this.#informed.add(incarnation);
+    return { digest: this.#digest, attempts: this.#bytes };
+  }
+
+  /** The worker never got the set, or has dropped it. */
+  resendTo({ incarnation }: Endpoint): void {
+    this.#informed.delete(incarnation);
+  }
+
+  checkGeneration(): void {
+    if (this.#view.generation === this.#generation) return;
+    const what = `a lost map of shuffle ${this.#view.shape.id} was replaced by different output during this read`;
+    throw new ShoalError('UNAVAILABLE', `${what}: read again from the start`);
+  }
+
+  /** For a read that has fallen short. Throws if waiting cannot help it. */
+  checkStanding(): void {
+    const { winners, shape } = this.#view;
+    const changed = this.maps.filter((map, index) => winners.attemptOf(map) !== this.#attempts[index]);
+    if (changed.some((map) => winners.attemptOf(map) === undefined)) {
+      throw new DataLostError(shape.id, winners.lostMaps());
+    }
+    if (changed.length > 0) {
+      const what = `the output of ${listMaps(changed)} of shuffle ${shape.id} was replaced during this read`;
+      throw new ShoalError('UNAVAILABLE', `${what}: read again from the start`);
+    }
+    this.checkGeneration();
+  }
+}

@@ -1,0 +1,124 @@
+import { streamChunks } from '#common/data/chunk-stream';
+import { ShoalError } from '#common/errors';
+import { readBatches } from '#common/protocol/batch';
+import { partitionsOf, rangeOf } from '#common/protocol/ids';
+import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
+import { abortable, checkAborted } from '#common/runtime/waiting';
+import type { ReadOptions, RecordBatch, Span } from '../api.ts';
+import type { Attachment } from '../session/attachment.ts';
+import type { ShuffleView } from '../session/shuffle-view.ts';
+import { awaitWinners } from './await-winners.ts';
+import { BatchDecoder } from './batch-decoder.ts';
+import { CopyWalk, type Reading, type Source } from './copy-walk.ts';
+import { Counters } from './counters.ts';
+import { gatherManifests } from './manifests.ts';
+
+/** Some partitions of one range, whose manifests are known. */
+interface Window {
+  readonly range: number;
+  readonly to: number;
+  readonly counters: Counters;
+  readonly decoder: BatchDecoder;
+}
+
+export async function* readShuffle(
+  attachment: Attachment,
+  view: ShuffleView,
+  partitions: number | Span,
+  { maps, waitMs = view.session.settings['stage.end.timeout'], signal: caller }: ReadOptions,
+): AsyncGenerator<RecordBatch> {
+  const { shape } = view;
+  if (typeof partitions === 'object') checkSpan('partitions', partitions, shape.partitions);
+  else checkInteger('partition', partitions, 0, shape.partitions - 1);
+  if (maps !== undefined) checkSpan('maps', maps, view.maps ?? MAX_MAPS);
+  if (!(waitMs >= 0)) throw new ShoalError('INVALID_ARGUMENT', `waitMs must be 0 or more, not ${waitMs}`);
+  const span = typeof partitions === 'object' ? { ...partitions } : { from: partitions, to: partitions + 1 };
+
+  const scope = attachment.scope(caller);
+  const { signal } = scope;
+  try {
+    const pinned = await awaitWinners(view, maps && { ...maps }, waitMs, signal);
+    const reading = { view, pinned, signal };
+    for (let from = span.from; from < span.to && pinned.maps.length > 0;) {
+      const range = rangeOf(shape, from);
+      const wanted = { from, to: Math.min(span.to, partitionsOf(shape, range).to) };
+      const { to, answers } = await gatherManifests(reading, range, wanted, false);
+      const window = { range, to, counters: new Counters(answers, to), decoder: new BatchDecoder() };
+      for await (const batches of readWindow(reading, window)) {
+        pinned.checkGeneration();
+        for (const batch of batches) {
+          checkAborted(signal);
+          yield batch;
+        }
+      }
+      from = to;
+    }
+    await abortable(view.glance(), signal);
+    pinned.checkGeneration();
+  } finally {
+    scope.end();
+  }
+}
+
+function checkSpan(name: string, span: Span | null, limit: number): void {
+  const { from, to } = { ...span };
+  checkInteger(`${name}.from`, from!, 0, limit);
+  checkInteger(`${name}.to`, to!, from!, limit);
+}
+
+/** Yields the records of one chunk at a time. */
+async function* readWindow(reading: Reading, window: Window): AsyncGenerator<Iterable<RecordBatch>> {
+  const { range, counters } = window;
+  for (let partition = counters.partition; partition !== undefined; partition = counters.partition) {
+    const walk = new CopyWalk(reading, range);
+    for await (const source of walk.sources()) {
+      try {
+        yield* fetchFrom(reading, window, source, walk);
+      } catch (error) {
+        walk.failed(source, error);
+      }
+      // The next partition starts again from the first epoch.
+      if (counters.partition !== partition) break;
+    }
+  }
+}
+
+/** Takes from one copy all that it can add, up to the first partition that it cannot finish. */
+async function* fetchFrom(
+  { view, pinned, signal }: Reading,
+  { range, to: windowEnd, counters, decoder }: Window,
+  { key, endpoint, connection }: Source,
+  walk: CopyWalk,
+): AsyncGenerator<Iterable<RecordBatch>> {
+  const { settings } = view.session;
+  const from = counters.partition!;
+  // With several epochs, a partition must be finished in all of them before the next begins.
+  const to = view.locationsOf(range).length > 1 ? from + 1 : windowEnd;
+  const request = { key, attempts: pinned.nameFor(endpoint), partitions: { from, to }, ...counters.starts() };
+  const options = {
+    ahead: settings['fetch.chunk.maxReqsInFlight'],
+    timeoutMs: settings['fetch.chunk.timeout'],
+    signal,
+  };
+
+  for await (const { payload } of streamChunks(connection, { name: 'fetch', request }, options)) {
+    const { batches, whole } = readBatches(payload);
+    const taken = batches.filter((batch) => counters.take(pinned.indexOf(batch.attempt) ?? -1, batch));
+    if (taken.length > 0) {
+      walk.advanced();
+      // One at a time, since a chunk of well-compressed batches is hundreds of times larger decoded.
+      yield (function* (): Generator<RecordBatch> {
+        for (const batch of taken) {
+          const records = decoder.decode(batch);
+          if (records) yield records;
+        }
+      })();
+    }
+    if (!whole) {
+      view.reportDamage(range);
+      throw new ShoalError('UNAVAILABLE', 'a batch failed its checksum');
+    }
+    const due = counters.partition;
+    if (due === undefined || (batches.at(-1)?.partition ?? from) > due) return;
+  }
+}

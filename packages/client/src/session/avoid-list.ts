@@ -1,0 +1,41 @@
+import type { Endpoint } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+
+/** Workers that have failed this client lately. A worker that restarts is given a fresh chance. */
+export class AvoidList {
+  readonly #clock: Clock;
+  readonly #durationMs: number;
+  readonly #failures = new Map<string, { readonly incarnation: string; readonly at: number }>();
+
+  constructor(clock: Clock, durationMs: number) {
+    this.#clock = clock;
+    this.#durationMs = durationMs;
+  }
+
+  add({ worker, incarnation }: Endpoint): void {
+    this.#expire();
+    this.#failures.set(worker, { incarnation, at: this.#clock.now() });
+  }
+
+  /** When it failed, if it is still avoided. */
+  since({ worker, incarnation }: Endpoint): number | undefined {
+    if (this.#failures.size === 0) return undefined;
+    this.#expire();
+    const failure = this.#failures.get(worker);
+    return failure?.incarnation === incarnation ? failure.at : undefined;
+  }
+
+  /** `known` are current endpoints, by which workers that have restarted are told. */
+  workers(known: readonly Endpoint[]): string[] {
+    this.#expire();
+    const restarted = new Set(
+      known.filter((one) => this.since(one) === undefined).map(({ worker }) => worker),
+    );
+    return [...this.#failures.keys()].filter((worker) => !restarted.has(worker));
+  }
+
+  #expire(): void {
+    const oldest = this.#clock.now() - this.#durationMs;
+    for (const [worker, { at }] of this.#failures) if (at <= oldest) this.#failures.delete(worker);
+  }
+}

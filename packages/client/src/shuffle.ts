@@ -1,0 +1,176 @@
+import { formatAddress } from '#common/address';
+import { DataLostError, ShoalError } from '#common/errors';
+import { parseId } from '#common/protocol/ids';
+import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
+import {
+  type OpenShuffleReply,
+  required,
+  type ShuffleShape,
+  type VerifyReply,
+} from '#common/protocol/messages';
+import { abortable, seconds, sleep } from '#common/runtime/waiting';
+import type { Settings } from '#common/settings/index';
+import type {
+  Abortable,
+  ReadOptions,
+  RecordBatch,
+  Shuffle,
+  ShuffleHandle,
+  ShuffleStatus,
+  Span,
+  Writer,
+} from './api.ts';
+import { readShuffle } from './read/read.ts';
+import { readSizes } from './read/sizes.ts';
+import { Attachment } from './session/attachment.ts';
+import type { SessionSource } from './session/session.ts';
+import { ShuffleView } from './session/shuffle-view.ts';
+import { AttemptWriter } from './write/writer.ts';
+
+const ASK_AGAIN_MS = 1000;
+
+interface FullHandle extends ShuffleHandle {
+  readonly master?: string;
+}
+
+export function handleOf({ id, name }: ShuffleShape, settings: Settings): FullHandle {
+  const master = settings['master.address'].map(formatAddress).join(',');
+  return name === undefined ? { id, master } : { id, name, master };
+}
+
+export function masterOf(handle: FullHandle | undefined): string | undefined {
+  if (typeof handle?.id !== 'string' || !parseId(handle.id)) {
+    throw new ShoalError(
+      'INVALID_ARGUMENT',
+      "that is not a shuffle's handle: pass shuffle.handle, or a parsed copy",
+    );
+  }
+  return handle.master;
+}
+
+export async function attachShuffle(
+  source: SessionSource,
+  { id }: ShuffleHandle,
+  options: Abortable,
+): Promise<Shuffle> {
+  const attachment = new Attachment(source);
+  try {
+    const opened = await attachment.session.master.call(
+      'OpenShuffle',
+      { shuffle: id },
+      { signal: options.signal },
+    );
+    return new AttachedShuffle(attachment, opened);
+  } catch (error) {
+    attachment.close(new ShoalError('CLOSED', `shuffle ${id} was not opened`));
+    throw error;
+  }
+}
+
+export class AttachedShuffle implements Shuffle {
+  readonly handle: ShuffleHandle;
+  readonly partitions: number;
+  readonly #attachment: Attachment;
+  readonly #view: ShuffleView;
+
+  constructor(attachment: Attachment, opened: OpenShuffleReply) {
+    const { session } = attachment;
+    const shape = required(opened.shape, 'shape');
+    const { value: view, release } = session.views.acquire(shape.id, () => new ShuffleView(session, shape));
+    attachment.onClose(release);
+    attachment.holdLease(required(opened.lease, 'lease'));
+    view.learnLayout(opened.layout);
+    view.maps ??= opened.maps;
+    this.handle = handleOf(shape, session.settings);
+    this.partitions = shape.partitions;
+    this.#attachment = attachment;
+    this.#view = view;
+  }
+
+  writer(map: number): Writer {
+    this.#attachment.checkOpen();
+    if (this.#view.maps === 0)
+      throw new ShoalError('INVALID_ARGUMENT', `shuffle ${this.handle.id} has no maps`);
+    checkInteger('map', map, 0, (this.#view.maps ?? MAX_MAPS) - 1);
+    return new AttemptWriter(this.#attachment, this.#view, map);
+  }
+
+  read(partitions: number | Span, options: ReadOptions = {}): AsyncIterable<RecordBatch> {
+    return { [Symbol.asyncIterator]: () => readShuffle(this.#attachment, this.#view, partitions, options) };
+  }
+
+  async seal(options: { maps: number } & Abortable): Promise<void> {
+    const { maps, signal: caller } = { ...options };
+    checkInteger('maps', maps, 0, MAX_MAPS);
+    await this.#attachment.run(caller, (signal) =>
+      this.#view.session.master.call('SealShuffle', { shuffle: this.handle.id, maps }, { signal }),
+    );
+    this.#view.maps = maps;
+  }
+
+  async status(options?: Abortable): Promise<ShuffleStatus> {
+    await this.#attachment.run(options?.signal, (signal) => abortable(this.#view.refresh(), signal));
+    const { maps, winners, generation } = this.#view;
+    const pending = winners.pending(0, maps ?? winners.highestMap + 1);
+    return { maps, committed: winners.committed, pending, generation };
+  }
+
+  sizes(options?: Abortable): Promise<number[]> {
+    return this.#attachment.run(options?.signal, (signal) => readSizes(this.#view, signal));
+  }
+
+  verify(options?: Abortable): Promise<number[]> {
+    return this.#attachment.run(options?.signal, (signal) =>
+      this.#verdict('verify', () => this.#view.verify([], signal), signal),
+    );
+  }
+
+  async sync(options?: Abortable): Promise<void> {
+    const { master, settings } = this.#view.session;
+    const workMs = settings['flush.timeout'];
+    const lost = await this.#attachment.run(options?.signal, (signal) => {
+      const ask = (): Promise<VerifyReply> =>
+        master.call('SyncShuffle', { shuffle: this.handle.id }, { signal, workMs });
+      return this.#verdict('sync', ask, signal, workMs);
+    });
+    if (lost.length > 0) throw new DataLostError(this.handle.id, lost);
+  }
+
+  async delete(options?: Abortable): Promise<void> {
+    if (this.#attachment.closedBy?.code === 'NOT_FOUND') return;
+    await this.#attachment.run(options?.signal, (signal) =>
+      this.#view.session.master.call('DeleteShuffle', { shuffle: this.handle.id }, { signal }),
+    );
+    this.#attachment.close(new ShoalError('NOT_FOUND', `shuffle ${this.handle.id} was deleted`));
+  }
+
+  close(): Promise<void> {
+    this.#attachment.close(new ShoalError('CLOSED', `shuffle ${this.handle.id} is closed`));
+    return Promise.resolve();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** Asks until every copy that matters has answered or is lost, and gives the lost maps. */
+  async #verdict(
+    what: string,
+    ask: () => Promise<VerifyReply>,
+    signal: AbortSignal,
+    limitMs?: number,
+  ): Promise<number[]> {
+    const { clock, settings } = this.#view.session;
+    const started = clock.now();
+    for (;;) {
+      const askedAt = clock.now();
+      const { lostMaps, waitingFor, patienceMs } = await ask();
+      if (waitingFor.length === 0) return lostMaps;
+      if (askedAt - started > (limitMs ?? patienceMs + settings['rpc.timeout'])) {
+        const waited = `waited ${seconds(clock.now() - started)} for ${waitingFor.join('; ')}`;
+        throw new ShoalError('TIMEOUT', `cannot ${what} shuffle ${this.handle.id}: ${waited}`);
+      }
+      await sleep(clock, Math.max(ASK_AGAIN_MS, clock.now() - askedAt), signal);
+    }
+  }
+}

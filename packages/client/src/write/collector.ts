@@ -1,0 +1,23 @@
+import type { BatchMemory } from './batch-memory.ts';
+import type { BatchSealer } from './batch-sealer.ts';
+
+/** Gathers records into batches. Each record must fit a batch, with its length. */
+export interface Collector {
+  /** Memory that it holds outside `BatchMemory`. */
+  readonly ownBytes: number;
+  /** Memory of `BatchMemory` in batches that are not sealed yet. */
+  readonly openBytes: number;
+  add(partition: number, record: Uint8Array): void;
+  /** Seals what it has of one partition. */
+  flushPartition(partition: number): void;
+  /** Seals everything. It is not used afterwards. */
+  finish(): void;
+}
+
+export interface CollectorOptions {
+  readonly sealer: BatchSealer;
+  readonly memory: BatchMemory;
+  readonly batchBytes: number;
+  /** The most that it may keep unsealed. */
+  readonly budgetBytes: number;
+}

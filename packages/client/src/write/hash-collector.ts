@@ -1,0 +1,63 @@
+import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
+import { lengthBytes, writeLength } from '../record-length.ts';
+import { BATCH_OVERHEAD_BYTES, type Slot } from './batch-memory.ts';
+import type { Collector, CollectorOptions } from './collector.ts';
+
+interface OpenBatch {
+  readonly slot: Slot;
+  end: number;
+  records: number;
+  recordBytes: number;
+}
+
+/** Keeps an open batch per partition, so that each record is copied once. Past its budget it seals the oldest. */
+export class HashCollector implements Collector {
+  readonly ownBytes = 0;
+  readonly #options: CollectorOptions;
+  readonly #open = new Map<number, OpenBatch>();
+  readonly #slotBytes: number;
+  readonly #maxOpen: number;
+
+  constructor(options: CollectorOptions) {
+    this.#options = options;
+    this.#slotBytes = BATCH_HEADER_BYTES + options.batchBytes;
+    this.#maxOpen = Math.floor(options.budgetBytes / options.batchBytes);
+  }
+
+  get openBytes(): number {
+    return this.#open.size * (this.#slotBytes + BATCH_OVERHEAD_BYTES);
+  }
+
+  add(partition: number, record: Uint8Array): void {
+    const { length } = record;
+    let batch = this.#open.get(partition);
+    if (!batch || batch.end + lengthBytes(length) + length > this.#slotBytes) batch = this.#begin(partition);
+    const { bytes } = batch.slot;
+    const at = writeLength(bytes, batch.end, length);
+    bytes.set(record, at);
+    batch.end = at + length;
+    batch.records++;
+    batch.recordBytes += length;
+  }
+
+  flushPartition(partition: number): void {
+    const batch = this.#open.get(partition);
+    if (!batch) return;
+    this.#open.delete(partition);
+    const { slot, end, records, recordBytes } = batch;
+    this.#options.sealer.seal({ slot, partition, rawLength: end - BATCH_HEADER_BYTES, records, recordBytes });
+  }
+
+  finish(): void {
+    for (const partition of this.#open.keys()) this.flushPartition(partition);
+  }
+
+  #begin(partition: number): OpenBatch {
+    this.flushPartition(partition);
+    if (this.#open.size >= this.#maxOpen) this.flushPartition(this.#open.keys().next().value!);
+    const slot = this.#options.memory.reserve(this.#slotBytes);
+    const batch = { slot, end: BATCH_HEADER_BYTES, records: 0, recordBytes: 0 };
+    this.#open.set(partition, batch);
+    return batch;
+  }
+}

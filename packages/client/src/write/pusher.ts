@@ -1,0 +1,252 @@
+import { setMaxListeners } from 'node:events';
+import { formatAddress } from '#common/address';
+import { getOrAdd } from '#common/collections';
+import { ConnectionError } from '#common/data/data-connection';
+import { hasCode, ShoalError, toShoalError } from '#common/errors';
+import type { Endpoint, Location, SectionResult, StreamLength } from '#common/protocol/messages';
+import type { Timer } from '#common/runtime/clock';
+import { ignore, seconds, sleep } from '#common/runtime/waiting';
+import type { Session } from '../session/session.ts';
+import type { ShuffleView } from '../session/shuffle-view.ts';
+import type { Slot } from './batch-memory.ts';
+import { type Fate, type Outgoing, RangeStream, type Remedy } from './range-stream.ts';
+
+const MAX_BUSY_BACKOFF_MS = 1000;
+const FIRST_REVIVE_BACKOFF_MS = 25;
+const PLACEMENT_RETRY_MS = 1000;
+/** After a stall of this process, replies that have arrived meanwhile get this long to be read. */
+const GRACE_MS = 200;
+
+interface PusherEvents {
+  readonly acknowledged: (slots: readonly Slot[]) => void;
+  readonly failed: (error: ShoalError) => void;
+}
+
+/** Sends one attempt's batches until each is acknowledged, through back-pressure and revives, or fails once. */
+export class Pusher {
+  readonly #view: ShuffleView;
+  readonly #session: Session;
+  readonly #attempt: string;
+  readonly #events: PusherEvents;
+  readonly #streams = new Map<number, RangeStream>();
+  /** Those with unacknowledged batches, the longest unserved first. */
+  readonly #active = new Set<RangeStream>();
+  readonly #targets = new Map<string, Endpoint>();
+  readonly #stopped = new AbortController();
+  #inFlight = 0;
+  #pumpDue = false;
+  #watchdog: Timer | undefined;
+  #advancedAt = 0;
+  #problem = 'no worker has answered';
+
+  constructor(view: ShuffleView, attempt: string, events: PusherEvents) {
+    this.#view = view;
+    this.#session = view.session;
+    this.#attempt = attempt;
+    this.#events = events;
+    setMaxListeners(0, this.#stopped.signal);
+  }
+
+  /** Every batch so far is acknowledged. */
+  get done(): boolean {
+    return this.#active.size === 0;
+  }
+
+  lengths(range: number): StreamLength[] {
+    return this.#streams.get(range)?.lengths() ?? [];
+  }
+
+  enqueue(range: number, slot: Slot): void {
+    const stream = getOrAdd(this.#streams, range, () => new RangeStream(range));
+    if (this.done) this.#advancedAt = this.#session.clock.now();
+    stream.enqueue(slot);
+    this.#active.add(stream);
+    this.#pumpSoon();
+  }
+
+  stop(): void {
+    this.#stopped.abort(STOPPED);
+    this.#watchdog?.cancel();
+    this.#streams.clear();
+    this.#active.clear();
+  }
+
+  /** Lets the workers free what they have in memory of an attempt that can never win. */
+  discard(): void {
+    const { connections, settings } = this.#session;
+    const request = { shuffle: this.#view.shape.id, attempt: this.#attempt };
+    for (const target of this.#targets.values()) {
+      connections.forPush(target).request('discard', request, settings['rpc.timeout']).catch(ignore);
+    }
+    this.#targets.clear();
+  }
+
+  /** Waiting for the caller's next await lets the batches of one burst share requests. */
+  #pumpSoon(): void {
+    if (this.#pumpDue) return;
+    this.#pumpDue = true;
+    this.#guard(
+      Promise.resolve().then(() => {
+        this.#pumpDue = false;
+        this.#pump();
+      }),
+    );
+  }
+
+  #pump(): void {
+    if (this.done) return;
+    this.#watchdog ??= this.#watch(this.#session.settings['limit.inflight.timeout'], false);
+    for (const stream of this.#active) if (stream.idle && !stream.paused) this.#prepare(stream);
+    while (this.#inFlight < this.#session.settings['push.data.maxReqsInFlight']) {
+      const sections = this.#nextRequest();
+      if (sections.length === 0) return;
+      this.#guard(this.#send(sections));
+    }
+  }
+
+  /** Points an idle stream at its range's newest location, or pauses it for what it needs first. */
+  #prepare(stream: RangeStream): void {
+    const remedy = stream.rewind();
+    const location = this.#view.writable(stream.range, stream.failedEpoch);
+    if (location) this.#warnIfShort(location);
+    if (location && remedy !== 'back-off') {
+      stream.moveTo(location);
+      return;
+    }
+    stream.paused = true;
+    this.#guard(
+      (location ? this.#backOff(stream, 'back-off') : this.#revive(stream)).then(() => {
+        stream.paused = false;
+        this.#pumpSoon();
+      }),
+    );
+  }
+
+  #warnIfShort({ copies }: Location): void {
+    if (copies.length >= this.#view.shape.copies) return;
+    this.#session.warn('only one worker is usable, so shuffle data has one copy until a second worker is');
+  }
+
+  async #backOff({ setbacks }: RangeStream, remedy: Remedy): Promise<void> {
+    const { settings, clock, random } = this.#session;
+    const [firstMs, maxMs] =
+      remedy === 'revive'
+        ? [FIRST_REVIVE_BACKOFF_MS, settings['driver.revive.waitMs']]
+        : [settings['limit.inflight.sleep.delta'], MAX_BUSY_BACKOFF_MS];
+    const delayMs = Math.min(firstMs * 2 ** (setbacks[remedy] - 1), Math.max(firstMs, maxMs));
+    await sleep(
+      clock,
+      setbacks[remedy] > 1 ? delayMs * (1 - random.fraction() / 2) : delayMs,
+      this.#stopped.signal,
+    );
+  }
+
+  async #revive(stream: RangeStream): Promise<void> {
+    const { settings, clock } = this.#session;
+    if (stream.setbacks.revive > 1) await this.#backOff(stream, 'revive');
+    for (let retries = 0; ; retries++) {
+      try {
+        await this.#view.revive(stream.range, stream.failedEpoch);
+        return;
+      } catch (error) {
+        if (!hasCode(error, 'NO_CAPACITY') || retries >= settings['register.shuffle.max.retry']) throw error;
+      }
+      await sleep(clock, PLACEMENT_RETRY_MS, this.#stopped.signal);
+    }
+  }
+
+  /** Merges what several ranges have for one connection. */
+  #nextRequest(): Outgoing[] {
+    const { settings } = this.#session;
+    const laneOf = ({ range, location }: RangeStream): string =>
+      `${location!.copies[0]!.incarnation}/${range % settings['rpc.io.numConnectionsPerPeer']}`;
+    let resending = 0;
+    for (const { setbacks, idle } of this.#active) if (setbacks.revive > 0 && !idle) resending++;
+
+    const sections: Outgoing[] = [];
+    let roomBytes = settings['merge.push.data.threshold'];
+    for (const stream of this.#active) {
+      if (!stream.canSend || (sections[0] && laneOf(stream) !== laneOf(sections[0].stream))) continue;
+      if (stream.setbacks.revive > 0 && stream.idle && resending++ >= settings['pushdata.retry.thread.num'])
+        continue;
+      const section = stream.take(Math.min(roomBytes, sectionLimit(stream.location!)), sections.length === 0);
+      if (!section) break;
+      sections.push(section);
+      roomBytes -= section.sizeBytes;
+    }
+    for (const { stream } of sections) if (this.#active.delete(stream)) this.#active.add(stream);
+    return sections;
+  }
+
+  async #send(outgoing: readonly Outgoing[]): Promise<void> {
+    const { connections, settings, clock } = this.#session;
+    const { location, range } = outgoing[0]!.stream;
+    const sections = outgoing.map(({ stream, position, sizeBytes }) => {
+      const { epoch, copies } = stream.location!;
+      for (const copy of copies) this.#targets.set(copy.worker, copy);
+      return { range: stream.range, epoch, store: copies[0]!.store, position, sizeBytes };
+    });
+    const payload = outgoing.flatMap(({ slots }) => slots.map(({ bytes }) => bytes));
+    const push = { shuffle: this.#view.shape.id, attempt: this.#attempt, sections };
+
+    this.#inFlight++;
+    let fates: Fate[];
+    try {
+      const connection = connections.forPush(location!.copies[0]!, range);
+      const { message } = await connection.request('push', push, settings['limit.inflight.timeout'], payload);
+      fates = outgoing.map(({ stream }, index) => this.#heard(stream.location!, message.results[index]));
+    } catch (error) {
+      if (!(error instanceof ConnectionError)) throw error;
+      this.#problem = error.message;
+      const again = outgoing.some(({ stream }) => stream.setbacks.retry > 0);
+      if (error.silent || again) this.#session.avoided.add(location!.copies[0]!);
+      fates = outgoing.map(() => (error.silent ? 'SILENT' : 'RESET'));
+    }
+    this.#inFlight--;
+    if (this.#stopped.signal.aborted) return;
+
+    const acknowledged = outgoing.flatMap((section, index) => section.stream.settle(section, fates[index]!));
+    for (const { stream } of outgoing) if (stream.empty) this.#active.delete(stream);
+    if (acknowledged.length > 0) this.#advancedAt = clock.now();
+    this.#events.acknowledged(acknowledged);
+    this.#pumpSoon();
+  }
+
+  #heard({ copies }: Location, result: SectionResult | undefined): Fate {
+    if (!result) throw new ShoalError('INTERNAL', 'a worker left part of a push unanswered');
+    const { host, pushPort: port } = copies[0]!;
+    if (result.detail) this.#problem = `worker ${formatAddress({ host, port })}: ${result.detail}`;
+    if (result.outcome === 'PEER_FAILED' && copies[1]) this.#session.avoided.add(copies[1]);
+    return result.outcome;
+  }
+
+  #watch(delayMs: number, lastChance: boolean): Timer {
+    const { clock, settings } = this.#session;
+    const limitMs = settings['limit.inflight.timeout'];
+    const check = (): void => {
+      const leftMs = this.#advancedAt + limitMs - clock.now();
+      if (this.done) this.#watchdog = undefined;
+      else if (leftMs > 0 || !lastChance)
+        this.#watchdog = this.#watch(Math.max(leftMs, GRACE_MS), leftMs <= 0);
+      else {
+        const stuck = `no push was acknowledged in ${seconds(limitMs)} (rss.limit.inflight.timeout)`;
+        this.#events.failed(new ShoalError('TIMEOUT', `${stuck}: ${this.#problem}`));
+      }
+    };
+    return clock.after(delayMs, check, { background: true });
+  }
+
+  /** Every background step ends here, so that no failure goes unheard. */
+  #guard(step: Promise<void>): void {
+    step.catch((error: unknown) => {
+      if (!this.#stopped.signal.aborted) this.#events.failed(toShoalError(error));
+    });
+  }
+}
+
+const STOPPED = new ShoalError('CLOSED', 'the writer has stopped');
+
+/** Half of what the smaller pool takes, so that a second section can be on its way while the first is stored. */
+function sectionLimit({ copies }: Location): number {
+  return Math.min(...copies.map(({ maxSectionBytes }) => maxSectionBytes)) / 2;
+}

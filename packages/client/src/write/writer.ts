@@ -1,0 +1,203 @@
+import { isUint8Array } from 'node:util/types';
+import { groupBy } from '#common/collections';
+import { ShoalError } from '#common/errors';
+import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
+import { ATTEMPT_BYTES, rangeCount, rangeOf } from '#common/protocol/ids';
+import { checkInteger, MAX_RECORD_BYTES } from '#common/protocol/limits';
+import { Wakeup } from '#common/runtime/waiting';
+import type { Abortable, Writer } from '../api.ts';
+import { lengthBytes } from '../record-length.ts';
+import type { Attachment } from '../session/attachment.ts';
+import type { ShuffleView } from '../session/shuffle-view.ts';
+import { BatchMemory } from './batch-memory.ts';
+import { BatchSealer, fingerprintOf } from './batch-sealer.ts';
+import type { Collector } from './collector.ts';
+import { HashCollector } from './hash-collector.ts';
+import { Pusher } from './pusher.ts';
+import { SortCollector } from './sort-collector.ts';
+
+// Shares of rss.push.memory. A sort buffer's batches exist beside it for a moment, so it counts twice.
+const QUEUE_SHARE = 1 / 4;
+const HASH_SHARE = 1 / 2;
+const SORT_SHARE = 3 / 8;
+/** `drain` ends a little below the limit, so that the caller then writes a useful amount. */
+const DRAINED_AT = 7 / 8;
+
+/** One attempt at one map. */
+export class AttemptWriter implements Writer {
+  readonly #attachment: Attachment;
+  readonly #view: ShuffleView;
+  readonly #map: number;
+  readonly #attempt: string;
+  readonly #batchBytes: number;
+  readonly #budgetBytes: number;
+  readonly #queueBytes: number;
+  readonly #memory: BatchMemory;
+  readonly #sealer: BatchSealer;
+  readonly #pusher: Pusher;
+  readonly #progress: Wakeup;
+  readonly #detach: () => void;
+  /** Gone once `commit` has been called, or the writer has ended. */
+  #collector: Collector | undefined;
+  #full = false;
+  /** Set when the manifests are queued. */
+  #fingerprint: string | undefined;
+  /** The master may have heard of this attempt, so it may have won. */
+  #proposed = false;
+  #outcome: { won: boolean } | undefined;
+  #failure: ShoalError | undefined;
+
+  constructor(attachment: Attachment, view: ShuffleView, map: number) {
+    const { settings, random, clock, spares } = view.session;
+    const { shape } = view;
+    const batchBytes = (this.#batchBytes = settings['push.data.buffer.size']);
+    const budgetBytes = (this.#budgetBytes = settings['push.memory']);
+    this.#attachment = attachment;
+    this.#view = view;
+    this.#map = map;
+    this.#attempt = random.hex(ATTEMPT_BYTES);
+    this.#queueBytes = Math.min(settings['push.data.queue.capacity'] * batchBytes, budgetBytes * QUEUE_SHARE);
+    this.#progress = new Wakeup(clock);
+
+    const mode = settings['shuffle.writer.mode'];
+    const hash =
+      mode === 'auto' ? shape.partitions * batchBytes <= budgetBytes * HASH_SHARE : mode === 'hash';
+    // A sort's batches vary in size, and pack well only into larger pages.
+    const batchesPerPage = hash ? 1 : Math.min(16, Math.ceil(this.#queueBytes / batchBytes / 32));
+    const memory = (this.#memory = new BatchMemory(
+      spares,
+      batchesPerPage * (BATCH_HEADER_BYTES + batchBytes),
+    ));
+    this.#pusher = new Pusher(view, this.#attempt, {
+      acknowledged: (slots) => {
+        for (const slot of slots) memory.release(slot);
+        if (this.#isDrained()) this.#progress.notify();
+      },
+      failed: this.#end.bind(this),
+    });
+    const sealer = (this.#sealer = new BatchSealer({
+      ...{ attempt: this.#attempt, map, codec: shape.codec, batchBytes, memory },
+      emit: (partition, slot) => {
+        this.#pusher.enqueue(rangeOf(shape, partition), slot);
+      },
+    }));
+    const parts = { sealer, memory, batchBytes, budgetBytes: budgetBytes * (hash ? HASH_SHARE : SORT_SHARE) };
+    this.#collector = hash ? new HashCollector(parts) : new SortCollector(parts);
+    this.#detach = attachment.onClose(this.#end.bind(this));
+  }
+
+  write(partition: number, record: Uint8Array): boolean {
+    const collector = this.#collector;
+    if (!collector) throw this.#failure ?? this.#closed('has been committed, and takes no more records');
+    checkInteger('partition', partition, 0, this.#view.shape.partitions - 1);
+    if (!(record instanceof Uint8Array) && !isUint8Array(record)) {
+      throw new ShoalError('INVALID_ARGUMENT', `a record must be a Uint8Array, not ${typeof record}`);
+    }
+    const { length } = record;
+    if (length > MAX_RECORD_BYTES) {
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        `a record has ${length} bytes, and the limit is ${MAX_RECORD_BYTES}`,
+      );
+    }
+    if (this.#full && this.#memory.heldBytes + collector.ownBytes + length > this.#budgetBytes) {
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        'the writer has used up rss.push.memory: await drain() after false',
+      );
+    }
+    if (lengthBytes(length) + length <= this.#batchBytes) collector.add(partition, record);
+    else {
+      collector.flushPartition(partition);
+      this.#sealer.sealLarge(partition, record);
+    }
+    this.#full = this.#memory.heldBytes - collector.openBytes >= this.#queueBytes;
+    return !this.#full;
+  }
+
+  async drain(options?: Abortable): Promise<void> {
+    await this.#until(() => this.#isDrained(), options?.signal);
+    this.#full = false;
+  }
+
+  async commit(options?: { allowChange?: boolean } & Abortable): Promise<{ won: boolean }> {
+    if (this.#outcome) return { ...this.#outcome };
+    const caller = options?.signal;
+    await this.#until(() => true, caller);
+    this.#collector?.finish();
+    this.#collector = undefined;
+    await this.#until(() => this.#pusher.done, caller);
+    this.#fingerprint ??= this.#queueManifests();
+    await this.#until(() => this.#pusher.done, caller);
+
+    const { shape, session } = this.#view;
+    const request = {
+      shuffle: shape.id,
+      map: this.#map,
+      attempt: this.#attempt,
+      fingerprint: this.#fingerprint,
+    };
+    this.#proposed = true;
+    const { won } = await this.#attachment.run(caller, (signal) =>
+      session.master.call('Commit', { ...request, allowChange: options?.allowChange ?? false }, { signal }),
+    );
+    this.#outcome ??= { won };
+    this.#pusher.stop();
+    this.#detach();
+    if (!won && !this.#attachment.closedBy) this.#pusher.discard();
+    return { won };
+  }
+
+  abort(): Promise<void> {
+    if (!this.#outcome) this.#end(this.#closed('was aborted'));
+    return Promise.resolve();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.abort();
+  }
+
+  #isDrained(): boolean {
+    const queuedBytes = this.#memory.heldBytes - (this.#collector?.openBytes ?? 0);
+    return this.#pusher.done || queuedBytes <= this.#queueBytes * DRAINED_AT;
+  }
+
+  /** The pusher fails the writer when it makes no progress, which is this wait's deadline. */
+  async #until(condition: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+    if (signal?.aborted) await this.#progress.wait(0, signal);
+    while (!this.#failure && !condition()) await this.#progress.wait(Infinity, signal);
+    if (this.#failure) throw this.#failure;
+  }
+
+  /** Every range gets one, since to a reader no manifest never means empty. Gives the fingerprint. */
+  #queueManifests(): string {
+    const { shape } = this.#view;
+    const tallies = this.#sealer.tallies();
+    const byRange = groupBy(tallies, ({ partition }) => rangeOf(shape, partition));
+    for (let range = 0; range < rangeCount(shape); range++) {
+      this.#pusher.enqueue(
+        range,
+        this.#sealer.manifest(byRange.get(range) ?? [], this.#pusher.lengths(range)),
+      );
+    }
+    return fingerprintOf(tallies);
+  }
+
+  /** Its batches go to the garbage collector, not back to the spares: a socket may still be sending them. */
+  #end(reason: ShoalError): void {
+    if (this.#failure) return;
+    this.#failure = reason;
+    this.#collector = undefined;
+    this.#pusher.stop();
+    this.#detach();
+    this.#progress.notify();
+    if (!this.#proposed) this.#pusher.discard();
+  }
+
+  #closed(what: string): ShoalError {
+    return new ShoalError(
+      'CLOSED',
+      `this attempt at map ${this.#map} of shuffle ${this.#view.shape.id} ${what}`,
+    );
+  }
+}
