@@ -34,7 +34,7 @@ export default {
       name: 'no-test-code-in-source',
       severity: 'error',
       from: { path: source('[^/]+') },
-      to: { path: '^(packages/[^/]+/)?test/' },
+      to: { path: ['^test/', '^packages/[^/]+/test/'] },
     },
     { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
     { name: 'no-unresolved', severity: 'error', from: {}, to: { couldNotResolve: true } },

@@ -6,7 +6,11 @@ import typescript from 'typescript-eslint';
 export default defineConfig(
   globalIgnores(['dist/', 'data/', 'packages/common/src/protocol/generated/']),
   js.configs.recommended,
-  { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
+  {
+    languageOptions: { globals: globals.node },
+    // Prettier decides where lines break, and sometimes in a way that the second rule objects to.
+    rules: { eqeqeq: 'error', 'no-unexpected-multiline': 'off' },
+  },
   { files: ['bin/shoal'], languageOptions: { sourceType: 'commonjs' } },
   {
     files: ['**/*.ts'],
@@ -16,6 +20,7 @@ export default defineConfig(
     },
     rules: {
       '@typescript-eslint/no-deprecated': 'error',
+      '@typescript-eslint/no-unnecessary-type-parameters': 'error',
       '@typescript-eslint/no-unused-vars': [
         'error',
         { argsIgnorePattern: '^_', ignoreUsingDeclarations: true },

@@ -42,7 +42,7 @@ async function decommission(
       const stalled = `no copy has moved for ${duration().format(stallMs)}`;
       throw new ShoalError(
         'TIMEOUT',
-        `${progress}; ${stalled}. The master keeps trying: repeat this command to watch`,
+        `${progress}; ${stalled}. The master keeps trying: watch it with "shoal decommission ${reply.worker}"`,
       );
     }
     await sleep(POLL_MS);

@@ -1,6 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fastify, type FastifyInstance } from 'fastify';
+import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import { formatAddress } from '#common/address';
 import type { Daemon } from '#common/daemon';
@@ -14,6 +15,7 @@ export interface HttpOptions {
   /** The setting that chose the port, for the message when it is taken. */
   readonly portKey: string;
   readonly retries: number;
+  readonly log: Logger;
   /** Undefined when metrics are off. */
   readonly registry: Registry | undefined;
   /** Aborted once the daemon is stopping. */
@@ -26,7 +28,7 @@ export interface HttpServer {
 }
 
 export async function serveHttp(daemon: Daemon, options: HttpOptions): Promise<HttpServer> {
-  const { port, portKey, retries, signal } = options;
+  const { port, portKey, retries, log, signal } = options;
   const app = routes(daemon, options);
   for (let tries = 0; ; tries++) {
     try {
@@ -34,15 +36,11 @@ export async function serveHttp(daemon: Daemon, options: HttpOptions): Promise<H
       return { port: (app.server.address() as AddressInfo).port, close: () => app.close() };
     } catch (cause) {
       const taken = hasCode(cause, 'EADDRINUSE');
-      if (!taken || tries === retries) {
-        const address = formatAddress({ host: daemon.bindHost, port });
-        const reason = taken ? 'the port is already in use' : messageOf(cause);
-        throw new ShoalError(
-          'INVALID_CONFIG',
-          `cannot serve HTTP on ${address} (rss.${portKey}): ${reason}`,
-          { cause },
-        );
-      }
+      const address = formatAddress({ host: daemon.bindHost, port });
+      const reason = taken ? 'the port is already in use' : messageOf(cause);
+      const message = `cannot serve HTTP on ${address} (rss.${portKey}): ${reason}`;
+      if (!taken || tries === retries) throw new ShoalError('INVALID_CONFIG', message, { cause });
+      log.warn(`${message}; trying again`);
     }
     await sleep(REBIND_DELAY_MS, undefined, { signal });
   }

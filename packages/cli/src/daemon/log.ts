@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
 import { messageOf, ShoalError } from '#common/errors';
@@ -24,8 +23,8 @@ export async function openLog(name: string, level: string, file: string | undefi
 }
 
 async function openRotating(file: string): Promise<Destination> {
-  // pino-roll has no types. It runs in this thread: a transport's thread would cost a second heap.
-  const roll = createRequire(import.meta.url)('pino-roll') as (options: object) => Promise<Destination>;
+  // It runs in this thread: a transport's thread would cost a second heap.
+  const { default: roll } = await import('pino-roll');
   try {
     return await roll({ file, mkdir: true, ...ROTATION, ...WRITING });
   } catch (cause) {

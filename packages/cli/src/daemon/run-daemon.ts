@@ -72,11 +72,10 @@ export async function runDaemon(
   }
 }
 
-/** A second signal has its default effect, and ends a stop that the operator will not wait for. */
+/** A repeat does not cut the flush short: under npm, one Ctrl-C arrives twice. */
 function stopSignal(): AbortSignal {
   const stopping = new AbortController();
   const stop = (name: string): void => {
-    process.off('SIGTERM', stop).off('SIGINT', stop);
     stopping.abort(new ShoalError('ABORTED', `stopped by ${name}`));
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
@@ -97,6 +96,7 @@ async function startAndStop(start: Start, run: Run): Promise<void> {
     http = await serveHttp(daemon, {
       port: settings[portKey],
       portKey,
+      log,
       retries: role === 'master' ? settings['master.port.maxretry'] : 0,
       registry: settings['metrics.system.enable'] ? registry : undefined,
       signal,

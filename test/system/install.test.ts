@@ -1,0 +1,132 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { ROOT, run, type RunOptions } from '../support/command.ts';
+import { temporaryFolder } from '../support/temporary-folder.ts';
+
+const PROGRAM = `
+import { connect, hashPartition, openShuffle, ShoalError, type RecordBatch } from 'shoal';
+import { startLocalCluster } from 'shoal/local';
+
+await using cluster = await startLocalCluster({ workers: 2 });
+await using app = await connect({ master: cluster.address, name: 'installed' });
+await using shuffle = await app.createShuffle({ maps: 1, partitions: 4 });
+await using task = await openShuffle(shuffle.handle);
+const writer = task.writer(0);
+writer.write(hashPartition('key', 4), new TextEncoder().encode('hello'));
+const { won }: { won: boolean } = await writer.commit();
+const text = (batch: RecordBatch): string[] => [...batch].map((record) => new TextDecoder().decode(record));
+for await (const batch of task.read({ from: 0, to: 4 })) console.log(won, text(batch).join());
+try {
+  // @ts-expect-error This fails to compile if the types have decayed to any.
+  task.writer('first');
+} catch (error) {
+  if (error instanceof ShoalError) console.log(error.code);
+}
+`;
+
+const scratch = mkdtempSync(join(tmpdir(), 'shoal-install-'));
+const repository = join(scratch, 'repository');
+/** The Node that runs each major version. */
+const nodes = new Map<number, string>();
+let tarball: string;
+
+async function succeed(program: string, args: string[], options: RunOptions): Promise<string> {
+  const { code, stdout, stderr } = await run(program, args, { timeoutMs: 500_000, ...options });
+  expect(code, `${program} ${args.join(' ')}\n${stdout}${stderr}`).toBe(0);
+  return stdout;
+}
+
+/** Commits the working tree, so that the test covers edits that are not committed yet. */
+async function snapshotRepository(): Promise<void> {
+  const listed = await succeed('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], {
+    cwd: ROOT,
+  });
+  for (const name of listed.split('\0').filter((name) => name && existsSync(join(ROOT, name)))) {
+    cpSync(join(ROOT, name), join(repository, name));
+  }
+  const author = [
+    '-c',
+    'user.name=Test',
+    '-c',
+    'user.email=test@example.invalid',
+    '-c',
+    'commit.gpgsign=false',
+  ];
+  for (const args of [['init'], ['add', '.'], [...author, 'commit', '--message', 'Snapshot']]) {
+    await succeed('git', args, { cwd: repository });
+  }
+}
+
+function withNode(major: number): Record<string, string> {
+  const node = nodes.get(major);
+  if (!node)
+    throw new Error(`Node ${major} is needed: add its executable to SHOAL_TEST_NODES, a list like PATH`);
+  return { PATH: `${dirname(node)}${delimiter}${process.env.PATH}` };
+}
+
+beforeAll(async () => {
+  for (const node of [process.execPath, ...(process.env.SHOAL_TEST_NODES?.split(delimiter) ?? [])]) {
+    nodes.set(parseInt(await succeed(node, ['--print', 'process.versions.node'], {})), node);
+  }
+  await snapshotRepository();
+  const packed = await succeed('npm', ['pack', '--pack-destination', scratch], { cwd: ROOT });
+  tarball = join(scratch, packed.trim().split('\n').at(-1)!);
+});
+
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+test.each([
+  ['a tarball', 20],
+  ['a tarball', 24],
+  ['a git URL', 20],
+  ['a git URL', 24],
+])('installed from %s on Node %i, it sorts and runs a type-checked program', async (source, major) => {
+  const cwd = temporaryFolder();
+  // With these, a dependency that wanted to compile something would fail.
+  const options = { cwd, env: { ...withNode(major), CC: 'false', CXX: 'false' } };
+  writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
+  const what = source === 'a tarball' ? [tarball, '--ignore-scripts'] : [`git+file://${repository}`];
+  await succeed(
+    'npm',
+    ['install', ...what, `@types/node@${major}`, '--prefer-offline', '--no-audit'],
+    options,
+  );
+
+  writeFileSync(join(cwd, 'in.txt'), 'pear\napple\nFig');
+  await succeed(join(cwd, 'node_modules', '.bin', 'shoal'), ['sort', 'in.txt', '-o', 'out.txt'], options);
+  expect(readFileSync(join(cwd, 'out.txt'), 'utf8')).toBe('Fig\napple\npear\n');
+  expect(
+    await succeed(join(cwd, 'node_modules', 'shoal', 'sbin', 'start-master.sh'), ['--help'], options),
+  ).toContain('usage');
+
+  writeFileSync(join(cwd, 'main.ts'), PROGRAM);
+  const compiler = join(ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
+  const flags = [
+    '--strict',
+    '--module',
+    'nodenext',
+    '--target',
+    'es2022',
+    '--lib',
+    'esnext',
+    '--types',
+    'node',
+  ];
+  await succeed('node', [compiler, ...flags, 'main.ts'], options);
+  expect(await succeed('node', ['main.js'], options)).toBe('true hello\nINVALID_ARGUMENT\n');
+});
+
+test("on a fresh clone, npm start sets itself up, and takes paths from the caller's directory", async () => {
+  const cwd = temporaryFolder();
+  await succeed('git', ['clone', repository, 'clone'], { cwd });
+  expect(await succeed('npm', ['start'], { cwd: join(cwd, 'clone') })).toMatch(/MiB\/s/);
+
+  const inside = join(cwd, 'clone', 'my data');
+  mkdirSync(inside);
+  writeFileSync(join(inside, 'in.txt'), 'b\na\n');
+  await succeed('npm', ['start', '--', 'sort', 'in.txt', '-o', 'out.txt'], { cwd: inside });
+  expect(readFileSync(join(inside, 'out.txt'), 'utf8')).toBe('a\nb\n');
+  expect((await run('npm', ['start', '--', 'no-such-command'], { cwd: inside })).code).toBe(2);
+});
