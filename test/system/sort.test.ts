@@ -1,0 +1,42 @@
+import { execFileSync } from 'node:child_process';
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { startJob } from '../jobs/job.ts';
+import { temporaryFolder } from '../support/temporary-folder.ts';
+
+const MIB = 2 ** 20;
+
+const CASES: Record<string, () => (Buffer | string)[]> = {
+  'random bytes': () => [seededBytes(1)(64 * MIB), seededBytes(2)(1000)],
+  'millions of short, repeated lines': () => [
+    seededBytes(3)(32 * MIB).map((byte) => 8 + (byte % 6)) as Buffer,
+  ],
+  'lines that share more than the sampled prefix': () => {
+    const random = seededBytes(4);
+    const lines = Array.from(
+      { length: 100_000 },
+      () => `${'p'.repeat(1000)}${random(3).toString('hex')}\r\n`,
+    );
+    return [lines.join('')];
+  },
+  'a line of 256 MiB among other long ones': () => [
+    Buffer.alloc(256 * MIB, 'm'),
+    `z\n${'m'.repeat(40 * MIB)}n\nm\n${'m'.repeat(40 * MIB)}\n`,
+  ],
+};
+
+describe('shoal sort writes what GNU sort writes', () => {
+  it.each(Object.entries(CASES))('for %s', async (_, generate) => {
+    const cwd = temporaryFolder();
+    const inputs = generate().map((content, index) => {
+      appendFileSync(join(cwd, `in${index}`), content);
+      return `in${index}`;
+    });
+    execFileSync('sort', [...inputs, '-o', 'expected'], { cwd, env: { ...process.env, LC_ALL: 'C' } });
+    const outcome = await startJob('bin/shoal', ['sort', ...inputs, '-o', 'actual'], { cwd }).ended;
+    expect(outcome).toMatchObject({ code: 0, stderr: '' });
+    expect(() => execFileSync('cmp', ['expected', 'actual'], { cwd })).not.toThrow();
+  });
+});
