@@ -41,7 +41,7 @@ export class Rig implements AsyncDisposable {
     await using app = await connect({ master, name: 'shoal-bench', config: ONE_PLAIN_COPY, signal });
     const { maps, partitions } = workload;
     await using shuffle = await app.createShuffle({ maps, partitions, signal });
-    const result = await work({ handle: shuffle.handle, workload, config: {} });
+    const result = await work({ handle: shuffle.handle, workload });
     await app.delete({ signal });
     for (let poll = 0; poll < REMOVAL_POLLS && (await this.#holdsData()); poll++) {
       await sleep(REMOVAL_POLL_MS, undefined, { signal });

@@ -14,6 +14,10 @@ import { RECORD_BYTES, type Workload } from './workload.ts';
 const PARTITIONS = 200;
 const MANY_WRITERS = 64;
 const MANY_PARTITIONS = 50_000;
+const DEFAULTS = defaultSettings();
+const WRITER_BYTES = DEFAULTS['push.memory'];
+/** One process plays all the writers, and 64 default budgets would be 8 GiB. */
+const CROWDED_WRITER_BYTES = 16 * MIB;
 
 export interface BenchOptions {
   readonly sizeBytes: number;
@@ -36,8 +40,7 @@ export async function runBench(options: BenchOptions): Promise<Report> {
   progress.advance(1);
   const writerBytes = await measureManyPartitions(options);
 
-  const settings = defaultSettings();
-  const poolBytes = settings['worker.flush.queue.capacity'] * settings['worker.flush.buffer.size'];
+  const poolBytes = DEFAULTS['worker.flush.queue.capacity'] * DEFAULTS['worker.flush.buffer.size'];
   const workerBudgetBytes = poolBytes * 1.2 + 150 * MIB;
   return {
     machine: {
@@ -52,7 +55,7 @@ export async function runBench(options: BenchOptions): Promise<Report> {
     memory: {
       worker: memoryResult(workerBytes, workerBudgetBytes),
       workerWith64Writers: memoryResult(crowdedWorkerBytes, workerBudgetBytes),
-      writerTo50000Partitions: memoryResult(writerBytes, settings['push.memory'] + 100 * MIB),
+      writerTo50000Partitions: memoryResult(writerBytes, WRITER_BYTES + 100 * MIB),
     },
     rounds,
   };
@@ -101,18 +104,16 @@ async function measureSpeed(
 function pushAndFetch(rig: Rig, workload: Workload, everyByte: boolean): Promise<Rates> {
   const mebibytes = (workload.recordsPerMap * RECORD_BYTES) / MIB;
   return rig.withShuffle(workload, async (target) => ({
-    push: mebibytes / (await rig.client.run('push', target)),
+    push: mebibytes / (await rig.client.run('push', { ...target, writerBytes: WRITER_BYTES })),
     fetch: mebibytes / (await rig.client.run('fetch', { ...target, everyByte })),
   }));
 }
 
 async function measureManyWriters({ sizeBytes, signal }: BenchOptions): Promise<number> {
   await using rig = await Rig.start(signal);
-  // One process plays all the writers: each needs a connection, and 64 default budgets would be 8 GiB.
-  const config = { 'rss.rpc.io.numConnectionsPerPeer': MANY_WRITERS, 'rss.push.memory': '16m' };
   return await rig.withShuffle(workloadOf(sizeBytes, MANY_WRITERS, PARTITIONS), (target) =>
     peakRssBytes(rig.workerPid, async () => {
-      await rig.client.run('push', { ...target, config });
+      await rig.client.run('push', { ...target, writerBytes: CROWDED_WRITER_BYTES });
       await rig.client.run('fetch', { ...target, everyByte: true });
     }),
   );
@@ -121,7 +122,9 @@ async function measureManyWriters({ sizeBytes, signal }: BenchOptions): Promise<
 async function measureManyPartitions({ sizeBytes, signal }: BenchOptions): Promise<number> {
   await using rig = await Rig.start(signal);
   return await rig.withShuffle(workloadOf(sizeBytes, 1, MANY_PARTITIONS), async (target) => {
-    const writerBytes = await peakRssBytes(rig.client.pid ?? NaN, () => rig.client.run('push', target));
+    const writerBytes = await peakRssBytes(rig.client.pid ?? NaN, () =>
+      rig.client.run('push', { ...target, writerBytes: WRITER_BYTES }),
+    );
     await rig.client.run('fetch', { ...target, everyByte: true });
     return writerBytes;
   });
