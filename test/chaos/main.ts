@@ -1,0 +1,88 @@
+// `npm run chaos`: faults against real processes, under jobs whose every record is checked.
+import { randomInt } from 'node:crypto';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { duration } from '#common/settings/value-types';
+import { formatTable } from '../../packages/cli/src/admin/table.ts';
+import { type Fault, FAULTS } from './faults.ts';
+import { lacking, Rig } from './rig.ts';
+import { type Findings, type Plan, runChaos, seconds } from './run.ts';
+
+const DEFAULT_DURATION_MS = 120_000;
+
+function wholeNumber(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Expected a whole number of up to nine digits.');
+}
+
+function milliseconds(text: string): number {
+  const parsed = duration().parse(text);
+  if (parsed === undefined) throw new InvalidArgumentError('Expected a duration with a unit, such as 10min.');
+  return parsed;
+}
+
+function readPlan(): Plan {
+  const program = new Command('npm run chaos --')
+    .option('--duration <time>', 'start no fault after this long (default: 2min)', milliseconds)
+    .option('--faults <count>', 'stop after this many faults', wholeNumber)
+    .option('--seed <number>', 'repeats the faults and the data, though not their timing', wholeNumber)
+    .addOption(
+      new Option('--kinds <kind...>', 'default: all that this machine allows').choices(
+        FAULTS.map(({ name }) => name),
+      ),
+    )
+    .parse();
+  const flags = program.opts<{ duration?: number; faults?: number; seed?: number; kinds?: string[] }>();
+  const possible = ({ name, needs }: Fault): boolean => {
+    const lack = needs && lacking(needs);
+    if (lack && flags.kinds) program.error(`${name} needs ${lack}`);
+    if (lack) console.error(`Leaving out ${name}, which needs ${lack}.`);
+    return !lack;
+  };
+  return {
+    seed: flags.seed ?? randomInt(1e9),
+    kinds: FAULTS.filter(({ name }) => flags.kinds?.includes(name) ?? true).filter(possible),
+    faults: flags.faults ?? Infinity,
+    durationMs: flags.duration ?? (flags.faults === undefined ? DEFAULT_DURATION_MS : Infinity),
+  };
+}
+
+function report({ stallsMs, shuffles, records }: Findings, elapsedMs: number): string {
+  const rows = FAULTS.filter(({ name }) => stallsMs.has(name)).map(({ name }) => {
+    const sorted = stallsMs.get(name)!.toSorted((a, b) => a - b);
+    const median = (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
+    return [name, sorted.length, seconds(median), seconds(sorted.at(-1)!)];
+  });
+  const faults = [...stallsMs.values()].flat().length;
+  return [
+    formatTable(['FAULT', 'COUNT', 'MEDIAN STALL', 'LONGEST STALL'], rows),
+    "A fault's stall is the longest that one call or one read waited, until the cluster had healed.",
+    `Passed: ${faults} faults in ${Math.round(elapsedMs / 1000)} s, ${shuffles} shuffles, ${records} records checked.`,
+    'No record was wrong, no map was rerun, nothing hung, and pool, slots and files are back to zero.',
+  ].join('\n');
+}
+
+function saveLogs({ cluster }: Rig): string {
+  const folder = mkdtempSync(join(tmpdir(), 'shoal-chaos-logs-'));
+  writeFileSync(join(folder, 'master.log'), cluster.master.log);
+  cluster.workers.forEach(({ log }, index) => writeFileSync(join(folder, `worker-${index}.log`), log));
+  return folder;
+}
+
+const plan = readPlan();
+console.log(`Seed ${plan.seed}`);
+const rig = await Rig.start(new Set(plan.kinds.map(({ needs }) => needs)));
+try {
+  const startedAt = performance.now();
+  console.log(report(await runChaos(rig, plan), performance.now() - startedAt));
+} catch (error) {
+  console.error('\n', error);
+  console.log(`Failed with seed ${plan.seed}. The daemons' logs are in ${saveLogs(rig)}`);
+  process.exitCode = 1;
+} finally {
+  await rig.stop();
+}
+// After a failure, a fault or a job may still be waiting.
+if (process.exitCode) process.exit();
