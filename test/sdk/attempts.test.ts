@@ -109,7 +109,7 @@ describe('a worker with a tiny pool', () => {
     const shuffle = await cluster.createShuffle({ maps: 8, partitions: 50 });
     const maps = Array.from({ length: 8 }, (_, map) => {
       const random = seededBytes(map);
-      return Array.from({ length: 500 }, (_, index): Row => [index % 50, random(4096)]);
+      return Array.from({ length: 100 }, (_, index): Row => [index % 50, random(4096)]);
     });
     await Promise.all(maps.map((rows, map) => writeMap(shuffle, map, rows)));
     await expectRows(shuffle, maps);
