@@ -1,0 +1,113 @@
+import fc from 'fast-check';
+import { expect, it, vi } from 'vitest';
+import { below, listOf, SEEDED, settle } from '../../../../test/support/property.ts';
+import { FrameReader, type FrameSink, type Landing } from '../../src/data/frame-reader.ts';
+import { frameParts, FrameType, helloFrame } from '../../src/data/frame.ts';
+import { MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES } from '../../src/protocol/limits.ts';
+import { encode } from '../../src/protocol/messages.ts';
+import { deferred } from '../../src/runtime/waiting.ts';
+
+const HELLO = Buffer.concat(helloFrame(''));
+
+function readerWith(begin: FrameSink['begin']) {
+  const sink = { begin: vi.fn(begin), resume: vi.fn(), violated: vi.fn(), closed: vi.fn() };
+  const reader = new FrameReader(sink);
+  return { reader, sink, feed: (bytes: Uint8Array) => reader.received(bytes, bytes.length) };
+}
+
+function prefix(type: number, messageBytes: number, payloadBytes: number): Buffer {
+  const bytes = Buffer.alloc(16);
+  [type, 1, messageBytes, payloadBytes].forEach((field, place) => bytes.writeUInt32LE(field, place * 4));
+  return bytes;
+}
+
+const frame = fc.record({
+  message: fc.uint8Array({ maxLength: 30 }),
+  // Large parts are received straight into place, and small ones by way of a shared buffer.
+  parts: listOf(fc.record({ size: fc.oneof(below(20), below(20_000)), skipped: fc.boolean() }), 3),
+  pauses: fc.boolean(),
+});
+const read = fc.record({ size: fc.oneof(below(20), below(30_000)), inPlace: fc.boolean() });
+
+it('gives the same frames however the bytes are cut, delivered or paused', async () => {
+  const property = fc.asyncProperty(listOf(frame, 6), listOf(read, 8), async (frames, someReads) => {
+    const payloads = frames.map(({ parts }, id) =>
+      parts.map(({ size }, place) => Buffer.alloc(size, `${id}/${place} abc`)),
+    );
+    const sent = frames.flatMap(({ message }, id) => frameParts(FrameType.push, id, message, payloads[id]));
+    const got: string[] = [];
+    const { reader, sink } = readerWith(({ id, message }) => {
+      const parts = frames[id]!.parts.map(({ size, skipped }) => (skipped ? size : Buffer.alloc(size)));
+      const landing = { parts, arrived: () => got.push(`${id} ${message.toString('hex')} ${parts.join()}`) };
+      return frames[id]!.pauses ? Promise.resolve(landing) : landing;
+    });
+
+    const reads = [...someReads, { size: 5000, inPlace: true }];
+    for (let rest = Buffer.concat([HELLO, ...sent]), turn = 0; rest.length > 0; turn++) {
+      const { size, inPlace } = reads[turn % reads.length]!;
+      const target = inPlace ? reader.target() : Buffer.alloc(size + 1);
+      const length = rest.copy(target, 0, 0, size + 1);
+      rest = rest.subarray(length);
+      const resumes = sink.resume.mock.calls.length;
+      const flowing = reader.received(target, length);
+      if (!inPlace) target.fill(0);
+      if (flowing) continue;
+      await settle();
+      expect(sink.resume).toHaveBeenCalledTimes(resumes + 1);
+    }
+
+    expect(got).toEqual(
+      frames.map(({ message, parts }, id) => {
+        const landed = parts.map(({ size, skipped }, place) => (skipped ? size : payloads[id]![place]!));
+        return `${id} ${Buffer.from(message).toString('hex')} ${landed.join()}`;
+      }),
+    );
+    expect(reader.waitingForPeer).toBe(false);
+  });
+  await fc.assert(property, SEEDED);
+});
+
+it('keeps bytes that arrive during a pause', async () => {
+  const landing = deferred<Landing>();
+  const { feed, sink } = readerWith(() => landing.promise);
+  const payload = Buffer.alloc(4);
+  const arrived = vi.fn();
+  expect(feed(Buffer.concat([HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]))).toBe(false);
+  expect(feed(Buffer.from('cd'))).toBe(false);
+  landing.resolve({ parts: [payload], arrived });
+  await settle();
+  expect([payload.toString(), arrived.mock.calls.length, sink.resume.mock.calls.length]).toEqual([
+    'abcd',
+    1,
+    1,
+  ]);
+});
+
+it.each([
+  ['another protocol', [Buffer.from('GET / HTTP/1.1\r\n\r\n')], 'INVALID_ARGUMENT'],
+  ['a request before the hello', [prefix(FrameType.ping, 0, 0)], 'INVALID_ARGUMENT'],
+  ['a hello with a payload', [prefix(FrameType.hello, 0, 1)], 'INVALID_ARGUMENT'],
+  ['a long hello', [prefix(FrameType.hello, 4097, 0)], 'INVALID_ARGUMENT'],
+  ['a malformed hello', [prefix(FrameType.hello, 1, 0), Buffer.of(0xff)], 'INVALID_ARGUMENT'],
+  ['another version', frameParts(FrameType.hello, 0, encode('Hello', { version: 2 })), 'UNSUPPORTED'],
+  ['too long a message', [HELLO, prefix(FrameType.push, MAX_MESSAGE_BYTES + 1, 0)], 'LIMIT_EXCEEDED'],
+  ['too long a payload', [HELLO, prefix(FrameType.push, 0, MAX_PAYLOAD_BYTES + 1)], 'LIMIT_EXCEEDED'],
+])('reports %s once, and reads no further', (_, parts, code) => {
+  const { feed, sink } = readerWith(() => ({ parts: [], arrived: vi.fn() }));
+  expect(feed(Buffer.concat([...parts, prefix(FrameType.ping, 0, 0)]))).toBe(false);
+  expect(feed(prefix(FrameType.ping, 0, 0))).toBe(false);
+  expect(sink.violated.mock.calls).toMatchObject([[{ code }]]);
+  expect(sink.begin).not.toHaveBeenCalled();
+});
+
+it.each([false, true])('abandons a half-filled landing once (promised: %s)', async (promised) => {
+  const landing = { parts: [Buffer.alloc(4)], arrived: vi.fn(), abandoned: vi.fn() };
+  const { reader, feed } = readerWith(() => (promised ? Promise.resolve(landing) : landing));
+  feed(Buffer.concat([HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]));
+  expect(reader.waitingForPeer).toBe(!promised);
+  reader.closed(new Error('reset'));
+  reader.stop();
+  await settle();
+  expect(landing.abandoned).toHaveBeenCalledOnce();
+  expect(landing.arrived).not.toHaveBeenCalled();
+});

@@ -1,0 +1,89 @@
+import fc from 'fast-check';
+import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { systemClock } from '#common/runtime/clock';
+import { below, listOf, SEEDED, settle } from '../../../../test/support/property.ts';
+import { Arena, type Claim, type Lease } from '../../src/pool/arena.ts';
+
+const push = (sizeBytes: number): Claim => ({ sizeBytes, replica: false });
+const replica = (sizeBytes: number): Claim => ({ sizeBytes, replica: true });
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+it('never leases a byte twice, keeps its reserve, and is whole again when all is released', () => {
+  const step = fc.record({ release: fc.boolean(), pick: below(1000), replica: fc.boolean() });
+  const property = fc.property(fc.integer({ min: 1, max: 9 }), listOf(step, 200), (buffers, steps) => {
+    const arena = new Arena(buffers, 64, systemClock);
+    const held: { lease: Lease; mark: number }[] = [];
+    const release = (index: number): void => {
+      for (const { lease, mark } of held.splice(index, 1)) {
+        expect(lease.bytes.every((byte) => byte === mark)).toBe(true);
+        lease.release();
+      }
+    };
+    for (const [mark, { pick, ...step }] of steps.entries()) {
+      if (step.release) release(pick % (held.length + 2));
+      const sizeBytes = 1 + (pick % (pick % 3 === 0 ? arena.maxLeaseBytes : 24));
+      const lease = step.release ? undefined : arena.take({ sizeBytes, replica: step.replica });
+      if (!lease) continue;
+      held.push({ lease, mark });
+      expect(lease.bytes.fill(mark).length).toBe(sizeBytes);
+      expect(arena.usedBytes).toBe(held.reduce((sum, one) => sum + one.lease.bytes.length, 0));
+      expect(arena.usedBytes).toBeLessThanOrEqual(arena.capacityBytes * (step.replica ? 1 : 7 / 8));
+    }
+    while (held.length > 0) release(0);
+    expect(arena.take(replica(arena.capacityBytes))).toBeDefined();
+  });
+  fc.assert(property, SEEDED);
+});
+
+it('takes forwarded pushes when it is full for clients, even past those who wait', () => {
+  const arena = new Arena(8, 64, systemClock);
+  for (let count = 0; count < 7; count++) expect(arena.take(push(64))).toBeDefined();
+  expect(arena.take(push(1))).toBeUndefined();
+  void arena.wait(push(1), 100);
+  expect(arena.take(replica(64))).toBeDefined();
+});
+
+it('frees a lease with its last holder, and refuses one release more', () => {
+  const arena = new Arena(2, 64, systemClock);
+  const lease = arena.take(push(10))!.retain();
+  lease.release();
+  expect(arena.usedBytes).toBe(10);
+  lease.release();
+  expect(arena.usedBytes).toBe(0);
+  expect(() => lease.release()).toThrow('released twice');
+});
+
+it('serves waiters in order, so that small pushes cannot starve a large one', async () => {
+  const arena = new Arena(8, 64, systemClock);
+  const leases = Array.from({ length: 7 }, () => arena.take(push(64))!);
+  const served: (number | undefined)[] = [];
+  for (const size of [128, 10])
+    void arena.wait(push(size), 100).then((one) => served.push(one?.bytes.length));
+  leases[0]!.release();
+  await settle();
+  expect(served).toEqual([]);
+  expect(arena.take(push(10))).toBeUndefined();
+  leases[1]!.release();
+  leases[2]!.release();
+  await settle();
+  expect(served).toEqual([128, 10]);
+  expect([arena.starved, vi.getTimerCount()]).toEqual([false, 0]);
+});
+
+it('lets nobody wait after a timeout, until something is freed', async () => {
+  const arena = new Arena(8, 64, systemClock);
+  const leases = Array.from({ length: 7 }, () => arena.take(push(64))!);
+  const first = arena.wait(push(128), 100);
+  await vi.advanceTimersByTimeAsync(100);
+  expect([await first, await arena.wait(push(128), 100), arena.starved]).toEqual([
+    undefined,
+    undefined,
+    true,
+  ]);
+  leases[0]!.release();
+  const third = arena.wait(push(128), 100);
+  leases[1]!.release();
+  expect(await third).toBeDefined();
+});
