@@ -120,7 +120,7 @@ describe('a start that cannot succeed names the cause', () => {
 
   test('no master', async () => {
     expect(await refusal('worker', { 'rss.register.worker.timeout': '300ms' })).toMatch(
-      /master.*127\.0\.0\.1:\d+/,
+      /gave up registering.*rss\.register\.worker\.timeout/,
     );
   });
 });
