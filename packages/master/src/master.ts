@@ -77,10 +77,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const decommissioner = new Decommissioner({ ...shared, repairer });
 
   const workersBack = async (signal: AbortSignal): Promise<void> => {
-    while (
-      uptime.now() < RECONNECT_GRACE_MS &&
-      registry.all().some(({ session, lost }) => !session && !lost)
-    ) {
+    while (uptime.now() < RECONNECT_GRACE_MS && registry.all().some(({ awaited }) => awaited)) {
       await sleep(clock, 50, signal);
     }
   };

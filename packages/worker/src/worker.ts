@@ -133,7 +133,7 @@ function dataServer(
   const chunkBytes = Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']);
   const buffers = new ChunkBuffers(
     chunkBytes,
-    Math.max(8, Math.floor(CHUNKS_AT_ONCE / storage.stores.length)),
+    Math.max(CHUNKS_AT_ONCE / 2, Math.floor(CHUNKS_AT_ONCE / storage.stores.length)),
   );
   return new DataServer({
     ...environment,

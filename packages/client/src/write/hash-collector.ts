@@ -42,10 +42,7 @@ export class HashCollector implements Collector {
 
   flushPartition(partition: number): void {
     const batch = this.#open.get(partition);
-    if (!batch) return;
-    this.#open.delete(partition);
-    const { slot, end, records, recordBytes } = batch;
-    this.#options.sealer.seal({ slot, partition, rawLength: end - BATCH_HEADER_BYTES, records, recordBytes });
+    if (batch) this.#seal(partition, batch, batch.slot);
   }
 
   finish(): void {
@@ -54,10 +51,24 @@ export class HashCollector implements Collector {
 
   #begin(partition: number): OpenBatch {
     this.flushPartition(partition);
-    if (this.#open.size >= this.#maxOpen) this.flushPartition(this.#open.keys().next().value!);
-    const slot = this.#options.memory.reserve(this.#slotBytes);
+    const slot =
+      this.#open.size < this.#maxOpen ? this.#options.memory.reserve(this.#slotBytes) : this.#evict();
     const batch = { slot, end: BATCH_HEADER_BYTES, records: 0, recordBytes: 0 };
     this.#open.set(partition, batch);
     return batch;
+  }
+
+  /** Frees the oldest slot. Its batch is mostly small, and is copied out so as not to pin a whole slot in the queue. */
+  #evict(): Slot {
+    const [partition, batch] = this.#open.entries().next().value!;
+    const small = this.#options.memory.reserve(batch.end);
+    small.bytes.set(batch.slot.bytes.subarray(0, batch.end));
+    this.#seal(partition, batch, small);
+    return batch.slot;
+  }
+
+  #seal(partition: number, { end, records, recordBytes }: OpenBatch, slot: Slot): void {
+    this.#open.delete(partition);
+    this.#options.sealer.seal({ slot, partition, rawLength: end - BATCH_HEADER_BYTES, records, recordBytes });
   }
 }

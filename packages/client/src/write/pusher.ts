@@ -164,15 +164,16 @@ export class Pusher {
     for (const { setbacks, idle } of this.#active) if (setbacks.revive > 0 && !idle) resending++;
 
     const sections: Outgoing[] = [];
-    let roomBytes = settings['merge.push.data.threshold'];
+    let sizeBytes = 0;
     for (const stream of this.#active) {
       if (!stream.canSend || (sections[0] && laneOf(stream) !== laneOf(sections[0].stream))) continue;
       if (stream.setbacks.revive > 0 && stream.idle && resending++ >= settings['pushdata.retry.thread.num'])
         continue;
-      const section = stream.take(Math.min(roomBytes, sectionLimit(stream.location!)), sections.length === 0);
+      const limitBytes = Math.min(settings['merge.push.data.threshold'], requestLimit(stream.location!));
+      const section = stream.take(limitBytes - sizeBytes, sections.length === 0);
       if (!section) break;
       sections.push(section);
-      roomBytes -= section.sizeBytes;
+      sizeBytes += section.sizeBytes;
     }
     for (const { stream } of sections) if (this.#active.delete(stream)) this.#active.add(stream);
     return sections;
@@ -246,7 +247,7 @@ export class Pusher {
 
 const STOPPED = new ShoalError('CLOSED', 'the writer has stopped');
 
-/** Half of what the smaller pool takes, so that a second section can be on its way while the first is stored. */
-function sectionLimit({ copies }: Location): number {
+/** Half of what the smaller pool takes, so that a second request can be on its way while the first is stored. */
+function requestLimit({ copies }: Location): number {
   return Math.min(...copies.map(({ maxSectionBytes }) => maxSectionBytes)) / 2;
 }

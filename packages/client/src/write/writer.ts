@@ -16,10 +16,8 @@ import { HashCollector } from './hash-collector.ts';
 import { Pusher } from './pusher.ts';
 import { SortCollector } from './sort-collector.ts';
 
-// Shares of rss.push.memory. A sort buffer's batches exist beside it for a moment, so it counts twice.
-const QUEUE_SHARE = 1 / 4;
-const HASH_SHARE = 1 / 2;
-const SORT_SHARE = 3 / 8;
+/** Shares of rss.push.memory. A full sort buffer turns into as much again of batches, so its queue is short. */
+const SHARES = { hash: { collector: 1 / 2, queue: 1 / 4 }, sort: { collector: 3 / 8, queue: 1 / 16 } };
 /** `drain` ends a little below the limit, so that the caller then writes a useful amount. */
 const DRAINED_AT = 7 / 8;
 
@@ -56,14 +54,20 @@ export class AttemptWriter implements Writer {
     this.#view = view;
     this.#map = map;
     this.#attempt = random.hex(ATTEMPT_BYTES);
-    this.#queueBytes = Math.min(settings['push.data.queue.capacity'] * batchBytes, budgetBytes * QUEUE_SHARE);
     this.#progress = new Wakeup(clock);
 
     const mode = settings['shuffle.writer.mode'];
     const hash =
-      mode === 'auto' ? shape.partitions * batchBytes <= budgetBytes * HASH_SHARE : mode === 'hash';
+      mode === 'auto'
+        ? shape.partitions * batchBytes <= budgetBytes * SHARES.hash.collector
+        : mode === 'hash';
+    const shares = SHARES[hash ? 'hash' : 'sort'];
+    this.#queueBytes = Math.min(
+      settings['push.data.queue.capacity'] * batchBytes,
+      budgetBytes * shares.queue,
+    );
     // A sort's batches vary in size, and pack well only into larger pages.
-    const batchesPerPage = hash ? 1 : Math.min(16, Math.ceil(this.#queueBytes / batchBytes / 32));
+    const batchesPerPage = hash ? 1 : Math.min(16, Math.ceil(this.#queueBytes / batchBytes / 8));
     const memory = (this.#memory = new BatchMemory(
       spares,
       batchesPerPage * (BATCH_HEADER_BYTES + batchBytes),
@@ -81,7 +85,7 @@ export class AttemptWriter implements Writer {
         this.#pusher.enqueue(rangeOf(shape, partition), slot);
       },
     }));
-    const parts = { sealer, memory, batchBytes, budgetBytes: budgetBytes * (hash ? HASH_SHARE : SORT_SHARE) };
+    const parts = { sealer, memory, batchBytes, budgetBytes: budgetBytes * shares.collector };
     this.#collector = hash ? new HashCollector(parts) : new SortCollector(parts);
     this.#detach = attachment.onClose(this.#end.bind(this));
   }

@@ -1,37 +1,52 @@
 import type { Logger } from 'pino';
-import { messageOf, ShoalError } from '#common/errors';
+import { messageOf } from '#common/errors';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Placement } from '../placement/placement.ts';
 import type { Placer } from '../placement/placer.ts';
-import type { Locations } from '../shuffles/locations.ts';
-import type { Catalog } from '../state/catalog.ts';
 import type { LocationState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
-import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
-import { LONG_COMMAND_MS, type WorkerSession } from '../workers/worker-session.ts';
+import { keyOf } from '../workers/worker-registry.ts';
+import { type RepairParts, RepairRun } from './repair-run.ts';
 import { type CopyCondition, planRepair, type RepairPlan } from './repair-plan.ts';
 
+/** For top-ups, and as many again for whole copies, so that the quick and urgent never wait for the slow. */
 const REPAIRS_AT_ONCE = 8;
 const SCAN_EVERY_MS = 500;
-const RETRY_AFTER_MS = 2000;
+const FIRST_RETRY_MS = 1000;
+const MAX_RETRY_MS = 30_000;
+/** A half-filled copy is taken up again, since dropping it frees no disk. After so many failures another is tried. */
+const TRIES_PER_TARGET = 4;
 
-interface RepairerParts {
-  readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+interface RepairerParts extends RepairParts {
   readonly placer: Placer;
-  readonly locations: Locations;
   readonly uptime: Uptime;
   readonly metrics: MasterMetrics;
   readonly log: Logger;
 }
 
-/** Restores, tops up and moves copies in the background: seal, copy the union, swap the list, then delete. */
+interface Setback {
+  readonly reason: string;
+  readonly failures: number;
+  readonly retryAt: number;
+  /** A copy that could not be topped up for want of space. */
+  readonly cramped?: string | undefined;
+}
+
+interface Lane {
+  /** What the last scan found and has not been looked at since, last first. */
+  backlog: LocationState[];
+  running: number;
+}
+
+/** Finds the locations that lack a complete, sound copy, and has them repaired a few at a time. */
 export class Repairer {
   readonly #parts: RepairerParts;
+  readonly #topUps: Lane = { backlog: [], running: 0 };
+  readonly #wholeCopies: Lane = { backlog: [], running: 0 };
   readonly #running = new Set<LocationState>();
-  readonly #setbacks = new WeakMap<LocationState, { readonly reason: string; readonly retryAt: number }>();
-  /** What the last scan found, and has not been looked at since. */
-  #backlog: LocationState[] = [];
+  readonly #setbacks = new WeakMap<LocationState, Setback>();
+  /** Stores that hold the start of a copy, and are not on its location's list. */
+  readonly #halfFilled = new Map<LocationState, readonly string[]>();
   #scannedAt = -Infinity;
   #stopped = false;
 
@@ -55,11 +70,17 @@ export class Repairer {
 
   tick(): void {
     const now = this.#parts.uptime.now();
-    if (this.#backlog.length === 0 && now - this.#scannedAt >= SCAN_EVERY_MS) {
-      this.#scannedAt = now;
-      this.#backlog = this.needy().reverse();
+    if (now - this.#scannedAt < SCAN_EVERY_MS) return;
+    this.#scannedAt = now;
+    for (const [location, stores] of this.#halfFilled) {
+      const over = location.shuffle.deleted || !this.#isNeedy(location);
+      if (over && !this.#running.has(location)) this.#dropUnlisted(location, stores, []);
     }
-    this.#startSome();
+    const needy = this.needy().reverse();
+    this.#topUps.backlog = needy.filter(({ uneven }) => uneven);
+    this.#wholeCopies.backlog = needy.filter(({ uneven }) => !uneven);
+    this.#startSome(this.#topUps);
+    this.#startSome(this.#wholeCopies);
   }
 
   stop(): void {
@@ -79,112 +100,92 @@ export class Repairer {
     if (!worker.session) return 'away';
     if (registry.isLeaving(worker)) return 'leaving';
     const { health } = worker.report(store);
-    const troubled = health === 'failed' || (health === 'full' && worker.isStranded(keyOf(location, store)));
-    return troubled ? 'troubled' : 'sound';
+    if (health !== 'full') return health === 'failed' ? 'troubled' : 'sound';
+    const stuck =
+      worker.isStranded(keyOf(location, store)) || this.#setbacks.get(location)?.cramped === store;
+    return stuck ? 'troubled' : 'sound';
   }
 
-  #startSome(): void {
+  #startSome(lane: Lane): void {
     const { placer, uptime } = this.#parts;
     let placement: Placement | undefined;
-    while (!this.#stopped && this.#running.size < REPAIRS_AT_ONCE && this.#backlog.length > 0) {
-      const location = this.#backlog.pop()!;
-      const resting = uptime.now() < (this.#setbacks.get(location)?.retryAt ?? 0);
-      if (resting || location.shuffle.deleted || location.opening || this.#running.has(location)) continue;
-      if (!this.#isNeedy(location)) continue;
-      const plan = this.#plan(location, (placement ??= placer.begin()));
-      if (typeof plan === 'string') this.#setbacks.set(location, { reason: plan, retryAt: 0 });
-      else void this.#run(location, plan);
+    while (!this.#stopped && lane.running < REPAIRS_AT_ONCE && lane.backlog.length > 0) {
+      const location = lane.backlog.pop()!;
+      const setback = this.#setbacks.get(location) ?? { failures: 0, retryAt: 0 };
+      const busy = uptime.now() < setback.retryAt || location.opening || this.#running.has(location);
+      if (busy || location.shuffle.deleted || !this.#isNeedy(location)) continue;
+      const plan = this.#plan(location, (placement ??= placer.begin()), setback.failures);
+      if (typeof plan === 'string') this.#setbacks.set(location, { ...setback, reason: plan });
+      else void this.#run(location, plan, lane);
     }
   }
 
-  #plan(location: LocationState, placement: Placement): RepairPlan | string {
+  #plan(location: LocationState, placement: Placement, failures: number): RepairPlan | string {
     const { registry } = this.#parts;
     const { uneven, stores, shuffle } = location;
     const copies = stores.map((store) => ({ store, condition: this.#condition(location, store) }));
     const need = { copies, uneven, wanted: shuffle.shape.copies, minCopies: shuffle.shape.minCopies };
+    const halfFilled = this.#halfFilled.get(location) ?? [];
+    const resume = failures % TRIES_PER_TARGET !== 0;
     return planRepair(need, (count, keeping) => {
       // A troubled copy stays if too few stores are found, so its worker is taken only in its place.
-      const taken = count > 1 ? stores : keeping;
-      const workers = taken.map((store) => registry.ownerOf(store)?.id);
-      const chosen = placement.choose({
-        copies: count,
-        slots: 0,
-        excludes: ({ store, worker }) => stores.includes(store) || workers.includes(worker),
-      });
-      return chosen.map(({ store }) => store);
+      const workers = (count > 1 ? stores : keeping).map((store) => registry.ownerOf(store)?.id);
+      const choose = (allows: (store: string) => boolean): string[] =>
+        placement
+          .choose({
+            copies: count,
+            slots: 0,
+            excludes: ({ store, worker }) =>
+              stores.includes(store) || workers.includes(worker) || !allows(store),
+          })
+          .map(({ store }) => store);
+      const preferred = choose((store) => halfFilled.includes(store) === resume);
+      return preferred.length === count ? preferred : choose(() => true);
     });
   }
 
-  async #run(location: LocationState, plan: RepairPlan): Promise<void> {
-    const { registry, uptime, metrics, log } = this.#parts;
-    const involved = [...new Set([...location.stores, ...plan.fill])];
+  async #run(location: LocationState, plan: RepairPlan, lane: Lane): Promise<void> {
+    const involved = [...location.stores, ...plan.fill, ...(this.#halfFilled.get(location) ?? [])];
+    const run = new RepairRun(this.#parts, location, plan);
     this.#running.add(location);
+    lane.running++;
     try {
-      await this.#repair(location, plan);
+      await run.carryOut();
       this.#setbacks.delete(location);
-      metrics.repairs.inc({ outcome: 'done' });
+      this.#parts.metrics.repairs.inc({ outcome: 'done' });
+      this.#dropUnlisted(location, involved, []);
     } catch (error) {
-      const reason = messageOf(error);
-      if (!location.shuffle.deleted && reason !== this.setback(location)) {
-        const { range, epoch, shuffle } = location;
-        log.warn({ shuffle: shuffle.shape.id, range, epoch }, `a repair will be tried again: ${reason}`);
-      }
-      this.#setbacks.set(location, { reason, retryAt: uptime.now() + RETRY_AFTER_MS });
-      metrics.repairs.inc({ outcome: 'retried' });
-    }
-    for (const store of involved) {
-      if (!location.shuffle.deleted && location.stores.includes(store)) continue;
-      registry.ownerOf(store)?.session?.tell({ drop: { keys: [keyOf(location, store)] } });
+      this.#noteFailure(location, messageOf(error), run.cramped);
+      this.#dropUnlisted(location, involved, plan.fill);
     }
     this.#running.delete(location);
-    this.#startSome();
+    lane.running--;
+    this.#startSome(lane);
   }
 
-  async #repair(location: LocationState, { sources, fill, stores }: RepairPlan): Promise<void> {
-    const { catalog, registry, locations } = this.#parts;
-    const sessions = new Map(
-      [...sources, ...fill].map((store) => [store, registry.ownerOf(store)!.session!]),
-    );
-    locations.seal([location]);
-    const { version } = location;
-    const checkUnchanged = (): void => {
-      // A worker that has come back was welcomed without its new copy, or may have lost part of an old one.
-      const current = [...sessions.values()].every(({ open }) => open) && location.version === version;
-      if (!current || location.shuffle.deleted)
-        throw new ShoalError('UNAVAILABLE', 'its workers changed meanwhile');
-    };
-
-    await Promise.all(
-      sources.map((store) => sessions.get(store)!.ask({ seal: { keys: [keyOf(location, store)] } })),
-    );
-    for (const store of fill) {
-      checkUnchanged();
-      await this.#pull(location, store, sessions.get(store)!, sources);
+  #noteFailure(location: LocationState, reason: string, cramped: string | undefined): void {
+    const { uptime, metrics, log } = this.#parts;
+    const { range, epoch, shuffle } = location;
+    const last = this.#setbacks.get(location);
+    if (!shuffle.deleted && reason !== last?.reason) {
+      log.warn({ shuffle: shuffle.shape.id, range, epoch }, `a repair will be tried again: ${reason}`);
     }
-    checkUnchanged();
-    catalog.updateLocation(location, { stores, uneven: false });
+    const failures = (last?.failures ?? 0) + 1;
+    const retryAt = uptime.now() + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), MAX_RETRY_MS);
+    this.#setbacks.set(location, { reason, failures, retryAt, cramped: cramped ?? last?.cramped });
+    metrics.repairs.inc({ outcome: 'retried' });
   }
 
-  async #pull(
-    location: LocationState,
-    store: string,
-    session: WorkerSession,
-    sources: readonly string[],
-  ): Promise<void> {
-    const { registry } = this.#parts;
-    const others = sources.filter((source) => source !== store);
-    const pull = (from: readonly string[]): Promise<unknown> => {
-      const command = { copy: registry.assignment(location, store), sources: registry.endpoints(from) };
-      return session.ask({ pull: command }, LONG_COMMAND_MS);
-    };
-    try {
-      await pull(others);
-    } catch (error) {
-      // A directory that has been written off gets one try, as long as there is another copy to go on.
-      const reliable = others.filter((source) => !registry.isWrittenOff(source));
-      const enough = reliable.length > 0 || sources.includes(store);
-      if (reliable.length === others.length || !enough || location.shuffle.deleted) throw error;
-      await pull(reliable);
+  /** Has these stores drop their copies, except those that are listed or are to be filled further. */
+  #dropUnlisted(location: LocationState, stores: readonly string[], resumable: readonly string[]): void {
+    const unlisted = [...new Set(stores)].filter(
+      (store) => location.shuffle.deleted || !location.stores.includes(store),
+    );
+    const kept = unlisted.filter((store) => resumable.includes(store));
+    if (kept.length > 0) this.#halfFilled.set(location, kept);
+    else this.#halfFilled.delete(location);
+    for (const store of unlisted.filter((one) => !kept.includes(one))) {
+      this.#parts.registry.ownerOf(store)?.session?.tell({ drop: { keys: [keyOf(location, store)] } });
     }
   }
 }

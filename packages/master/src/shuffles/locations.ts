@@ -63,7 +63,10 @@ export class Locations {
   /** Callers take turns, so of many who report the same failure only the first makes a new location. */
   revive(shuffle: ShuffleState, { failed, avoid }: ReviveRequest): Promise<Layout> {
     const { catalog, placer, metrics } = this.#parts;
-    for (const { range } of failed) checkInteger('range', range, 0, rangeCount(shuffle.shape) - 1);
+    for (const { range, epoch } of failed) {
+      checkInteger('range', range, 0, rangeCount(shuffle.shape) - 1);
+      checkInteger('epoch', epoch, 0, shuffle.locations[range]!.at(-1)!.epoch);
+    }
     const failedEpochs = new Map(failed.map(({ range, epoch }) => [range, epoch]));
     return this.inTurn(shuffle, async () => {
       for (let tries = 0; ; tries++) {

@@ -28,6 +28,11 @@ export class KnownWorker {
     return formatAddress({ host: this.registration.host, port: this.registration.pushPort });
   }
 
+  /** It is known from the store alone, and has yet to find this master. */
+  get awaited(): boolean {
+    return !this.#session && !this.lost;
+  }
+
   /** Its stream, while that is open. */
   get session(): WorkerSession | undefined {
     return this.#session?.open ? this.#session : undefined;

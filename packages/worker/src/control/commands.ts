@@ -4,6 +4,7 @@ import type { CommandReplyInit, StreamLength } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { within } from '#common/runtime/waiting';
 import type { Copy } from '../storage/copy.ts';
+import { visitManifests } from '../storage/manifest-cache.ts';
 import { scrub } from '../storage/scrub.ts';
 import type { Storage } from '../storage/storage.ts';
 import { holdingsOf, type Puller } from './puller.ts';
@@ -37,9 +38,11 @@ export class Commands {
     else if (audit) return { audit: await this.#audit(audit) };
     else if (pull) {
       const copy = storage.assign(required(pull.copy, 'copy'));
+      if (pull.scrub) await scrub(copy);
       await puller.pull(copy, pull.sources, signal);
       await this.#sync(copy);
-    } else if (!ping && !exit) throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
+    } else if (exit) storage.leave();
+    else if (!ping) throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
     return {};
   }
 
@@ -48,7 +51,7 @@ export class Commands {
     if (audit.sync) await this.#sync(copy);
     if (audit.scrub || copy.unchecked) await scrub(copy);
     const lengths = new Map<string, StreamLength[]>();
-    await copy.shuffle.store.manifests.visit(copy, [...copy.streams.values()], ({ attempt }, { streams }) =>
+    await visitManifests(copy, copy.streams.values(), ({ attempt }, { streams }) =>
       lengths.set(attempt, streams),
     );
     return holdingsOf(copy).map((holding) => {

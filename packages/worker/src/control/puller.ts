@@ -7,7 +7,6 @@ import type { Clock } from '#common/runtime/clock';
 import { checkAborted, sleep } from '#common/runtime/waiting';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Copy } from '../storage/copy.ts';
-import { scrub } from '../storage/scrub.ts';
 
 const CHUNK_TIMEOUT_MS = 120_000;
 const ROOM_WAIT_MS = 30_000;
@@ -34,12 +33,14 @@ export class Puller {
   }
 
   async pull(copy: Copy, sources: readonly Endpoint[], signal: AbortSignal): Promise<void> {
-    // What a restart has lost is fetched before the slow check of what it has kept.
-    do {
-      copy.needsTopUp = false;
+    const wasNeeded = copy.needsTopUp;
+    copy.needsTopUp = false;
+    try {
       for (const source of sources) while (await this.#pullOnce(copy, source, signal));
-      if (copy.unchecked) await scrub(copy);
-    } while (needsTopUp(copy));
+    } catch (error) {
+      if (wasNeeded) copy.needsTopUp = true;
+      throw error;
+    }
   }
 
   /** Gives true if the source has more. */
@@ -99,9 +100,4 @@ export class Puller {
       `the pool of ${directory.base} has no room for a batch of ${sizeBytes} bytes`,
     );
   }
-}
-
-/** A function, since a scrub sets the flag behind the compiler's back. */
-function needsTopUp(copy: Copy): boolean {
-  return copy.needsTopUp;
 }

@@ -1,15 +1,20 @@
-import { sum } from '#common/collections';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { getOrAdd, sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Call } from '../server/served-connection.ts';
 import type { Entry } from '../storage/copy.ts';
 import { inChunks, readEntries } from '../storage/entries.ts';
+import { batchName } from '../storage/index-cache.ts';
 import { readChecked, scrub } from '../storage/scrub.ts';
+import type { Store } from '../storage/store.ts';
 import type { ChunkBuffers } from './chunk-buffers.ts';
 import { type Plan, readFailure } from './fetches.ts';
 
 /** Past this, the oldest is closed. Its reader, if it still has one, resumes on a new cursor. */
 const MAX_CURSORS = 4096;
+/** Of one store's buffers, so that a client that has stopped reading does not hold them all. */
+const CHUNKS_PER_CONNECTION = 4;
 
 interface Cursor {
   readonly plan: Plan;
@@ -21,6 +26,7 @@ interface Cursor {
 export class Cursors {
   readonly #buffers: ChunkBuffers;
   readonly #metrics: WorkerMetrics;
+  readonly #shares = new Map<Store, LimitFunction>();
   /** Undefined while a cursor is being planned. */
   readonly #cursors = new Map<number, Cursor | undefined>();
 
@@ -59,10 +65,12 @@ export class Cursors {
     try {
       if (cursor.plan.export) await this.#export(cursor.plan, entries, last, call);
       else {
-        await this.#buffers.lend(store, sizeBytes, async (buffer) => {
+        const send = async (buffer: Buffer): Promise<void> => {
           await readEntries(copy, entries, buffer);
           await call.reply('next', { last }, [buffer]);
-        });
+        };
+        const share = getOrAdd(this.#shares, store, () => pLimit(CHUNKS_PER_CONNECTION));
+        await share(() => this.#buffers.lend(store, sizeBytes, send));
         this.#metrics.fetchedBytes.inc(sizeBytes);
       }
     } catch (error) {
@@ -78,7 +86,9 @@ export class Cursors {
   /** Damage is left out, so that it does not spread and the next round does not ask for it again. */
   async #export(plan: Plan, entries: readonly Entry[], last: boolean, call: Call): Promise<void> {
     const batches = await readChecked(plan.copy, entries);
-    if (batches.includes(undefined) && plan.copy.damage.size === 0) await scrub(plan.copy);
+    const isNews = ({ flushed }: Entry, index: number): boolean =>
+      !batches[index] && !(flushed && plan.copy.damage.has(batchName(flushed)));
+    if (entries.some(isNews)) await scrub(plan.copy);
     const positions = entries.filter((_, index) => batches[index]).map(({ position }) => position);
     const payload = batches.flatMap((batch) => batch?.bytes ?? []);
     await call.reply('next', { last, positions, partial: plan.export?.partial }, payload);

@@ -1,18 +1,16 @@
-import { firstIndex } from '#common/collections';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { checkInteger, MAX_PARTITIONS, MAX_RANGE_PARTITIONS } from '#common/protocol/limits';
 import { type Export, type Fetch, type Interval, required } from '#common/protocol/messages';
-import type { ManifestQuery, ManifestReply } from '#common/protocol/messages';
+import type { ManifestQuery, ManifestReplyInit } from '#common/protocol/messages';
 import type { Copy, Entry, Stream } from '../storage/copy.ts';
 import { listEntries, spansOf } from '../storage/entries.ts';
 import { scrubSoon } from '../storage/scrub.ts';
 import type { Storage } from '../storage/storage.ts';
 import { AttemptSets } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
+import { countBatches, sumSizes } from './manifest-answers.ts';
 
-/** A manifest query is answered for as many partitions as keep the pairs below this, and at least one. */
-const MAX_PAIRS = 65_536;
 const MAX_EXPORT_BATCHES = 65_536;
 
 /** The batches that a cursor will send. */
@@ -42,39 +40,19 @@ export class Fetches {
     this.#storage = storage;
   }
 
-  async manifests(query: ManifestQuery): Promise<ManifestReply> {
+  async manifests(query: ManifestQuery): Promise<ManifestReplyInit> {
     const copy = this.#storage.get(query.key);
     const attempts = this.#sets.resolve(query.attempts);
-    const { from, to: asked } = checkSpan(query.partitions);
-    const to = query.sizes
-      ? asked
-      : Math.min(asked, from + Math.max(1, Math.floor(MAX_PAIRS / attempts.size)));
+    const span = checkSpan(query.partitions);
     const skip = new IntervalSet(query.skip);
-    const streams: Stream[] = [];
+    const asked = new Map<Stream, number>();
     for (const [attempt, index] of attempts) {
       const stream = copy.streams.get(attempt);
-      if (stream && !skip.has(index)) streams.push(stream);
+      if (stream && !skip.has(index)) asked.set(stream, index);
     }
-
-    const covered = new IntervalSet();
-    const sizes = new Array<number>(query.sizes ? to - from : 0).fill(0);
-    const reply: ManifestReply = { covered: [], to, sizes, partitions: [], attempts: [], batches: [] };
-    await this.#reading(copy, () =>
-      copy.shuffle.store.manifests.visit(copy, streams, ({ attempt }, { partitions, batches, bytes }) => {
-        const index = attempts.get(attempt)!;
-        covered.add(index);
-        let at = firstIndex(partitions.length, (one) => partitions[one]! >= from);
-        for (; at < partitions.length && partitions[at]! < to; at++) {
-          if (query.sizes) sizes[partitions[at]! - from]! += bytes[at]!;
-          else {
-            reply.partitions.push(partitions[at]!);
-            reply.attempts.push(index);
-            reply.batches.push(batches[at]!);
-          }
-        }
-      }),
+    return this.#reading(copy, () =>
+      query.sizes ? sumSizes(copy, asked, span) : countBatches(copy, asked, span, attempts.size),
     );
-    return { ...reply, covered: [...covered.intervals] };
   }
 
   async fetch(request: Fetch): Promise<Plan> {

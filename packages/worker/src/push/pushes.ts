@@ -1,9 +1,7 @@
-import { groupBy, sum } from '#common/collections';
+import { groupBy } from '#common/collections';
 import type { Landing } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
-import { type Batch, BATCH_HEADER_BYTES, MANIFEST_PARTITION, readBatches } from '#common/protocol/batch';
-import { checkAttempt } from '#common/protocol/ids';
-import { checkInteger, MAX_PAYLOAD_BYTES, MAX_SECTIONS } from '#common/protocol/limits';
+import { readBatches } from '#common/protocol/batch';
 import { decode, type Discard, type Endpoint, type Push } from '#common/protocol/messages';
 import type { Section, SectionResult } from '#common/protocol/messages';
 import type { WorkerMetrics } from '../metrics.ts';
@@ -12,6 +10,7 @@ import type { Call } from '../server/served-connection.ts';
 import type { Copy } from '../storage/copy.ts';
 import type { Storage } from '../storage/storage.ts';
 import type { Forwarder } from './forwarder.ts';
+import { checkBatch, checkPush } from './push-checks.ts';
 
 /** A flush usually frees room within this time, and a pause is much cheaper than having everything resent. */
 const ROOM_WAIT_MS = 500;
@@ -145,7 +144,7 @@ export class Pushes {
     const copy = passage.copy!;
     const { batches, whole } = readBatches(lease!.bytes);
     if (!whole) return { outcome: 'CORRUPT', detail: 'a batch failed its checksum' };
-    for (const batch of batches) checkBelongs(batch, attempt, copy);
+    for (const batch of batches) checkBatch(batch, attempt, copy);
 
     const { shuffle } = copy;
     const known = (copy.streams.get(attempt)?.length ?? 0) - section.position;
@@ -157,29 +156,5 @@ export class Pushes {
     shuffle.store.flushQueue.pump();
     this.#parts.metrics.pushedBytes.inc({ copy: forwarded ? 'second' : 'first' }, section.sizeBytes);
     return STORED;
-  }
-}
-
-function checkPush({ attempt, sections }: Push, payloadBytes: number): void {
-  checkAttempt(attempt);
-  checkInteger('the number of sections', sections.length, 1, MAX_SECTIONS);
-  for (const { sizeBytes } of sections)
-    checkInteger("a section's size", sizeBytes, BATCH_HEADER_BYTES, MAX_PAYLOAD_BYTES);
-  if (sum(sections, ({ sizeBytes }) => sizeBytes) !== payloadBytes) {
-    throw new ShoalError(
-      'INVALID_ARGUMENT',
-      `a push's sections do not add up to its payload of ${payloadBytes} bytes`,
-    );
-  }
-}
-
-function checkBelongs({ partition, attempt }: Batch, expected: string, { partitions, key }: Copy): void {
-  if (attempt !== expected)
-    throw new ShoalError('INVALID_ARGUMENT', 'a push holds a batch of another attempt');
-  if (partition !== MANIFEST_PARTITION && !(partition >= partitions!.from && partition < partitions!.to)) {
-    throw new ShoalError(
-      'INVALID_ARGUMENT',
-      `partition ${partition} is not in range ${key.range} of ${key.shuffle}`,
-    );
   }
 }

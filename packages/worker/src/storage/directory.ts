@@ -75,8 +75,8 @@ export class Directory {
    */
   async confirm(): Promise<boolean> {
     const stored = await readIdentity(this.#disk, this.base);
-    if (stored?.store === this.identity.store) return false;
-    if (stored) throw new Error('it now holds another store');
+    if (stored && stored.store !== this.identity.store) throw new Error('it now holds another store');
+    if (stored && (await this.#disk.list(this.root)).includes('shuffles')) return false;
     if ((await this.#disk.stat(this.base)).device !== this.#device)
       throw new Error('its file system is not mounted');
     await this.lock();

@@ -1,55 +1,73 @@
 import { LRUCache } from 'lru-cache';
+import { firstIndex } from '#common/collections';
 import { payloadOf } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
-import { decode, type Manifest } from '#common/protocol/messages';
+import { decode, type Interval, type Manifest } from '#common/protocol/messages';
 import type { Copy, Stream } from './copy.ts';
 import { inChunks, listEntries, MANIFESTS } from './entries.ts';
 import { readChecked, scrubSoon } from './scrub.ts';
 
-const OVERHEAD_BYTES = 400;
-const BYTES_PER_PARTITION = 32;
+const OVERHEAD_BYTES = 300;
+const BYTES_PER_PARTITION = 16;
 
-/** Keeps the recently used manifests of one store decoded, within a budget. */
+/** A manifest's batch counts for some of its partitions. */
+export type Excerpt = Pick<Manifest, 'partitions' | 'batches'>;
+
+/** Reads the manifests of these streams from the pool or the disk, and visits each that is intact, once. */
+export async function visitManifests(
+  copy: Copy,
+  streams: Iterable<Stream>,
+  use: (stream: Stream, manifest: Manifest) => void,
+): Promise<void> {
+  const wanted = new Set([...streams].filter(({ hasManifest }) => hasManifest));
+  if (wanted.size === 0) return;
+  for (const entries of inChunks(
+    await listEntries(copy, MANIFESTS, ({ stream }) => wanted.has(stream)),
+    MIB,
+  )) {
+    const batches = await readChecked(copy, entries);
+    if (batches.includes(undefined)) scrubSoon(copy);
+    for (const [index, { stream }] of entries.entries()) {
+      const batch = batches[index];
+      if (batch && wanted.delete(stream)) use(stream, decode('Manifest', payloadOf(batch)));
+    }
+  }
+}
+
+/**
+ * Keeps excerpts of recently used manifests, within a budget. The whole manifests of a large shuffle would not
+ * fit, and every read would decode them all again. Readers of neighbouring partitions share one window.
+ */
 export class ManifestCache {
-  readonly #manifests: LRUCache<number, Manifest>;
+  readonly #excerpts: LRUCache<string, Excerpt>;
 
   constructor(budgetBytes: number) {
-    this.#manifests = new LRUCache({
+    this.#excerpts = new LRUCache({
       maxSize: budgetBytes,
       sizeCalculation: ({ partitions }) => OVERHEAD_BYTES + partitions.length * BYTES_PER_PARTITION,
     });
   }
 
-  /** Visits each of these streams whose manifest the copy holds intact, once. */
   async visit(
     copy: Copy,
-    streams: Iterable<Stream>,
-    use: (stream: Stream, manifest: Manifest) => void,
+    streams: readonly Stream[],
+    window: Interval,
+    use: (stream: Stream, excerpt: Excerpt) => void,
   ): Promise<void> {
-    const missing = new Set<Stream>();
+    const keyOf = ({ cacheKey }: Stream): string => `${cacheKey}/${window.from}/${window.to}`;
+    const missing: Stream[] = [];
     for (const stream of streams) {
-      const manifest = this.#manifests.get(stream.cacheKey);
-      if (manifest) use(stream, manifest);
-      else if (stream.hasManifest) missing.add(stream);
+      const excerpt = this.#excerpts.get(keyOf(stream));
+      if (excerpt) use(stream, excerpt);
+      else missing.push(stream);
     }
-    if (missing.size === 0) return;
-    for (const entries of inChunks(
-      await listEntries(copy, MANIFESTS, ({ stream }) => missing.has(stream)),
-      MIB,
-    )) {
-      const batches = await readChecked(copy, entries);
-      if (batches.includes(undefined)) scrubSoon(copy);
-      for (const [index, { stream }] of entries.entries()) {
-        const batch = batches[index];
-        if (!batch || !missing.delete(stream)) continue;
-        const manifest = decode('Manifest', payloadOf(batch));
-        this.#manifests.set(stream.cacheKey, manifest);
-        use(stream, manifest);
-      }
-    }
-  }
-
-  forget(copy: Copy): void {
-    for (const { cacheKey } of copy.streams.values()) this.#manifests.delete(cacheKey);
+    await visitManifests(copy, missing, (stream, { partitions, batches }) => {
+      const [start, end] = [window.from, window.to].map((limit) =>
+        firstIndex(partitions.length, (index) => partitions[index]! >= limit),
+      );
+      const excerpt = { partitions: partitions.slice(start, end), batches: batches.slice(start, end) };
+      this.#excerpts.set(keyOf(stream), excerpt);
+      use(stream, excerpt);
+    });
   }
 }

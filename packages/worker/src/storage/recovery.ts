@@ -15,10 +15,11 @@ export async function recover(disk: Disk, store: Store): Promise<void> {
   const { shufflesPath, wasClean } = store.directory;
   for (const id of (await disk.list(shufflesPath)).filter(parseId).sort()) {
     const folder = join(shufflesPath, id);
+    const names = await listSegments(disk, folder);
+    if (!names) continue;
     const shuffle = store.shuffle(id);
     shuffle.segments.touchedDisk = true;
     shuffle.usedAt = (await disk.stat(folder)).modifiedAt;
-    const names = (await disk.list(folder)).filter(isSegmentName).sort();
     for (const [index, name] of names.entries()) {
       const path = join(folder, name);
       const { sizeBytes, modifiedAt } = await disk.stat(path);
@@ -32,6 +33,16 @@ export async function recover(disk: Disk, store: Store): Promise<void> {
       copy.seal();
       copy.unchecked = !wasClean;
     }
+  }
+}
+
+/** Undefined for someone's file that only has the name of a shuffle. */
+async function listSegments(disk: Disk, folder: string): Promise<string[] | undefined> {
+  try {
+    return (await disk.list(folder)).filter(isSegmentName).sort();
+  } catch (error) {
+    if (hasCode(error, 'ENOTDIR')) return undefined;
+    throw error;
   }
 }
 

@@ -1,5 +1,5 @@
 import { getOrAdd, sum } from '#common/collections';
-import { hasCode, ShoalError } from '#common/errors';
+import { hasCode } from '#common/errors';
 import { type Batch, readBatch } from '#common/protocol/batch';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { MIB } from '#common/protocol/limits';
@@ -51,14 +51,10 @@ function isWholeFile(error: unknown, entries: readonly Entry[]): boolean {
   return hasCode(error, 'ENOENT') && entries.every(({ flushed }) => flushed?.block.path === path);
 }
 
-/** Throws unless the data itself is at fault. A directory that has failed may yet come back with all of it. */
+/** Throws unless the data itself is at fault. */
 async function confirmDamage(copy: Copy, error: unknown): Promise<void> {
   if (!hasCode(error, 'ENOENT', 'EIO', SHORT_READ, BAD_CHECKSUM)) throw error;
-  const { health, directory } = copy.shuffle.store;
-  await health.check();
-  if (health.state === 'failed') {
-    throw new ShoalError('UNAVAILABLE', `directory ${directory.base} has failed: ${health.problem}`);
-  }
+  await copy.shuffle.store.health.confirmWorking();
 }
 
 async function scrubNow(copy: Copy): Promise<void> {

@@ -65,16 +65,19 @@ export class Segments {
     });
   }
 
-  async sync(): Promise<void> {
+  /** `missing` is told of a file that is not there, and throws if it may yet come back. */
+  async sync(missing: () => Promise<void>): Promise<void> {
     const paths = this.#unsynced;
     this.#unsynced = new Set();
     const syncOne = async (path: string): Promise<void> => {
       try {
-        await this.#options.io.sync(path);
+        await this.#options.io.sync(path).catch((error: unknown) => {
+          if (!hasCode(error, 'ENOENT')) throw error;
+          return missing();
+        });
       } catch (error) {
         // Linux drops the pages of a failed fsync, so a second one would succeed without having stored them.
         if (hasCode(error, 'EIO', 'ENOSPC', 'EDQUOT')) this.#syncFailure ??= new Error(messageOf(error));
-        if (hasCode(error, 'ENOENT')) return;
         this.#unsynced.add(path);
         throw error;
       }

@@ -61,6 +61,16 @@ export class Storage {
           else copy.seal();
         }
       }
+      void store.scrubUnchecked();
+    }
+  }
+
+  /** A decommissioned worker holds no listed copy, but may have the start of one that it was being sent. */
+  leave(): void {
+    for (const store of this.stores) {
+      for (const shuffle of [...store.shuffles.values()]) {
+        if (parseId(shuffle.id)!.state === this.state) store.deleteShuffle(shuffle);
+      }
     }
   }
 

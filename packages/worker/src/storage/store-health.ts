@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { hasCode, messageOf } from '#common/errors';
+import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { KIB, MIB } from '#common/protocol/limits';
 import type { Clock } from '#common/runtime/clock';
 import { coalesce, ignore, seconds, within } from '#common/runtime/waiting';
@@ -75,6 +75,16 @@ export class StoreHealth {
 
   writeFailed(error: unknown): void {
     this.#set(hasCode(error, 'ENOSPC', 'EDQUOT') ? 'full' : 'failed', messageOf(error));
+  }
+
+  /** Data that cannot be read is lost only if its directory works. One that has failed may come back with it. */
+  async confirmWorking(): Promise<void> {
+    await this.check();
+    if (this.state !== 'failed') return;
+    throw new ShoalError(
+      'UNAVAILABLE',
+      `directory ${this.#options.directory.base} has failed: ${this.problem}`,
+    );
   }
 
   async measureSpace(): Promise<void> {

@@ -1,14 +1,11 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { byteLength } from '#common/data/frame';
-import { ShoalError } from '#common/errors';
+import { hasCode, ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import { ignore, within } from '#common/runtime/waiting';
 import type { Disk, Extent } from '../disk/disk.ts';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { StoreHealth } from './store-health.ts';
-
-/** Reads that have timed out stay queued behind a hung one, so the queue needs an end. */
-const MAX_QUEUED_READS = 4096;
 
 export interface IoLimits {
   readonly writes: number;
@@ -34,6 +31,8 @@ export class StoreIo {
   readonly #writes: LimitFunction;
   readonly #reads: LimitFunction;
   readonly #syncs: LimitFunction;
+  /** Reads that have timed out and not returned. While there are any, readers are sent to the other copy at once. */
+  #hungReads = 0;
 
   constructor(parts: IoParts, limits: IoLimits) {
     this.#parts = parts;
@@ -69,15 +68,17 @@ export class StoreIo {
   /** After a failure the targets may still be written to, and must not be reused. */
   async read(path: string, extents: readonly Extent[]): Promise<void> {
     const { disk, clock, health, metrics, name } = this.#parts;
-    if (this.#reads.pendingCount >= MAX_QUEUED_READS) {
-      throw new ShoalError('UNAVAILABLE', `directory ${name} has too many reads waiting`);
-    }
+    if (this.#hungReads > 0) throw new ShoalError('UNAVAILABLE', `reads in directory ${name} are hanging`);
     const finish = metrics.diskReads();
+    const reading = this.#reads(() => disk.read(path, extents));
     try {
-      const reading = this.#reads(() => disk.read(path, extents));
       await within(clock, this.#limits.readTimeoutMs, `a read in directory ${name}`, reading);
     } catch (error) {
-      health.check().catch(ignore);
+      if (hasCode(error, 'TIMEOUT')) {
+        this.#hungReads++;
+        reading.finally(() => this.#hungReads--).catch(ignore);
+      }
+      void health.check();
       throw error;
     }
     finish();

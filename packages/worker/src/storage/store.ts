@@ -14,7 +14,7 @@ import type { Directory } from './directory.ts';
 import { FlushQueue } from './flush-queue.ts';
 import { IndexCache } from './index-cache.ts';
 import { ManifestCache } from './manifest-cache.ts';
-import { scrubSoon } from './scrub.ts';
+import { scrub } from './scrub.ts';
 import { removeSegments, Segments } from './segments.ts';
 import { StoreHealth } from './store-health.ts';
 import { type IoLimits, StoreIo } from './store-io.ts';
@@ -51,7 +51,14 @@ export class Store {
   readonly manifests: ManifestCache;
   readonly flushQueue: FlushQueue;
   readonly shuffles = new Map<string, StoredShuffle>();
+  /** Reads back, one at a time, the copies that a loss of power may have left holes in. */
+  readonly scrubUnchecked = coalesce(async () => {
+    for (const copy of this.copies()) {
+      if (copy.unchecked && !copy.dropped && !this.#closing) await scrub(copy).catch(ignore);
+    }
+  });
   readonly #options: StoreOptions;
+  #closing = false;
   /** Removals under way, by shuffle. They never reject. */
   readonly #removals = new Map<string, Promise<void>>();
   readonly #failedRemovals = new Set<string>();
@@ -72,7 +79,8 @@ export class Store {
       unflushedBytes: () => this.flushQueue.pooledBytes,
       changed: options.healthChanged.bind(null, this),
       emptied: () => {
-        this.copies().forEach(scrubSoon);
+        for (const copy of this.copies()) copy.unchecked = true;
+        void this.scrubUnchecked();
       },
     });
     this.io = new StoreIo({ disk, clock, metrics, health: this.health, name: directory.base }, options.io);
@@ -114,7 +122,6 @@ export class Store {
 
   /** The copies of a shuffle share its files, which go with the last of them. */
   dropCopy(copy: Copy): void {
-    this.manifests.forget(copy);
     copy.shuffle.dropCopy(copy);
     if (copy.shuffle.copies.size === 0) this.deleteShuffle(copy.shuffle);
   }
@@ -122,10 +129,7 @@ export class Store {
   deleteShuffle(shuffle: StoredShuffle): void {
     const copies = [...shuffle.copies.values()];
     for (const block of new Set(copies.flatMap(({ blocks }) => blocks))) this.index.forget(block);
-    for (const copy of copies) {
-      this.manifests.forget(copy);
-      shuffle.dropCopy(copy);
-    }
+    for (const copy of copies) shuffle.dropCopy(copy);
     this.shuffles.delete(shuffle.id);
     this.#removeFiles(shuffle.id, async () => {
       await shuffle.settled();
@@ -156,6 +160,7 @@ export class Store {
 
   /** Puts everything on stable storage. Nothing may be appended any more. */
   async close(): Promise<void> {
+    this.#closing = true;
     const outcomes = await Promise.allSettled([...this.shuffles.values()].map(({ sync }) => sync()));
     await Promise.all(this.#removals.values());
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;

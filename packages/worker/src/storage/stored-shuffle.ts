@@ -29,7 +29,10 @@ export class StoredShuffle {
   /** Also puts it on stable storage. */
   readonly sync = coalesce(async () => {
     await this.flush();
-    await this.segments.sync();
+    await this.segments.sync(async () => {
+      await this.store.health.confirmWorking();
+      for (const copy of this.copies.values()) copy.unchecked = true;
+    });
   });
   #writing: Promise<unknown>;
 

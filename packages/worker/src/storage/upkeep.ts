@@ -25,7 +25,9 @@ export function startUpkeep(storage: Storage, clock: Clock, options: UpkeepOptio
     every(clock, options.checkEveryMs, () => {
       if (options.monitor || store.health.state !== 'healthy') void store.health.check();
       store.retryRemovals();
-      if (storage.state !== undefined) removeLeftovers(store, storage.state, options);
+      if (storage.state === undefined) return;
+      removeLeftovers(store, storage.state, options);
+      if (store.health.state !== 'failed') void store.scrubUnchecked();
     }),
   ]);
 }

@@ -1,0 +1,93 @@
+import { hasCode, ShoalError } from '#common/errors';
+import type { Locations } from '../shuffles/locations.ts';
+import type { Catalog } from '../state/catalog.ts';
+import type { LocationState } from '../state/entities.ts';
+import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { LONG_COMMAND_MS, type WorkerSession } from '../workers/worker-session.ts';
+import type { RepairPlan } from './repair-plan.ts';
+
+export interface RepairParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly locations: Locations;
+}
+
+/** One try at one location: seal it, fill each copy with the union of the others, and swap the list. */
+export class RepairRun {
+  /** The store that had no space, if that is why it failed. */
+  cramped: string | undefined;
+  readonly #parts: RepairParts;
+  readonly #location: LocationState;
+  readonly #plan: RepairPlan;
+  readonly #sessions: ReadonlyMap<string, WorkerSession>;
+  #version = 0;
+
+  constructor(parts: RepairParts, location: LocationState, plan: RepairPlan) {
+    this.#parts = parts;
+    this.#location = location;
+    this.#plan = plan;
+    const stores = [...plan.sources, ...plan.fill];
+    this.#sessions = new Map(stores.map((store) => [store, parts.registry.ownerOf(store)!.session!]));
+  }
+
+  async carryOut(): Promise<void> {
+    const location = this.#location;
+    const { sources, fill, stores } = this.#plan;
+    this.#parts.locations.seal([location]);
+    this.#version = location.version;
+    await Promise.all(
+      sources.map((store) => this.#sessions.get(store)!.ask({ seal: { keys: [keyOf(location, store)] } })),
+    );
+    for (const store of fill) {
+      await this.#fill(store).catch((error: unknown) => {
+        if (hasCode(error, 'NO_CAPACITY')) this.cramped = store;
+        throw error;
+      });
+    }
+    this.#checkUnchanged();
+    this.#parts.catalog.updateLocation(location, { stores, uneven: false });
+  }
+
+  async #fill(store: string): Promise<void> {
+    const others = this.#plan.sources.filter((source) => source !== store);
+    const needed = others.filter((source) => !this.#isDispensable(source));
+    const extra = others.filter((source) => !needed.includes(source));
+    if (needed.length === 0 && !this.#plan.sources.includes(store)) return this.#pull(store, others);
+    await this.#pull(store, needed);
+    // A copy that is beyond reading, or adds only what damage has taken from the rest, gets one try.
+    if (extra.length > 0) await this.#pull(store, extra).catch(this.#checkUnchanged.bind(this));
+  }
+
+  #isDispensable(source: string): boolean {
+    const { registry } = this.#parts;
+    const failed = registry.ownerOf(source)?.failedAt(source) !== undefined;
+    return registry.isWrittenOff(source) || (failed && !this.#location.uneven);
+  }
+
+  async #pull(store: string, sources: readonly string[]): Promise<void> {
+    const { registry } = this.#parts;
+    const { stores } = this.#plan;
+    this.#checkUnchanged();
+    const copy = registry.assignment(this.#location, store);
+    // A copy that will be the only one left must find its own damage while the others can still mend it.
+    const scrub = stores.length === 1 && this.#plan.sources.includes(store);
+    await this.#sessions
+      .get(store)!
+      .ask({ pull: { copy, sources: registry.endpoints(sources), scrub } }, LONG_COMMAND_MS);
+  }
+
+  #checkUnchanged(): void {
+    const { registry } = this.#parts;
+    const { version, shuffle } = this.#location;
+    // A worker that has come back was welcomed without its new copy, or may have lost part of an old one.
+    const current = [...this.#sessions.values()].every(({ open }) => open) && version === this.#version;
+    // One that has begun to leave counts as empty, and may be told to exit at any moment.
+    if (
+      !current ||
+      shuffle.deleted ||
+      this.#plan.fill.some((store) => registry.isLeaving(registry.ownerOf(store)!))
+    ) {
+      throw new ShoalError('UNAVAILABLE', 'its workers changed meanwhile');
+    }
+  }
+}
