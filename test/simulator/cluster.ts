@@ -1,0 +1,184 @@
+import type { Logger } from 'pino';
+import { Registry } from 'prom-client';
+import { joinApplication } from '#client/application';
+import type { ShuffleHandle } from '#client/index';
+import { Session } from '#client/session/session';
+import { Shared } from '#client/session/shared';
+import { attachShuffle } from '#client/shuffle';
+import { MasterClient } from '#common/control/master-client';
+import type { Daemon } from '#common/daemon';
+import type { Heartbeat } from '#common/protocol/messages';
+import { defaultSettings, type Settings } from '#common/settings/index';
+import { createMaster, type Master } from '#master/master';
+import { createWorker } from '#worker/worker';
+import { ControlNetwork } from './world/control-network.ts';
+import { DataNetwork } from './world/data-network.ts';
+import { diskOf } from './world/disk.ts';
+import { Volume } from './world/volume.ts';
+import { Wires } from './world/wires.ts';
+import { Process, World } from './world/world.ts';
+
+/** Only sizes differ from the defaults, so that a little data fills batches and pools. */
+const SMALL = defaultSettings({
+  'push.data.buffer.size': 1024,
+  'worker.flush.buffer.size': 4096,
+  'worker.flush.queue.capacity': 16,
+  'worker.fetch.chunk.size': 8192,
+});
+
+export interface Machine {
+  readonly host: string;
+  readonly volumes: Volume[];
+  process: Process;
+  registry: Registry;
+  /** Set while its worker runs. */
+  daemon: Daemon | undefined;
+}
+
+/** The real master, workers and clients, on a simulated clock, network and disks. */
+export class Cluster {
+  readonly world: World;
+  readonly settings: Settings;
+  readonly wires: Wires;
+  readonly data: DataNetwork;
+  readonly control: ControlNetwork;
+  readonly machines: Machine[] = [];
+  /** The master's store. */
+  readonly stored = new Map<string, Uint8Array>();
+  /** How long a write to that store takes at most. */
+  storeDelayMs = 2;
+  readonly log: string[] = [];
+  master!: Master;
+  masterProcess!: Process;
+
+  constructor(seed: number, settings: Partial<Settings> | ((world: World) => Partial<Settings>) = {}) {
+    this.world = new World(seed);
+    this.settings = { ...SMALL, ...(typeof settings === 'function' ? settings(this.world) : settings) };
+    this.wires = new Wires(this.world);
+    this.data = new DataNetwork(this.world, this.wires);
+    this.control = new ControlNetwork(this.wires);
+  }
+
+  async start(workers: number, directories = 1) {
+    await this.startMaster();
+    await Promise.all(Array.from({ length: workers }, () => this.addWorker(directories)));
+  }
+
+  async startMaster() {
+    const process = (this.masterProcess = this.spawn('master'));
+    const { stored, world } = this;
+    const pause = () => process.sleep(this.storeDelayMs * world.dice.fraction());
+    this.master = await createMaster(this.settings, {
+      ...this.#environment(process),
+      registry: new Registry(),
+      store: {
+        async *entries() {
+          await pause();
+          yield* [...stored].sort(([a], [b]) => (a < b ? -1 : 1));
+        },
+        async write(changes) {
+          await pause();
+          for (const { key, value } of changes) {
+            if (value) stored.set(key, Buffer.from(value));
+            else stored.delete(key);
+          }
+          await pause();
+        },
+        close: () => Promise.resolve(),
+      },
+    });
+    this.control.master = { process, service: this.master };
+  }
+
+  async addWorker(directories = 1) {
+    const host = `worker-${this.machines.length}`;
+    const volumes = Array.from({ length: directories }, (_, index) => new Volume(`/${host}/disk-${index}`));
+    const machine = { host, volumes } as Machine;
+    this.machines.push(machine);
+    await this.startWorker(machine);
+    return machine;
+  }
+
+  async startWorker(machine: Machine) {
+    const process = (machine.process = this.spawn(machine.host));
+    process.onExit.add(() => (machine.daemon = undefined));
+    const settings = { ...this.settings, 'worker.base.dirs': machine.volumes.map(({ base }) => base) };
+    try {
+      const daemon = await createWorker(settings, {
+        ...this.#environment(process),
+        ...{ bindHost: machine.host, advertiseHost: machine.host, disk: diskOf(process, machine.volumes) },
+        registry: (machine.registry = new Registry()),
+      });
+      machine.daemon = daemon;
+      void daemon.ended.then(() => this.stopWorker(machine));
+      await daemon.started;
+    } catch (error) {
+      process.kill();
+      throw error;
+    }
+  }
+
+  /** As SIGTERM does. */
+  async stopWorker({ daemon, process }: Machine) {
+    await daemon?.stop().catch((error) => this.note(`${process.host} stopped badly: ${error}`));
+    process.kill();
+  }
+
+  client(host = 'client', settings: Partial<Settings> = {}) {
+    const process = this.spawn(host);
+    const environment = {
+      ...this.#environment(process),
+      warn: (text: string) => this.note(`${host} ${text}`),
+    };
+    const sessions = new Shared<Session>();
+    const source = () =>
+      sessions.acquire('', () => new Session({ ...this.settings, ...settings }, environment));
+    return {
+      process,
+      connect: (options = {}) => joinApplication(source, { name: 'simulated', ...options }),
+      open: (handle: ShuffleHandle) => attachShuffle(source, handle, {}),
+      master: new MasterClient(environment.channel, { clock: process.clock, timeoutMs: 60_000 }),
+    };
+  }
+
+  spawn(host: string) {
+    const process = new Process(this.world, host);
+    process.onExit.add(() => this.wires.closeAllOf(process));
+    return process;
+  }
+
+  reports({ daemon }: Machine) {
+    return (daemon?.status() as Heartbeat | undefined)?.stores ?? [];
+  }
+
+  /** Every worker that runs is registered, and every location has all its copies. */
+  healed() {
+    const { workers, locationsShort } = this.master.status();
+    const active = workers.filter(({ state }) => state === 'active');
+    const sound = active.every(({ stores }) => stores.every(({ health }) => health === 'healthy'));
+    const running = this.machines.filter(({ daemon }) => daemon && !daemon.notReady());
+    return locationsShort === 0 && sound && active.length === running.length;
+  }
+
+  note(text: string) {
+    this.log.push(`${this.world.now.toFixed(1)} ${text}`);
+  }
+
+  #environment(process: Process) {
+    const write = (...parts: unknown[]) => {
+      const texts = parts.map((part) => (typeof part === 'string' ? part : JSON.stringify(part, withStacks)));
+      if (process.alive) this.note(`${process.host} ${texts.reverse().join(' ')}`);
+    };
+    return {
+      clock: process.clock,
+      random: this.world.dice,
+      network: this.data.of(process),
+      channel: this.control.channelOf(process),
+      log: { debug: () => undefined, info: write, warn: write, error: write } as unknown as Logger,
+    };
+  }
+}
+
+function withStacks(_: string, value: unknown) {
+  return value instanceof Error ? value.stack : value;
+}

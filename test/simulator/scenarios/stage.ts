@@ -1,0 +1,82 @@
+import { FRAME_PREFIX_BYTES, FrameType } from '#common/data/frame';
+import { decode } from '#common/protocol/messages';
+import type { Settings } from '#common/settings/index';
+import { Cluster, type Machine } from '../cluster.ts';
+import { commitMap, makeOutput, readAndCheck } from '../job.ts';
+import type { End } from '../world/wires.ts';
+
+export interface Cast {
+  readonly workers?: number;
+  readonly directories?: number;
+  readonly maps?: number;
+  readonly partitions?: number;
+  readonly records?: number;
+  readonly settings?: Partial<Settings>;
+}
+
+export const ONE_COPY = { 'push.data.replicate': false };
+
+async function setStage(cluster: Cluster, cast: Cast) {
+  const { workers = 2, directories, maps = 2, partitions = 1, records = 40 } = cast;
+  const { world } = cluster;
+  await cluster.start(workers, directories);
+  const client = cluster.client();
+  const application = await client.connect();
+  const shuffle = await application.createShuffle({ maps, partitions });
+  const outputs = Array.from({ length: maps }, () => makeOutput(world.dice, partitions, records));
+  const locations = async () =>
+    (await cluster.client('observer').master.call('OpenShuffle', { shuffle: shuffle.handle.id })).layout!
+      .locations;
+  return {
+    ...{ cluster, world, client, application, shuffle, outputs, locations },
+    commit: (map: number) => commitMap(shuffle, map, outputs[map]!),
+    commitAll: () => Promise.all(outputs.map((output, map) => commitMap(shuffle, map, output))),
+    check: (plan?: Parameters<typeof readAndCheck>[2]) => readAndCheck(shuffle, outputs, plan),
+    /** The machines with the copies of the first range's newest location, first copy first. */
+    async holders() {
+      const { copies } = (await locations()).filter(({ range }) => range === 0).at(-1)!;
+      return copies.map(({ host }) => cluster.machines.find((one) => one.host === host)) as [
+        Machine,
+        Machine,
+      ];
+    },
+    /** In virtual time, which is exact. */
+    async timed(work: () => Promise<unknown>) {
+      const started = world.now;
+      await work();
+      return world.now - started;
+    },
+    async metric({ registry }: Machine, name: string, labels = {}) {
+      const { values } = await registry.getSingleMetric(`shoal_worker_${name}`)!.get();
+      const matching = values.filter((one) =>
+        Object.entries(labels).every(([key, value]) => one.labels[key] === value),
+      );
+      return matching.reduce((total, { value }) => total + value, 0);
+    },
+    /** Calls back with each push that a client sends. */
+    onPush(action: (push: ReturnType<typeof decode<'Push'>>, from: End) => void) {
+      cluster.data.tap = (frame, from) => {
+        if (frame.readUInt32LE(0) !== FrameType.push) return;
+        action(
+          decode('Push', frame.subarray(FRAME_PREFIX_BYTES, FRAME_PREFIX_BYTES + frame.readUInt32LE(8))),
+          from,
+        );
+      };
+    },
+  };
+}
+
+export type Stage = Awaited<ReturnType<typeof setStage>>;
+
+/** Plays a scenario under a few seeds, with the default timeouts unless it sets others. */
+export async function play(cast: Cast, scenario: (stage: Stage) => Promise<void>, seeds = 3) {
+  for (let seed = 0; seed < seeds; seed++) {
+    const cluster = new Cluster(seed, cast.settings);
+    try {
+      await cluster.world.run(async () => scenario(await setStage(cluster, cast)), 10 * 3600_000);
+    } catch (error) {
+      console.error(`seed ${seed}\n${cluster.log.slice(-30).join('\n')}`);
+      throw error;
+    }
+  }
+}
