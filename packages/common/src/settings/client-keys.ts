@@ -6,7 +6,7 @@ export const CLIENT_KEYS = {
   'push.data.queue.capacity': setting(
     integer(1),
     '512',
-    'Full batches that a writer may queue before `write` returns false. Its unacknowledged batches take at most the smaller of capacity × buffer size and a quarter of `rss.push.memory`.',
+    'Full batches that a writer may queue before `write` returns false. Its unacknowledged batches take at most the smaller of capacity × buffer size and a quarter of `rss.push.memory` (a sixteenth in sort mode).',
   ),
   'push.data.maxReqsInFlight': setting(integer(1, 4096), '32', 'Unacknowledged push requests per writer.'),
   'push.data.replicate': setting(
