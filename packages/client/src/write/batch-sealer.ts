@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { crc32 } from '@node-rs/crc32';
 import { compressSync } from 'lz4-napi';
 import { BATCH_HEADER_BYTES, Codec, Fragment, MANIFEST_PARTITION, PayloadKind } from '#common/protocol/batch';
-import { writeBatchHeader } from '#common/protocol/batch';
+import { payloadCrc, writeBatchHeader } from '#common/protocol/batch';
 import { encode, type StreamLength } from '#common/protocol/messages';
 import { lengthBytes, writeLength } from '../record-length.ts';
 import type { BatchMemory, Slot } from './batch-memory.ts';
@@ -56,12 +56,14 @@ export class BatchSealer {
     if (!tally)
       this.#tallies.set(partition, (tally = { partition, batches: 0, records: 0, bytes: 0, crc: 0 }));
     const raw = slot.bytes.subarray(BATCH_HEADER_BYTES, BATCH_HEADER_BYTES + rawLength);
-    tally.crc = crc32(raw, tally.crc);
     tally.records += records;
     tally.bytes += recordBytes;
 
     const packed = this.#compress(raw);
-    if (packed) raw.set(packed);
+    if (packed) {
+      tally.crc = crc32(raw, tally.crc);
+      raw.set(packed);
+    }
     memory.shrink(slot, BATCH_HEADER_BYTES + (packed ?? raw).length);
     const codec = packed ? Codec.lz4 : Codec.none;
     const number = tally.batches++;
@@ -77,6 +79,7 @@ export class BatchSealer {
       kind,
       attempt,
     });
+    if (!packed) tally.crc = payloadCrc(slot.bytes, tally.crc);
     emit(partition, slot);
   }
 

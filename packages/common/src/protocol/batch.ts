@@ -7,6 +7,7 @@
 //   16  u32  map                                       31  u8   zero
 //   20  u32  number within (attempt, partition)        32  16 bytes  attempt
 import { crc32 } from '@node-rs/crc32';
+import { restartCrc } from './crc-shift.ts';
 import { MAX_BATCH_BYTES } from './limits.ts';
 
 export const BATCH_HEADER_BYTES = 48;
@@ -50,6 +51,12 @@ export function writeBatchHeader(bytes: Buffer, header: BatchHeader): void {
   bytes[31] = 0;
   bytes.write(header.attempt, 32, 'hex');
   bytes.writeUInt32LE(crc32(bytes.subarray(4)), 0);
+}
+
+/** `crc32(payload, start)` of a batch whose header is written, without a second pass over the payload. */
+export function payloadCrc(bytes: Buffer, start: number): number {
+  const ofHeader = crc32(bytes.subarray(4, BATCH_HEADER_BYTES));
+  return restartCrc(bytes.readUInt32LE(0), ofHeader, start, bytes.length - BATCH_HEADER_BYTES);
 }
 
 /** The batch at `offset`, or undefined if it is cut short or fails its checksum. */

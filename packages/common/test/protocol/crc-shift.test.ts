@@ -1,0 +1,14 @@
+import { crc32 } from 'node:zlib';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { restartCrc } from '#common/protocol/crc-shift';
+
+test('a CRC moved to another starting value equals one computed from it', () => {
+  const start = fc.integer({ min: 0, max: 2 ** 32 - 1 });
+  const fill = fc.uint8Array({ minLength: 1 });
+  const property = fc.property(fill, fc.nat(300_000), start, start, (pattern, length, from, to) => {
+    const bytes = Buffer.alloc(length, pattern);
+    expect(restartCrc(crc32(bytes, from), from, to, length)).toBe(crc32(bytes, to));
+  });
+  fc.assert(property, { seed: 1 });
+});
