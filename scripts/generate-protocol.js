@@ -1,6 +1,14 @@
 // Turns shoal.proto into TypeScript types and an embedded descriptor, so that no .proto is read at run time.
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readdirSync, readFileSync, rmSync, mkdirSync, writeFileSync, existsSync } from 'node:fs';
+import {
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  mkdirSync,
+  writeFileSync,
+  existsSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -9,7 +17,9 @@ import protobuf from 'protobufjs';
 
 const proto = fileURLToPath(new URL('../packages/common/proto/shoal.proto', import.meta.url));
 const target = fileURLToPath(new URL('../packages/common/src/protocol/generated', import.meta.url));
-const generator = createRequire(import.meta.url).resolve('@grpc/proto-loader/build/bin/proto-loader-gen-types.js');
+const generator = createRequire(import.meta.url).resolve(
+  '@grpc/proto-loader/build/bin/proto-loader-gen-types.js',
+);
 
 /** Leaves an unchanged file alone, so that watchers and parallel builds are not disturbed. */
 function update(name, text) {

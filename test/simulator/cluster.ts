@@ -111,7 +111,7 @@ export class Cluster {
       });
       machine.daemon = daemon;
       void daemon.ended.then(() => this.stopWorker(machine));
-      await daemon.started;
+      await Promise.race([daemon.started, new Promise<void>((resolve) => process.onExit.add(resolve))]);
     } catch (error) {
       process.kill();
       throw error;

@@ -86,6 +86,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
   const link = new MasterLink({
     ...{ channel, clock, log },
     commands: new Commands({ storage, puller, clock, flushTimeoutMs: settings['flush.timeout'] }),
+    masterName: settings['master.address'].map(formatAddress).join(','),
     registerTimeoutMs: settings['register.worker.timeout'],
     heartbeat: () => heartbeatOf(stores),
     registration: () => ({

@@ -15,6 +15,7 @@ interface LinkParts {
   readonly commands: Commands;
   readonly clock: Clock;
   readonly log: Logger;
+  readonly masterName: string;
   readonly registerTimeoutMs: number;
   readonly registration: () => RegistrationInit;
   readonly heartbeat: () => Heartbeat;
@@ -30,10 +31,11 @@ export class MasterLink {
   #link: Link | undefined;
   #everWelcomed = false;
   #toldToExit = false;
-  #problem = 'it has not registered yet';
+  #problem: string;
 
   constructor(parts: LinkParts) {
     this.#parts = parts;
+    this.#problem = `the master at ${parts.masterName} has not answered yet`;
     this.#run().catch(ignore);
   }
 
@@ -100,7 +102,7 @@ export class MasterLink {
       if (!stream.signal.aborted) link.send(encode('WorkerMessage', message));
     };
     let timer: Timer = clock.after(WELCOME_TIMEOUT_MS, () => {
-      ended.resolve(new ShoalError('UNAVAILABLE', 'the master does not answer'));
+      ended.resolve(new ShoalError('UNAVAILABLE', `the master at ${this.#parts.masterName} does not answer`));
     });
     const obey = (command: Command): void => {
       if (command.exit) this.#toldToExit = true;

@@ -1,4 +1,5 @@
 import type { Clock } from '#common/runtime/clock';
+import { ignore } from '#common/runtime/waiting';
 import type { Arena } from '../pool/arena.ts';
 import type { StoredShuffle } from './stored-shuffle.ts';
 
@@ -50,6 +51,12 @@ export class FlushQueue {
     if (this.pooledBatches === 0) this.blocked = false;
   }
 
+  /** Any flush has ended, also one that a sync made past this queue. */
+  ended(written: boolean): void {
+    this.blocked = !written && this.pooledBatches > 0;
+    this.#retryAt = this.#options.clock.now() + RETRY_AFTER_MS;
+  }
+
   /** Queues the shuffles whose oldest batch would pass the age limit before the next tick. */
   tick(periodMs: number): void {
     const oldest = this.#options.clock.now() + periodMs - this.#options.maxAgeMs;
@@ -94,10 +101,8 @@ export class FlushQueue {
   async #flush(shuffle: StoredShuffle): Promise<void> {
     this.#flushing.set(shuffle, { bytes: shuffle.pooledBytes, batches: shuffle.pooled.size });
     // A failure has been reported through the store's health. Its batches stay in the pool, and are still served.
-    const [outcome] = await Promise.allSettled([shuffle.flush()]);
+    await shuffle.flush().catch(ignore);
     this.#flushing.delete(shuffle);
-    this.blocked = outcome.status === 'rejected' && this.pooledBatches > 0;
-    this.#retryAt = this.#options.clock.now() + RETRY_AFTER_MS;
     this.#options.flushed();
     this.pump();
   }

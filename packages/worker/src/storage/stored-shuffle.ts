@@ -115,7 +115,7 @@ export class StoredShuffle {
   }
 
   async #writeBlock(entries: Entry[]): Promise<void> {
-    const { health, metrics, index: cache } = this.store;
+    const { health, metrics, flushQueue, index: cache } = this.store;
     entries.sort((a, b) => a.partition - b.partition || a.stream.map - b.stream.map);
     const { head, index, dataBytes, pages, streams } = encodeBlock(this.id, entries);
     // The entries may be dropped during the write, and their bytes must outlast it.
@@ -141,7 +141,9 @@ export class StoredShuffle {
       health.wrote(head.length + index.length + dataBytes);
       metrics.flushedBytes.inc(dataBytes);
       finish();
+      flushQueue.ended(true);
     } catch (error) {
+      flushQueue.ended(false);
       health.writeFailed(error);
       throw error;
     } finally {
