@@ -7,7 +7,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { startCluster } from '../support/cluster.ts';
 import { MANIFEST_PARTITION, packBatch, recordsOf } from './batches.ts';
 import { Attempt, pushSection, readPartition } from './client.ts';
-import { decode, type Location, type Opened, type Watched } from './schema.ts';
+import { decode, encode, type Location, type Opened, type Watched } from './schema.ts';
 import { batchesIn, readBlocks } from './segment-reader.ts';
 import { MasterConnection, WorkerConnection } from './transport.ts';
 
@@ -97,19 +97,23 @@ describe('a client written from docs/wire-protocol.md', () => {
     expect(await push(0, packBatch(fields).fill(1, 48))).toBe('CORRUPT');
     expect([await push(0), await push(0)]).toEqual(['STORED', 'STORED']);
     expect(await push(0, undefined, { ...location, epoch: 2 })).toBe('CLOSED');
-    await expect(push(1, packBatch({ ...fields, partition: PARTITIONS - 1 }))).rejects.toMatchObject({
-      code: 'INVALID_ARGUMENT',
-    });
 
     using worker = new WorkerConnection(host, fetchPort);
     const key = { shuffle: opened.shape.id, range: 0, epoch: 1, store };
     const query = { key, attempts: { digest: attempt }, partitions: { from: 0, to: 1 } };
+    const uneven = encode('Manifest', { partitions: [0, 1], batches: [1] });
     const refusals = [
       ['CONFLICT', () => worker.request('manifests', query)],
       ['NOT_FOUND', () => worker.request('fetch', { ...query, key: { ...key, epoch: 2 } })],
       ['CLOSED', () => worker.request('next', { cursor: 7 })],
       ['UNSUPPORTED', () => worker.exchange(99, Buffer.alloc(0), Buffer.alloc(10))],
       ['INVALID_ARGUMENT', () => worker.exchange(8, Buffer.of(0xff))],
+      ['INVALID_ARGUMENT', () => push(1, packBatch({ ...fields, partition: PARTITIONS - 1 }))],
+      [
+        'INVALID_ARGUMENT',
+        () => push(1, packBatch({ ...fields, partition: MANIFEST_PARTITION, raw: uneven })),
+      ],
+      ['INVALID_ARGUMENT', () => master.call('Revive', { shuffle: key.shuffle, failed: [{ epoch: 2 }] })],
       ['NOT_FOUND', () => master.call('OpenShuffle', { shuffle: `${opened.shape.id}0` })],
     ] as const;
     for (const [code, request] of refusals) await expect(request()).rejects.toMatchObject({ code });
