@@ -11,6 +11,9 @@ import type { Block, Entry } from '../../src/storage/copy.ts';
 import { entriesIn, pagesFor } from '../../src/storage/index-cache.ts';
 import { entryOf, streamsOf } from './entries.ts';
 
+/** Shrinking lists that fill several pages takes minutes. */
+const OPTIONS = { ...SEEDED, numRuns: 20, endOnFailure: true };
+
 const streams = [...streamsOf(0, 3), ...streamsOf(1, 2)];
 const partition = fc.oneof({ arbitrary: below(6), weight: 20 }, fc.constant(MANIFEST_PARTITION));
 const fields = fc.record({
@@ -54,7 +57,7 @@ it("finds a copy's batches of any partition, and their offsets, through the inde
     expect(found.map(describeEntry)).toEqual(expected.map(({ entry }) => describeEntry(entry)));
     expect(found.map(({ flushed }) => flushed!.offset)).toEqual(expected.map(({ offset }) => offset));
   });
-  fc.assert(property, { ...SEEDED, numRuns: 30 });
+  fc.assert(property, OPTIONS);
 });
 
 it("gives the block's lengths in its prefix, and each stream's positions in its summary", () => {
@@ -80,7 +83,7 @@ it("gives the block's lengths in its prefix, and each stream's positions in its 
       }),
     );
   });
-  fc.assert(property, { ...SEEDED, numRuns: 15 });
+  fc.assert(property, OPTIONS);
 });
 
 it('refuses a prefix with any one bit flipped', () => {
