@@ -99,6 +99,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     attach: (link) => acceptWorker(link, { ...shared, journal, heartbeatMs }),
     async handle(method, request, signal) {
       const finish = metrics.calls({ method });
+      registry.noteContact();
       try {
         return await dispatch(handlers, method, request, signal);
       } catch (error) {

@@ -119,6 +119,19 @@ test('a master that was frozen for longer than every timeout expires nothing', (
     expect(cluster.log.filter((line) => /expired|worker lost/.test(line))).toEqual([]);
   }));
 
+test('a master that was cut off until every worker was lost gives up no data when it is back', () =>
+  play({ settings: { 'worker.timeout': 20_000 } }, async ({ cluster, world, shuffle, commitAll, check }) => {
+    await commitAll();
+    const [healMaster, ...healWorkers] = ['master', 'worker-0', 'worker-1'].map((host) =>
+      cluster.wires.cut(host),
+    );
+    await world.sleep(40_000);
+    healMaster!();
+    world.after(5000, () => healWorkers.forEach((heal) => heal()));
+    expect(await shuffle.verify()).toEqual([]);
+    await check();
+  }));
+
 test('the only copy is waited for until its worker is lost, and then all its maps are named', () =>
   play({ maps: 3, settings: ONE_COPY }, async ({ world, shuffle, holders, commitAll, check }) => {
     await commitAll();

@@ -40,6 +40,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
   });
 
   const hear = async ({ registration, heartbeat, reply }: WorkerMessage): Promise<void> => {
+    parts.registry.noteContact();
     if (registration && !registering) {
       registering = true;
       greeting.cancel();

@@ -14,6 +14,8 @@ import type { WorkerSession } from './worker-session.ts';
 const SILENCE_MS = 5000;
 /** How long a lost worker that holds nothing stays in the status. */
 const REMEMBER_MS = 3600_000;
+/** A worker that keeps trying finds the master within this time. */
+const MAX_GRACE_MS = 30_000;
 
 export function keyOf({ shuffle, range, epoch }: LocationState, store: string): CopyKey {
   return { shuffle: shuffle.shape.id, range, epoch, store };
@@ -27,6 +29,8 @@ export class WorkerRegistry {
   readonly #timeoutMs: number;
   readonly #workers = new Map<string, KnownWorker>();
   readonly #owners = new Map<string, KnownWorker>();
+  #contactAt = 0;
+  #graceUntil = 0;
   /** A stamp of the last change to any endpoint. */
   changedAt: number;
 
@@ -60,7 +64,19 @@ export class WorkerRegistry {
   /** A store that has been failed for as long as makes a worker lost is no longer waited for. */
   isWrittenOff(store: string): boolean {
     const owner = this.ownerOf(store);
-    return !owner || this.#uptime.now() - (owner.failedAt(store) ?? Infinity) > this.#timeoutMs;
+    const now = this.#uptime.now();
+    return owner ? now - (owner.failedAt(store) ?? Infinity) > this.#timeoutMs : now >= this.#graceUntil;
+  }
+
+  /**
+   * A worker or a client has got through. If nobody has for long, it may be the master that was cut off, so
+   * lost workers get time to come back before their data is given up.
+   */
+  noteContact(): void {
+    const now = this.#uptime.now();
+    if (now - this.#contactAt > this.#timeoutMs / 2)
+      this.#graceUntil = now + Math.min(this.#timeoutMs, MAX_GRACE_MS);
+    this.#contactAt = now;
   }
 
   copiesOn(worker: KnownWorker): number {
