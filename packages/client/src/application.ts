@@ -1,8 +1,6 @@
-import { hasCode, ShoalError } from '#common/errors';
+import { ShoalError } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
-import type { CreateShuffleRequestInit, OpenShuffleReply } from '#common/protocol/messages';
-import { checkAborted, sleep } from '#common/runtime/waiting';
 import type {
   Abortable,
   Application,
@@ -12,10 +10,9 @@ import type {
   ShuffleOptions,
 } from './api.ts';
 import { Attachment } from './session/attachment.ts';
+import { retryPlacement } from './session/retry-placement.ts';
 import type { SessionSource } from './session/session.ts';
 import { AttachedShuffle, handleOf } from './shuffle.ts';
-
-const PLACEMENT_RETRY_MS = 1000;
 
 export async function joinApplication(source: SessionSource, options: ConnectOptions): Promise<Application> {
   const { name, ttlMs, signal } = options;
@@ -54,14 +51,19 @@ class AttachedApplication implements Application {
     checkInteger('partitions', partitions, 1, MAX_PARTITIONS);
     if (maps !== undefined) checkInteger('maps', maps, 0, MAX_MAPS);
     if (name !== undefined) checkName("a shuffle's name", name);
-    const { settings, random } = this.#attachment.session;
+    const { session } = this.#attachment;
+    const { settings, random } = session;
     const request = {
       ...{ application: this.#key, token: random.hex(16), name, partitions, maps },
       copies: settings['push.data.replicate'] ? 2 : 1,
       minCopies: settings['push.data.minCopies'],
       codec: Codec[settings['compression.codec']],
     };
-    const opened = await this.#attachment.run(signal, (scoped) => this.#create(request, scoped));
+    const opened = await this.#attachment.run(signal, (scoped) =>
+      retryPlacement(session, scoped, () =>
+        session.master.call('CreateShuffle', request, { signal: scoped }),
+      ),
+    );
     this.#attachment.checkOpen();
     const child = new Attachment(this.#source);
     child.onClose(this.#attachment.onClose(child.close.bind(child)));
@@ -100,18 +102,5 @@ class AttachedApplication implements Application {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-
-  async #create(request: CreateShuffleRequestInit, signal: AbortSignal): Promise<OpenShuffleReply> {
-    const { master, settings, clock } = this.#attachment.session;
-    for (let retries = 0; ; retries++) {
-      try {
-        return await master.call('CreateShuffle', request, { signal });
-      } catch (error) {
-        checkAborted(signal);
-        if (!hasCode(error, 'NO_CAPACITY') || retries >= settings['register.shuffle.max.retry']) throw error;
-      }
-      await sleep(clock, PLACEMENT_RETRY_MS, signal);
-    }
   }
 }

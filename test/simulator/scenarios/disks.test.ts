@@ -115,6 +115,24 @@ test('a range that outgrows its disk continues elsewhere, until the whole cluste
     1,
   ));
 
+test.each([4, 40])(
+  'a verification mends damage at byte %i of a block, which only a restart would meet',
+  (offset) =>
+    play({ workers: 1, settings: ONE_COPY }, async ({ cluster, shuffle, commitAll, check }) => {
+      const machine = cluster.machines[0]!;
+      await commitAll();
+      await shuffle.sync();
+      const segment = machine.volumes[0]!.segments()[0]!;
+      const intact = Buffer.from(segment.bytes!);
+      segment.bytes![offset]! ^= 1;
+      expect(await shuffle.verify()).toEqual([]);
+      expect(segment.bytes!.equals(intact)).toBe(true);
+      machine.process.kill();
+      await cluster.startWorker(machine);
+      await check();
+    }),
+);
+
 test('data reaches the disk by rss.worker.flush.maxAge, and not before it has to', () =>
   play({ workers: 1, records: 5, settings: ONE_COPY }, async ({ cluster, world, commitAll, check }) => {
     const machine = cluster.machines[0]!;

@@ -55,8 +55,8 @@ export function diskOf(process: Process, volumes: readonly Volume[]): Disk {
         const volume = await reach(path, true);
         const length = Math.min(some(byteLength(rest)), volume.outOfSpace ? 0 : volume.freeBytes);
         if (length === 0) throw systemError('ENOSPC', path);
-        const kept = Buffer.concat([node.bytes!], at);
-        node.bytes = Buffer.concat([kept, ...rest], at + length);
+        node.bytes = Buffer.concat([node.bytes!], Math.max(node.bytes!.length, at + length));
+        node.bytes.set(Buffer.concat(rest, length), at);
         node.modifiedAt = now();
         return length;
       });

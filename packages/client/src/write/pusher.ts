@@ -2,10 +2,11 @@ import { setMaxListeners } from 'node:events';
 import { formatAddress } from '#common/address';
 import { getOrAdd } from '#common/collections';
 import { ConnectionError } from '#common/data/data-connection';
-import { hasCode, ShoalError, toShoalError } from '#common/errors';
+import { ShoalError, toShoalError } from '#common/errors';
 import type { Endpoint, Location, SectionResult, StreamLength } from '#common/protocol/messages';
 import type { Timer } from '#common/runtime/clock';
 import { ignore, seconds, sleep } from '#common/runtime/waiting';
+import { retryPlacement } from '../session/retry-placement.ts';
 import type { Session } from '../session/session.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import type { Slot } from './batch-memory.ts';
@@ -13,7 +14,6 @@ import { type Fate, type Outgoing, RangeStream, type Remedy } from './range-stre
 
 const MAX_BUSY_BACKOFF_MS = 1000;
 const FIRST_REVIVE_BACKOFF_MS = 25;
-const PLACEMENT_RETRY_MS = 1000;
 /** After a stall of this process, replies that have arrived meanwhile get this long to be read. */
 const GRACE_MS = 200;
 
@@ -142,17 +142,10 @@ export class Pusher {
   }
 
   async #revive(stream: RangeStream): Promise<void> {
-    const { settings, clock } = this.#session;
     if (stream.setbacks.revive > 1) await this.#backOff(stream, 'revive');
-    for (let retries = 0; ; retries++) {
-      try {
-        await this.#view.revive(stream.range, stream.failedEpoch);
-        return;
-      } catch (error) {
-        if (!hasCode(error, 'NO_CAPACITY') || retries >= settings['register.shuffle.max.retry']) throw error;
-      }
-      await sleep(clock, PLACEMENT_RETRY_MS, this.#stopped.signal);
-    }
+    await retryPlacement(this.#session, this.#stopped.signal, () =>
+      this.#view.revive(stream.range, stream.failedEpoch),
+    );
   }
 
   /** Merges what several ranges have for one connection. */

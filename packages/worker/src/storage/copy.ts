@@ -22,6 +22,7 @@ export interface Stream {
 export interface Block {
   readonly cacheKey: number;
   readonly path: string;
+  readonly position: number;
   readonly indexPosition: number;
   readonly dataPosition: number;
   readonly pages: readonly IndexPage[];

@@ -85,6 +85,7 @@ async function recoverSegment(
       shuffle.addBlock({
         cacheKey: newCacheKey(),
         path,
+        position,
         indexPosition,
         dataPosition,
         pages: summary.pages,

@@ -8,6 +8,7 @@ import { SHORT_READ } from '../disk/disk.ts';
 import { type Block, type Copy, type Entry, newCacheKey, type Stream } from './copy.ts';
 import { inChunks, pooledEntries, readEntries, spansOf } from './entries.ts';
 import { BAD_CHECKSUM, batchName, entriesIn, pageName, pagesFor } from './index-cache.ts';
+import { mendBlockHead } from './mend-block.ts';
 
 const scrubbers = new WeakMap<Copy, () => Promise<void>>();
 
@@ -96,6 +97,7 @@ async function scrubBlock(
   damage: Set<string>,
 ): Promise<void> {
   const spans = spansOf(copy);
+  await mendBlockHead(copy.shuffle, block).catch(confirmDamage.bind(null, copy));
   for (const number of new Set(spans.flatMap((span) => pagesFor(block, span)))) {
     const page = await copy.shuffle.store.index.load(block, number).catch(confirmDamage.bind(null, copy));
     if (!page) damage.add(pageName(block, number));

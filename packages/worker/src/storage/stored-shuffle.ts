@@ -129,7 +129,15 @@ export class StoredShuffle {
       ]);
       const indexPosition = position + head.length;
       const dataPosition = indexPosition + index.length;
-      const block: Block = { cacheKey: newCacheKey(), path, indexPosition, dataPosition, pages, streams };
+      const block: Block = {
+        cacheKey: newCacheKey(),
+        path,
+        position,
+        indexPosition,
+        dataPosition,
+        pages,
+        streams,
+      };
       this.addBlock(block);
       cache.remember(block, index);
       let offset = 0;
