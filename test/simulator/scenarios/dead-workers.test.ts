@@ -53,6 +53,17 @@ describe.each(FATES)('a worker that is %s costs under %i ms, and no rerun', (_, 
   );
 });
 
+test('a second silent worker costs under 15 s while the first, now well, is still avoided', () =>
+  play({ partitions: 12, records: 120 }, async ({ cluster, world, timed, commitAll, check }) => {
+    await commitAll();
+    for (const { process } of cluster.machines) {
+      process.freeze();
+      expect(await timed(check)).toBeLessThan(15_000);
+      process.thaw();
+      await world.sleep(1000);
+    }
+  }));
+
 test('one dead worker under 1,000 writers makes one new location per range', () =>
   play(
     { workers: 3, maps: 1000, partitions: 4, records: 1, settings: { 'worker.flush.queue.capacity': 256 } },

@@ -25,9 +25,6 @@ export interface Source {
   readonly connection: DataConnection;
 }
 
-/** How widely a pass looks: one copy of each location, all that are not avoided, or all. */
-type Reach = 'one' | 'trusted' | 'all';
-
 /**
  * Offers the copies of one range, in epoch order, again and again, until its user has all that it needs and
  * leaves. When a pass adds nothing it looks wider, and in the end asks the master, who alone can declare a loss.
@@ -45,7 +42,8 @@ export class CopyWalk {
   }
 
   /** The current source has added something. */
-  advanced(): void {
+  advanced({ endpoint }: Source): void {
+    this.#reading.view.session.avoided.forgive(endpoint);
     this.#advanced = true;
   }
 
@@ -69,7 +67,7 @@ export class CopyWalk {
     const { view, pinned, signal } = this.#reading;
     let stall: Stall | undefined;
     for (;;) {
-      if ((yield* this.#pass('one')) || (yield* this.#pass('trusted'))) {
+      if ((yield* this.#pass('first')) || (yield* this.#pass('all'))) {
         stall = undefined;
         continue;
       }
@@ -80,35 +78,53 @@ export class CopyWalk {
         stall = this.#newStall();
         continue;
       }
-      stall = (yield* this.#pass('all')) ? undefined : await this.#consultMaster(stall ?? this.#newStall());
+      stall = (yield* this.#lastResort()) ? undefined : await this.#consultMaster(stall ?? this.#newStall());
     }
   }
 
-  /** Gives true if it added something. */
-  *#pass(reach: Reach): Generator<Source, boolean> {
-    const { shape, session } = this.#reading.view;
+  /** Tries the copies that are not avoided: all, or for each location the first that answers. */
+  *#pass(reach: 'first' | 'all'): Generator<Source, boolean> {
+    const { view } = this.#reading;
     let added = false;
-    for (const location of this.#reading.view.locationsOf(this.#range)) {
-      for (const endpoint of this.#copiesOf(location, reach)) {
-        const key = { shuffle: shape.id, range: this.#range, epoch: location.epoch, store: endpoint.store };
-        this.#advanced = this.#failed = false;
-        yield { key, endpoint, connection: session.connections.forFetch(endpoint, this.#range) };
-        const { advanced, failed } = this.#outcome();
+    for (const location of view.locationsOf(this.#range)) {
+      for (const endpoint of location.copies) {
+        if (view.session.avoided.since(endpoint) !== undefined) continue;
+        const { advanced, failed } = yield* this.#offer(location, endpoint);
         added ||= advanced;
-        if (reach === 'one' && !failed) break;
+        if (reach === 'first' && !failed) break;
       }
     }
     return added;
   }
 
-  #outcome(): { advanced: boolean; failed: boolean } {
-    return { advanced: this.#advanced, failed: this.#failed };
+  /** Tries every copy until one adds something. The worker that failed last is the likeliest to cost a timeout. */
+  *#lastResort(): Generator<Source, boolean> {
+    const { view } = this.#reading;
+    const { avoided } = view.session;
+    const candidates = view
+      .locationsOf(this.#range)
+      .flatMap((location) =>
+        location.copies.map((endpoint) => ({ location, endpoint, at: avoided.since(endpoint) ?? -1 })),
+      )
+      .sort((a, b) => a.at - b.at);
+    const unreachable = new Set<string>();
+    for (const { location, endpoint, at } of candidates) {
+      if (unreachable.has(endpoint.worker)) continue;
+      if ((yield* this.#offer(location, endpoint)).advanced) return true;
+      if ((avoided.since(endpoint) ?? -1) > at) unreachable.add(endpoint.worker);
+    }
+    return false;
   }
 
-  *#copiesOf({ copies }: Location, reach: Reach): Generator<Endpoint> {
-    for (const copy of copies) {
-      if (reach === 'all' || this.#reading.view.session.avoided.since(copy) === undefined) yield copy;
-    }
+  *#offer(
+    { epoch }: Location,
+    endpoint: Endpoint,
+  ): Generator<Source, { advanced: boolean; failed: boolean }> {
+    const { shape, session } = this.#reading.view;
+    const key = { shuffle: shape.id, range: this.#range, epoch, store: endpoint.store };
+    this.#advanced = this.#failed = false;
+    yield { key, endpoint, connection: session.connections.forFetch(endpoint, this.#range) };
+    return { advanced: this.#advanced, failed: this.#failed };
   }
 
   #newStall(): Stall {

@@ -30,7 +30,7 @@ export async function gatherManifests(
     try {
       const { message } = await abortable(connection.request('manifests', query, timeoutMs), signal);
       if (message.covered.length === 0) continue;
-      walk.advanced();
+      walk.advanced(source);
       covered.addAll(message.covered);
       answers.push(message);
       to = Math.min(to, message.to);

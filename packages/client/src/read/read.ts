@@ -87,9 +87,10 @@ async function* readWindow(reading: Reading, window: Window): AsyncGenerator<Ite
 async function* fetchFrom(
   { view, pinned, signal }: Reading,
   { range, to: windowEnd, counters, decoder }: Window,
-  { key, endpoint, connection }: Source,
+  source: Source,
   walk: CopyWalk,
 ): AsyncGenerator<Iterable<RecordBatch>> {
+  const { key, endpoint, connection } = source;
   const { settings } = view.session;
   const from = counters.partition!;
   // With several epochs, a partition must be finished in all of them before the next begins.
@@ -105,7 +106,7 @@ async function* fetchFrom(
     const { batches, whole } = readBatches(payload);
     const taken = batches.filter((batch) => counters.take(pinned.indexOf(batch.attempt) ?? -1, batch));
     if (taken.length > 0) {
-      walk.advanced();
+      walk.advanced(source);
       // One at a time, since a chunk of well-compressed batches is hundreds of times larger decoded.
       yield (function* (): Generator<RecordBatch> {
         for (const batch of taken) {

@@ -17,6 +17,11 @@ export class AvoidList {
     this.#failures.set(worker, { incarnation, at: this.#clock.now() });
   }
 
+  /** It has served this client since. */
+  forgive({ worker }: Endpoint): void {
+    this.#failures.delete(worker);
+  }
+
   /** When it failed, if it is still avoided. */
   since({ worker, incarnation }: Endpoint): number | undefined {
     if (this.#failures.size === 0) return undefined;
