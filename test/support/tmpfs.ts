@@ -13,7 +13,7 @@ export class Tmpfs {
   readonly #janitor: ChildProcessByStdio<Writable, null, null>;
 
   constructor(sizeMiB: number) {
-    const script = 'trap "" INT TERM HUP; read -r _; umount --lazy "$1"; rmdir "$1"';
+    const script = 'trap "" INT TERM HUP; read -r _; while umount --lazy "$1"; do :; done; rmdir "$1"';
     this.#janitor = spawn('/bin/sh', ['-c', script, 'shoal-janitor', this.path], {
       stdio: ['pipe', 'ignore', 'ignore'],
       detached: true,
@@ -41,8 +41,15 @@ export class Tmpfs {
     rmSync(this.#ballast);
   }
 
-  remount(mode: 'ro' | 'rw'): void {
-    execFileSync('mount', ['-o', `remount,${mode}`, this.path]);
+  /** Remounts a second mount on top: Linux refuses to remount the first while a worker has its lock file open. */
+  makeReadOnly(): void {
+    execFileSync('mount', ['--bind', this.path, this.path]);
+    execFileSync('mount', ['-o', 'remount,bind,ro', this.path]);
+  }
+
+  /** Undoes `makeReadOnly`. */
+  makeWritable(): void {
+    execFileSync('mount', ['-o', 'remount,bind,rw', this.path]);
   }
 
   async remove(): Promise<void> {
