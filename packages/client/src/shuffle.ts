@@ -21,6 +21,7 @@ import type {
   Writer,
 } from './api.ts';
 import { readShuffle } from './read/read.ts';
+import { RecordBatches } from './read/record-batches.ts';
 import { readSizes } from './read/sizes.ts';
 import { Attachment } from './session/attachment.ts';
 import type { SessionSource } from './session/session.ts';
@@ -96,7 +97,10 @@ export class AttachedShuffle implements Shuffle {
   }
 
   read(partitions: number | Span, options: ReadOptions = {}): AsyncIterable<RecordBatch> {
-    return { [Symbol.asyncIterator]: () => readShuffle(this.#attachment, this.#view, partitions, options) };
+    return {
+      [Symbol.asyncIterator]: () =>
+        new RecordBatches(readShuffle(this.#attachment, this.#view, partitions, options)),
+    };
   }
 
   async seal(options: { maps: number } & Abortable): Promise<void> {

@@ -1,24 +1,23 @@
 import { streamChunks } from '#common/data/chunk-stream';
 import { ShoalError } from '#common/errors';
-import { readBatches } from '#common/protocol/batch';
+import { type Batch, readBatches } from '#common/protocol/batch';
 import { partitionsOf, rangeOf } from '#common/protocol/ids';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
-import { abortable, checkAborted } from '#common/runtime/waiting';
-import type { ReadOptions, RecordBatch, Span } from '../api.ts';
+import { abortable } from '#common/runtime/waiting';
+import type { ReadOptions, Span } from '../api.ts';
 import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import { awaitWinners } from './await-winners.ts';
-import { BatchDecoder } from './batch-decoder.ts';
 import { CopyWalk, type Reading, type Source } from './copy-walk.ts';
 import { Counters } from './counters.ts';
 import { gatherManifests } from './manifests.ts';
+import type { TakenChunk } from './record-batches.ts';
 
 /** Some partitions of one range, whose manifests are known. */
 interface Window {
   readonly range: number;
   readonly to: number;
   readonly counters: Counters;
-  readonly decoder: BatchDecoder;
 }
 
 export async function* readShuffle(
@@ -26,7 +25,7 @@ export async function* readShuffle(
   view: ShuffleView,
   partitions: number | Span,
   { maps, waitMs = view.session.settings['stage.end.timeout'], signal: caller }: ReadOptions,
-): AsyncGenerator<RecordBatch> {
+): AsyncGenerator<TakenChunk, void> {
   const { shape } = view;
   if (typeof partitions === 'object') checkSpan('partitions', partitions, shape.partitions);
   else checkInteger('partition', partitions, 0, shape.partitions - 1);
@@ -43,13 +42,10 @@ export async function* readShuffle(
       const range = rangeOf(shape, from);
       const wanted = { from, to: Math.min(span.to, partitionsOf(shape, range).to) };
       const { to, answers } = await gatherManifests(reading, range, wanted, false);
-      const window = { range, to, counters: new Counters(answers, to), decoder: new BatchDecoder() };
+      const window = { range, to, counters: new Counters(answers, to) };
       for await (const batches of readWindow(reading, window)) {
         pinned.checkGeneration();
-        for (const batch of batches) {
-          checkAborted(signal);
-          yield batch;
-        }
+        yield { batches, signal };
       }
       from = to;
     }
@@ -66,8 +62,7 @@ function checkSpan(name: string, span: Span | null, limit: number): void {
   checkInteger(`${name}.to`, to!, from!, limit);
 }
 
-/** Yields the records of one chunk at a time. */
-async function* readWindow(reading: Reading, window: Window): AsyncGenerator<Iterable<RecordBatch>> {
+async function* readWindow(reading: Reading, window: Window): AsyncGenerator<Batch[]> {
   const { range, counters } = window;
   for (let partition = counters.partition; partition !== undefined; partition = counters.partition) {
     const walk = new CopyWalk(reading, range);
@@ -86,10 +81,10 @@ async function* readWindow(reading: Reading, window: Window): AsyncGenerator<Ite
 /** Takes from one copy all that it can add, up to the first partition that it cannot finish. */
 async function* fetchFrom(
   { view, pinned, signal }: Reading,
-  { range, to: windowEnd, counters, decoder }: Window,
+  { range, to: windowEnd, counters }: Window,
   source: Source,
   walk: CopyWalk,
-): AsyncGenerator<Iterable<RecordBatch>> {
+): AsyncGenerator<Batch[]> {
   const { key, endpoint, connection } = source;
   const { settings } = view.session;
   const from = counters.partition!;
@@ -107,13 +102,7 @@ async function* fetchFrom(
     const taken = batches.filter((batch) => counters.take(pinned.indexOf(batch.attempt) ?? -1, batch));
     if (taken.length > 0) {
       walk.advanced(source);
-      // One at a time, since a chunk of well-compressed batches is hundreds of times larger decoded.
-      yield (function* (): Generator<RecordBatch> {
-        for (const batch of taken) {
-          const records = decoder.decode(batch);
-          if (records) yield records;
-        }
-      })();
+      yield taken;
     }
     if (!whole) {
       view.reportDamage(range);
