@@ -38,7 +38,7 @@ function settingsFor({ dice }: World, kind: Kind): Partial<Settings> {
 }
 
 /** One seeded story. It throws if Shoal breaks a promise, and gives what happened otherwise. */
-export async function runSeed(seed: number) {
+export async function runSeed(seed: number, logLines = 40) {
   const kind = kindOf(seed);
   const cluster = new Cluster(seed, (world) => settingsFor(world, kind));
   const story = new Story(cluster, kind);
@@ -47,9 +47,9 @@ export async function runSeed(seed: number) {
     const crash = cluster.log.find((line) => line.includes('a call failed'));
     assert.equal(crash, undefined);
   } catch (cause) {
-    const tail = cluster.log.slice(-Number(process.env.LOG_LINES ?? 40)).join('\n');
+    const tail = cluster.log.slice(-logLines).join('\n');
     throw new Error(
-      `seed ${seed} (${kind}): ${String(cause)}\nReplay it with SEED=${seed} npm run simulate\n${tail}`,
+      `seed ${seed} (${kind}): ${String(cause)}\nReplay it with: npm run simulate -- --seed ${seed}\n${tail}`,
       { cause },
     );
   }
