@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { ControlChannel, Link } from '#common/control/channel';
 import { ShoalError, toFailure, toShoalError } from '#common/errors';
@@ -95,6 +96,7 @@ export class MasterLink {
     const { channel, commands, clock, log, registration } = this.#parts;
     const ended = deferred<ShoalError>();
     const stream = new AbortController();
+    setMaxListeners(0, stream.signal);
     const onStop = (): void => {
       ended.resolve(new ShoalError('CLOSED', 'the worker is stopping'));
     };
