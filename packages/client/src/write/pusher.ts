@@ -129,11 +129,12 @@ export class Pusher {
 
   async #backOff({ setbacks }: RangeStream, remedy: Remedy): Promise<void> {
     const { settings, clock, random } = this.#session;
+    const busyMs = settings['limit.inflight.sleep.delta'];
     const [firstMs, maxMs] =
       remedy === 'revive'
         ? [FIRST_REVIVE_BACKOFF_MS, settings['driver.revive.waitMs']]
-        : [settings['limit.inflight.sleep.delta'], MAX_BUSY_BACKOFF_MS];
-    const delayMs = Math.min(firstMs * 2 ** (setbacks[remedy] - 1), Math.max(firstMs, maxMs));
+        : [busyMs, Math.max(busyMs, MAX_BUSY_BACKOFF_MS)];
+    const delayMs = Math.min(firstMs * 2 ** (setbacks[remedy] - 1), maxMs);
     await sleep(
       clock,
       setbacks[remedy] > 1 ? delayMs * (1 - random.fraction() / 2) : delayMs,
