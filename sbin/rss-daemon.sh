@@ -108,7 +108,9 @@ await_ready() {
     fi
     if [ "$SECONDS" -ge 5 ] && [ -z "$told" ]; then
       told=yes
-      echo "Waiting for $label. Its last log line: $(last_log_line "$log")" >&2
+      local last
+      last=$(last_log_line "$log")
+      echo "Waiting for $label.${last:+ Its last log line: $last}" >&2
     fi
     [ "$SECONDS" -lt "$start_seconds" ] || fail "$label (pid $pid) is running, but not ready: $(last_log_line "$log")"
     sleep 0.1

@@ -30,7 +30,11 @@ export const WORKER_KEYS = {
   ),
   'worker.flush.maxAge': setting(duration(), '30s', 'Longest that data stays only in memory.'),
   'flush.timeout': setting(duration(), '240s', 'Deadline of a flush or a `sync()`.'),
-  'worker.fetch.chunk.size': setting(size({ min: 4096 }), '8m', 'Most bytes in a fetched chunk.'),
+  'worker.fetch.chunk.size': setting(
+    size({ min: 4096 }),
+    '8m',
+    'Most bytes in a fetched chunk, unless one batch is larger. Chunks are cut at 1 MiB anyway, which pipelines better.',
+  ),
   'worker.numSlots': setting(
     slotCount,
     '-1',
@@ -83,7 +87,11 @@ export const DISK_KEYS = {
     'Check each directory: free space, a write-read-delete probe, and hang detection.',
   ),
   'disk.check.interval': setting(duration(), '15s', 'Time between checks.'),
-  'worker.status.check.timeout': setting(duration(), '10s', 'Deadline of one check.'),
+  'worker.status.check.timeout': setting(
+    duration(),
+    '10s',
+    'Deadline of one check, and of one read from a segment.',
+  ),
   'sys.block.dir': setting(
     path,
     '/sys/block',
