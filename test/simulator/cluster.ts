@@ -7,6 +7,7 @@ import { Shared } from '#client/session/shared';
 import { attachShuffle } from '#client/shuffle';
 import { MasterClient } from '#common/control/master-client';
 import type { Daemon } from '#common/daemon';
+import { hasCode } from '#common/errors';
 import type { Heartbeat } from '#common/protocol/messages';
 import { defaultSettings, type Settings } from '#common/settings/index';
 import { createMaster, type Master } from '#master/master';
@@ -111,7 +112,11 @@ export class Cluster {
       });
       machine.daemon = daemon;
       void daemon.ended.then(() => this.stopWorker(machine));
-      await Promise.race([daemon.started, new Promise<void>((resolve) => process.onExit.add(resolve))]);
+      // Another fault may stop it before it has registered.
+      const started = daemon.started.catch((error: unknown) => {
+        if (!hasCode(error, 'CLOSED')) throw error;
+      });
+      await Promise.race([started, new Promise<void>((resolve) => process.onExit.add(resolve))]);
     } catch (error) {
       process.kill();
       throw error;

@@ -7,7 +7,13 @@ export interface Collector {
   readonly ownBytes: number;
   /** Memory of `BatchMemory` in batches that are not sealed yet. */
   readonly openBytes: number;
+  /** It has a backlog to turn into batches. If `add` comes first, that does it all at once. */
+  readonly spilling: boolean;
   add(partition: number, record: Uint8Array): void;
+  /** Seals one batch of the backlog. */
+  spillOne(): void;
+  /** Makes all that it has a backlog, unless sealing it takes no more memory. */
+  beginSpill(): void;
   /** Seals what it has of one partition. */
   flushPartition(partition: number): void;
   /** Seals everything. It is not used afterwards. */

@@ -13,6 +13,7 @@ interface OpenBatch {
 /** Keeps an open batch per partition, so that each record is copied once. Past its budget it seals the oldest. */
 export class HashCollector implements Collector {
   readonly ownBytes = 0;
+  readonly spilling = false;
   readonly #options: CollectorOptions;
   readonly #open = new Map<number, OpenBatch>();
   readonly #slotBytes: number;
@@ -43,6 +44,14 @@ export class HashCollector implements Collector {
   flushPartition(partition: number): void {
     const batch = this.#open.get(partition);
     if (batch) this.#seal(partition, batch, batch.slot);
+  }
+
+  spillOne(): void {
+    // Its records are in their batches already, so it never has a backlog.
+  }
+
+  beginSpill(): void {
+    this.finish();
   }
 
   finish(): void {

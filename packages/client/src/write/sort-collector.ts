@@ -15,16 +15,19 @@ const CHAIN_BYTES = BATCH_OVERHEAD_BYTES + BATCH_HEADER_BYTES;
 const LOOP_BYTES = 48;
 
 /**
- * Keeps all records in one buffer, chained by partition, and turns them into batches when it is full.
+ * Keeps all records in one buffer, chained by partition, and turns them into batches when it is full, as fast
+ * as they are sent.
  * It copies twice, but its memory does not depend on the number of partitions.
  */
 export class SortCollector implements Collector {
   readonly openBytes = 0;
   readonly #options: CollectorOptions;
   readonly #limitBytes: number;
-  readonly #chains = new Map<number, { readonly first: number; last: number }>();
+  readonly #chains = new Map<number, { first: number; last: number }>();
   #buffer = Buffer.alloc(0);
   #used = 0;
+  /** The partitions of a spill that is under way, last first. */
+  #backlog: number[] = [];
 
   constructor(options: CollectorOptions) {
     this.#options = options;
@@ -35,9 +38,13 @@ export class SortCollector implements Collector {
     return this.#buffer.length;
   }
 
+  get spilling(): boolean {
+    return this.#backlog.length > 0;
+  }
+
   add(partition: number, record: Uint8Array): void {
     const size = LINK_BYTES + lengthBytes(record.length) + record.length;
-    if (this.#used + size + this.#chains.size * CHAIN_BYTES > this.#limitBytes) this.#spill();
+    while (this.spilling) this.spillOne();
     if (this.#used + size > this.#buffer.length) this.#grow(size);
     const buffer = this.#buffer;
     const start = this.#used;
@@ -50,6 +57,23 @@ export class SortCollector implements Collector {
       buffer.writeUInt32LE(start, chain.last);
       chain.last = start;
     } else this.#chains.set(partition, { first: start, last: start });
+    const roomBytes = this.#limitBytes - this.#used - this.#chains.size * CHAIN_BYTES;
+    if (roomBytes < LINK_BYTES + this.#options.batchBytes) this.beginSpill();
+  }
+
+  beginSpill(): void {
+    this.#backlog = [...this.#chains.keys()].sort((a, b) => b - a);
+  }
+
+  spillOne(): void {
+    const partition = this.#backlog.at(-1)!;
+    const chain = this.#chains.get(partition);
+    const next = chain && this.#sealFrom(partition, chain.first);
+    if (next === undefined) {
+      this.#chains.delete(partition);
+      this.#backlog.pop();
+    } else chain!.first = next;
+    if (!this.spilling) this.#used = 0;
   }
 
   flushPartition(partition: number): void {
@@ -59,13 +83,9 @@ export class SortCollector implements Collector {
   }
 
   finish(): void {
-    this.#spill();
+    this.beginSpill();
+    while (this.spilling) this.spillOne();
     this.#buffer = Buffer.alloc(0);
-  }
-
-  #spill(): void {
-    for (const partition of Uint32Array.from(this.#chains.keys()).sort()) this.flushPartition(partition);
-    this.#used = 0;
   }
 
   /** Small maps stay small. Steps are large, so that the buffers left behind add up to little. */

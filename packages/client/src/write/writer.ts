@@ -16,7 +16,7 @@ import { HashCollector } from './hash-collector.ts';
 import { Pusher } from './pusher.ts';
 import { SortCollector } from './sort-collector.ts';
 
-/** Shares of rss.push.memory. A full sort buffer turns into as much again of batches, so its queue is short. */
+/** Shares of rss.push.memory. Writing on without a drain turns a full sort buffer into as much again of batches. */
 const SHARES = { hash: { collector: 1 / 2, queue: 1 / 4 }, sort: { collector: 3 / 8, queue: 1 / 16 } };
 /** `drain` ends a little below the limit, so that the caller then writes a useful amount. */
 const DRAINED_AT = 7 / 8;
@@ -35,9 +35,10 @@ export class AttemptWriter implements Writer {
   readonly #pusher: Pusher;
   readonly #progress: Wakeup;
   readonly #detach: () => void;
-  /** Gone once `commit` has been called, or the writer has ended. */
+  /** Gone once all its records are in batches for a commit, or the writer has ended. */
   #collector: Collector | undefined;
   #full = false;
+  #committing = false;
   /** Set when the manifests are queued. */
   #fingerprint: string | undefined;
   /** The master may have heard of this attempt, so it may have won. */
@@ -92,7 +93,8 @@ export class AttemptWriter implements Writer {
 
   write(partition: number, record: Uint8Array): boolean {
     const collector = this.#collector;
-    if (!collector) throw this.#failure ?? this.#closed('has been committed, and takes no more records');
+    if (!collector || this.#committing)
+      throw this.#failure ?? this.#closed('has been committed, and takes no more records');
     checkInteger('partition', partition, 0, this.#view.shape.partitions - 1);
     if (!(record instanceof Uint8Array) && !isUint8Array(record)) {
       throw new ShoalError('INVALID_ARGUMENT', `a record must be a Uint8Array, not ${typeof record}`);
@@ -115,12 +117,12 @@ export class AttemptWriter implements Writer {
       collector.flushPartition(partition);
       this.#sealer.sealLarge(partition, record);
     }
-    this.#full = this.#memory.heldBytes - collector.openBytes >= this.#queueBytes;
+    this.#full = collector.spilling || this.#queuedBytes() >= this.#queueBytes;
     return !this.#full;
   }
 
   async drain(options?: Abortable): Promise<void> {
-    await this.#until(() => this.#isDrained(), options?.signal);
+    await this.#feed(options?.signal);
     this.#full = false;
   }
 
@@ -128,6 +130,9 @@ export class AttemptWriter implements Writer {
     if (this.#outcome) return { ...this.#outcome };
     const caller = options?.signal;
     await this.#until(() => true, caller);
+    this.#committing = true;
+    this.#collector?.beginSpill();
+    await this.#feed(caller);
     this.#collector?.finish();
     this.#collector = undefined;
     await this.#until(() => this.#pusher.done, caller);
@@ -161,9 +166,26 @@ export class AttemptWriter implements Writer {
     return this.abort();
   }
 
+  #queuedBytes(): number {
+    return this.#memory.heldBytes - (this.#collector?.openBytes ?? 0);
+  }
+
   #isDrained(): boolean {
-    const queuedBytes = this.#memory.heldBytes - (this.#collector?.openBytes ?? 0);
-    return this.#pusher.done || queuedBytes <= this.#queueBytes * DRAINED_AT;
+    return this.#pusher.done || this.#queuedBytes() <= this.#queueBytes * DRAINED_AT;
+  }
+
+  /** Refills the queue from the collector's backlog as it empties, until there is room and no backlog. */
+  async #feed(signal: AbortSignal | undefined): Promise<void> {
+    for (;;) {
+      await this.#until(() => this.#isDrained(), signal);
+      if (!this.#hasBacklog()) return;
+      do this.#collector!.spillOne();
+      while (this.#hasBacklog() && this.#queuedBytes() < this.#queueBytes);
+    }
+  }
+
+  #hasBacklog(): boolean {
+    return this.#collector?.spilling ?? false;
   }
 
   /** The pusher fails the writer when it makes no progress, which is this wait's deadline. */
