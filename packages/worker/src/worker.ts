@@ -30,8 +30,8 @@ import type { Store } from './storage/store.ts';
 import { startUpkeep } from './storage/upkeep.ts';
 
 /** Larger chunks barely pipeline, so `rss.worker.fetch.chunk.size` only ever lowers this. */
-const CHUNK_BYTES = MIB;
-const CHUNKS_AT_ONCE = 32;
+const CHUNK_BYTES = 2 * MIB;
+const CHUNKS_PER_STORE = 12;
 
 export interface WorkerEnvironment {
   readonly clock: Clock;
@@ -132,10 +132,7 @@ function dataServer(
 ): DataServer {
   const forwarder = new Forwarder(peers, environment.clock, metrics, settings['worker.replicate.numThreads']);
   const chunkBytes = Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']);
-  const buffers = new ChunkBuffers(
-    chunkBytes,
-    Math.max(CHUNKS_AT_ONCE / 2, Math.floor(CHUNKS_AT_ONCE / storage.stores.length)),
-  );
+  const buffers = new ChunkBuffers(chunkBytes, CHUNKS_PER_STORE);
   return new DataServer({
     ...environment,
     pushes: new Pushes({

@@ -13,6 +13,9 @@ import { Counters } from './counters.ts';
 import { gatherManifests } from './manifests.ts';
 import type { TakenChunk } from './record-batches.ts';
 
+/** Workers cut chunks to a quarter of the default size. Without more of them in flight, a pause here idles the worker. */
+const AHEAD_FACTOR = 2;
+
 /** Some partitions of one range, whose manifests are known. */
 interface Window {
   readonly range: number;
@@ -92,7 +95,7 @@ async function* fetchFrom(
   const to = view.locationsOf(range).length > 1 ? from + 1 : windowEnd;
   const request = { key, attempts: pinned.nameFor(endpoint), partitions: { from, to }, ...counters.starts() };
   const options = {
-    ahead: settings['fetch.chunk.maxReqsInFlight'],
+    ahead: settings['fetch.chunk.maxReqsInFlight'] * AHEAD_FACTOR,
     timeoutMs: settings['fetch.chunk.timeout'],
     signal,
   };

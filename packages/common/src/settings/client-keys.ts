@@ -38,7 +38,11 @@ export const CLIENT_KEYS = {
     'First back-off after a busy reply. Other waits are woken, not polled.',
   ),
   'fetch.chunk.timeout': setting(duration(), '120s', 'Deadline per chunk.'),
-  'fetch.chunk.maxReqsInFlight': setting(integer(1, 64), '3', 'Chunks read ahead.'),
+  'fetch.chunk.maxReqsInFlight': setting(
+    integer(1, 64),
+    '3',
+    'How far a read asks ahead, in pairs of chunks, since workers cut chunks small.',
+  ),
   'stage.end.timeout': setting(
     duration({ min: 0 }),
     '120s',

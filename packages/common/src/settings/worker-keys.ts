@@ -33,7 +33,7 @@ export const WORKER_KEYS = {
   'worker.fetch.chunk.size': setting(
     size({ min: 4096 }),
     '8m',
-    'Most bytes in a fetched chunk, unless one batch is larger. Chunks are cut at 1 MiB anyway, which pipelines better.',
+    'Most bytes in a fetched chunk, unless one batch is larger. Chunks are cut at 2 MiB anyway, which pipelines better.',
   ),
   'worker.numSlots': setting(
     slotCount,

@@ -1,11 +1,17 @@
+import { close, open, readv } from 'node:fs';
 import * as fs from 'node:fs/promises';
+import { promisify } from 'node:util';
 import { tryLock } from 'fs-native-extensions';
 import { hasCode } from '#common/errors';
+import { ignore } from '#common/runtime/waiting';
 import { readDeviceActivity } from './block-device.ts';
-import { type Disk, SHORT_READ } from './disk.ts';
+import { type Disk, type Extent, SHORT_READ } from './disk.ts';
 
 const FILE_MODE = 0o600;
 const DIRECTORY_MODE = 0o700;
+
+const openDescriptor = promisify(open);
+const readVector = promisify(readv);
 
 export function systemDisk(sysBlockDir: string): Disk {
   return {
@@ -24,12 +30,7 @@ export function systemDisk(sysBlockDir: string): Disk {
       withFile(path, 'r+', (file) =>
         transfer(path, parts, position, async (rest, at) => (await file.writev(rest, at)).bytesWritten),
       ),
-    read: (path, extents) =>
-      withFile(path, 'r', async (file) => {
-        for (const { position, targets } of extents) {
-          await transfer(path, targets, position, async (rest, at) => (await file.readv(rest, at)).bytesRead);
-        }
-      }),
+    read,
     truncate: (path, sizeBytes) => fs.truncate(path, sizeBytes),
     sync: (path) => withFile(path, 'r', (file) => file.sync()),
     rename: (from, to) => fs.rename(from, to),
@@ -46,6 +47,23 @@ export function systemDisk(sysBlockDir: string): Disk {
     },
     activity: (device) => readDeviceActivity(sysBlockDir, device),
   };
+}
+
+/** The hot path of a fetch. Plain descriptors cost less than file handles, and nobody need wait for the close. */
+async function read(path: string, extents: readonly Extent[]): Promise<void> {
+  const descriptor = await openDescriptor(path, 'r');
+  try {
+    for (const { position, targets } of extents) {
+      await transfer(
+        path,
+        targets,
+        position,
+        async (rest, at) => (await readVector(descriptor, rest, at)).bytesRead,
+      );
+    }
+  } finally {
+    close(descriptor, ignore);
+  }
 }
 
 function allow(code: string): (error: unknown) => void {
