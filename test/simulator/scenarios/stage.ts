@@ -1,5 +1,5 @@
 import { FRAME_PREFIX_BYTES, FrameType } from '#common/data/frame';
-import { decode } from '#common/protocol/messages';
+import { decode, type Push } from '#common/protocol/messages';
 import type { Settings } from '#common/settings/index';
 import { Cluster, type Machine } from '../cluster.ts';
 import { commitMap, makeOutput, readAndCheck } from '../job.ts';
@@ -33,7 +33,7 @@ async function setStage(cluster: Cluster, cast: Cast) {
     commitAll: () => Promise.all(outputs.map((output, map) => commitMap(shuffle, map, output))),
     check: (plan?: Parameters<typeof readAndCheck>[2]) => readAndCheck(shuffle, outputs, plan),
     /** The machines with the copies of the first range's newest location, first copy first. */
-    async holders() {
+    holders: async () => {
       const { copies } = (await locations()).filter(({ range }) => range === 0).at(-1)!;
       return copies.map(({ host }) => cluster.machines.find((one) => one.host === host)) as [
         Machine,
@@ -41,12 +41,12 @@ async function setStage(cluster: Cluster, cast: Cast) {
       ];
     },
     /** In virtual time, which is exact. */
-    async timed(work: () => Promise<unknown>) {
+    timed: async (work: () => Promise<unknown>) => {
       const started = world.now;
       await work();
       return world.now - started;
     },
-    async metric({ registry }: Machine, name: string, labels = {}) {
+    metric: async ({ registry }: Machine, name: string, labels = {}) => {
       const { values } = await registry.getSingleMetric(`shoal_worker_${name}`)!.get();
       const matching = values.filter((one) =>
         Object.entries(labels).every(([key, value]) => one.labels[key] === value),
@@ -54,7 +54,7 @@ async function setStage(cluster: Cluster, cast: Cast) {
       return matching.reduce((total, { value }) => total + value, 0);
     },
     /** Calls back with each push that a client sends. */
-    onPush(action: (push: ReturnType<typeof decode<'Push'>>, from: End) => void) {
+    onPush: (action: (push: Push, from: End) => void) => {
       cluster.data.tap = (frame, from) => {
         if (frame.readUInt32LE(0) !== FrameType.push) return;
         action(
