@@ -1,5 +1,5 @@
 // Preloaded into a worker: kill -9 as it opens a second segment, which is halfway through its recovery.
-import fs from 'node:fs/promises';
+import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 
 const { open } = fs;

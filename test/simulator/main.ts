@@ -18,7 +18,7 @@ const count = seeds ?? (seed === undefined ? 1000 : 1);
 const totals = { failed: 0, faults: 0, reruns: 0 };
 for (let done = 1; done <= count; done++) {
   try {
-    const { faults, reruns } = await runSeed((seed ?? 0) + done - 1, logLines);
+    const { faults, reruns } = await runSeed((seed ?? 0) + done - 1, { logLines });
     totals.faults += faults.length;
     totals.reruns += reruns;
   } catch (error) {

@@ -91,22 +91,23 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
   ],
 };
 
-/** Where the search starts for bugs that few seeds meet. If the code shifts, it goes on and finds another. */
-const FIRST_SEEDS: Record<string, number> = {
-  'a writer forgets a request whose connection was reset': 16,
-  'the pool is freed while its batches are still needed': 14,
-  'the master answers before it has stored': 1426,
-  'a restarted copy is not topped up': 536,
+/** Among all kinds of fault, these bugs take hundreds of seeds to meet. Their searches strike with one kind. */
+const ONLY_FAULT: Record<string, string> = {
+  'a writer forgets a request whose connection was reset': 'kill',
+  'the master answers before it has stored': 'master killed',
+  'a restarted copy is not topped up': 'kill',
 };
 
 afterEach(() => vi.restoreAllMocks());
 
-test.each(Object.keys(BUGS))('catches it when %s', { timeout: 900_000 }, async (name) => {
+test.each(Object.keys(BUGS))('catches it when %s', { timeout: 300_000 }, async (name) => {
   const [symptom, plantIt] = BUGS[name]!;
   plantIt();
   let failure: string | undefined;
-  for (let seed = FIRST_SEEDS[name] ?? 0; seed < 4000 && !failure; seed++) {
-    await runSeed(seed).catch((error: Error) => (failure = error.message.split('\n')[0]));
+  for (let seed = 0; seed < 2000 && !failure; seed++) {
+    await runSeed(seed, { onlyFault: ONLY_FAULT[name] }).catch(
+      (error: Error) => (failure = error.message.split('\n')[0]),
+    );
     // The spies would otherwise keep every call's arguments.
     vi.clearAllMocks();
   }

@@ -37,11 +37,17 @@ function settingsFor({ dice }: World, kind: Kind): Partial<Settings> {
   };
 }
 
+interface RunOptions {
+  /** How much of the log a failure shows. */
+  readonly logLines?: number;
+  readonly onlyFault?: string;
+}
+
 /** One seeded story. It throws if Shoal breaks a promise, and gives what happened otherwise. */
-export async function runSeed(seed: number, logLines = 40) {
+export async function runSeed(seed: number, { logLines = 40, onlyFault }: RunOptions = {}) {
   const kind = kindOf(seed);
   const cluster = new Cluster(seed, (world) => settingsFor(world, kind));
-  const story = new Story(cluster, kind);
+  const story = new Story(cluster, kind, onlyFault);
   try {
     await cluster.world.run(() => story.tell());
     const crash = cluster.log.find((line) => line.includes('a call failed'));
@@ -62,11 +68,13 @@ class Story {
   readonly #cluster: Cluster;
   readonly #world: World;
   readonly #kind: Kind;
+  readonly #onlyFault: string | undefined;
   readonly #struck = new Set<unknown>();
   #outputs: Output[] = [];
   #shuffles: Shuffle[] = [];
 
-  constructor(cluster: Cluster, kind: Kind) {
+  constructor(cluster: Cluster, kind: Kind, onlyFault?: string) {
+    this.#onlyFault = onlyFault;
     this.#cluster = cluster;
     this.#world = cluster.world;
     this.#kind = kind;
@@ -156,7 +164,8 @@ class Story {
   async #oneFault(withinMs: number) {
     const { dice } = this.#world;
     await this.#world.sleep(dice.between(0, withinMs));
-    const name = dice.chance(0.25) ? dice.pick(['kill', 'disk replaced']) : dice.pick(Object.keys(FAULTS));
+    const name =
+      this.#onlyFault ?? dice.pick(dice.chance(0.25) ? ['kill', 'disk replaced'] : Object.keys(FAULTS));
     const machine = dice.pick(this.#cluster.machines.filter(({ daemon }) => daemon));
     const victim = name in WORKER_FAULTS ? machine : name in MASTER_FAULTS ? 'master' : name;
     if (!victim || this.#struck.has(victim)) return;

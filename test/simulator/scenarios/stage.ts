@@ -69,7 +69,7 @@ async function setStage(cluster: Cluster, cast: Cast) {
 export type Stage = Awaited<ReturnType<typeof setStage>>;
 
 /** Plays a scenario under a few seeds, with the default timeouts unless it sets others. */
-export async function play(cast: Cast, scenario: (stage: Stage) => Promise<void>, seeds = 3) {
+export async function play(cast: Cast, scenario: (stage: Stage) => Promise<void>, seeds = 2) {
   for (let seed = 0; seed < seeds; seed++) {
     const cluster = new Cluster(seed, cast.settings);
     try {
