@@ -6,16 +6,12 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { duration } from '#common/settings/value-types';
 import { formatTable } from '../../packages/cli/src/admin/table.ts';
+import { wholeNumber } from '../support/whole-number.ts';
 import { type Fault, FAULTS } from './faults.ts';
 import { lacking, Rig } from './rig.ts';
 import { type Findings, type Plan, runChaos, seconds } from './run.ts';
 
 const DEFAULT_DURATION_MS = 120_000;
-
-function wholeNumber(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Expected a whole number of up to nine digits.');
-}
 
 function milliseconds(text: string): number {
   const parsed = duration().parse(text);

@@ -1,11 +1,7 @@
 // `npm run simulate`: runs seeds, and prints each failure with the end of its log.
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
+import { wholeNumber } from '../support/whole-number.ts';
 import { runSeed } from './run-seed.ts';
-
-function wholeNumber(text: string) {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Expected a whole number of up to nine digits.');
-}
 
 const { seed, seeds, logLines } = new Command('npm run simulate --')
   .option('--seed <number>', 'the first seed; without --seeds, the only one', wholeNumber)

@@ -4,11 +4,10 @@ import { compressSync } from 'lz4-napi';
 import { BATCH_HEADER_BYTES, Codec, Fragment, MANIFEST_PARTITION, PayloadKind } from '#common/protocol/batch';
 import { payloadCrc, writeBatchHeader } from '#common/protocol/batch';
 import { encode, type StreamLength } from '#common/protocol/messages';
+import { LZ4_PREFIX_BYTES } from '../lz4-prefix.ts';
 import { lengthBytes, writeLength } from '../record-length.ts';
 import type { BatchMemory, Slot } from './batch-memory.ts';
 
-/** lz4-napi puts the raw length before the block. The header has it already. */
-const LZ4_PREFIX_BYTES = 4;
 const MIN_COMPRESS_BYTES = 128;
 /** Compression must save this share, or the batch is stored raw and costs the reader nothing. */
 const MIN_SAVING = 1 / 16;
