@@ -56,6 +56,17 @@ export class Attempt {
 
   /** `afterBatch` runs between pushes. */
   async commit(afterBatch?: (location: Location) => Promise<void>): Promise<unknown> {
+    await this.write(afterBatch);
+    return this.#master.call('Commit', {
+      shuffle: this.#shape.id,
+      attempt: this.id,
+      map: this.#map,
+      fingerprint: this.fingerprint(),
+    });
+  }
+
+  /** Pushes the batches and the manifests, which is all that an engine's attempt does. */
+  async write(afterBatch?: (location: Location) => Promise<void>): Promise<void> {
     const names = { attempt: this.id, map: this.#map };
     for (const { partition, range, payloads } of this.#partitions) {
       for (const [number, payload] of payloads.entries()) {
@@ -81,11 +92,6 @@ export class Attempt {
         raw,
       });
     }
-    return this.#master.call('Commit', {
-      shuffle: this.#shape.id,
-      ...names,
-      fingerprint: this.fingerprint(),
-    });
   }
 
   fingerprint(): string {

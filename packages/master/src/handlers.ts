@@ -59,7 +59,11 @@ export function masterHandlers(parts: HandlerParts): Handlers {
       return locations.revive(catalog.shuffle(request.shuffle), request);
     },
     Commit: (request) => ({ won: shuffles.commit(catalog.shuffle(request.shuffle), request) }),
-    Verify: ({ shuffle, ranges }) => verifier.verify(catalog.shuffle(shuffle), ranges),
+    ReportProgress({ shuffle, finishedMaps }) {
+      shuffles.reportProgress(catalog.shuffle(shuffle), finishedMaps);
+      return {};
+    },
+    Verify: (request) => verifier.verify(catalog.shuffle(request.shuffle), request),
     async SyncShuffle({ shuffle }, signal) {
       await workersBack(signal);
       return verifier.sync(catalog.shuffle(shuffle));

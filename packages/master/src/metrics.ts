@@ -50,6 +50,6 @@ export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): Ma
       'Locations made with one copy in place of two.',
     ),
     repairs: meter.counter('repairs_total', 'Repairs and moves of locations, by outcome.', ['outcome']),
-    lostMaps: meter.counter('maps_lost_total', 'Winners that were declared lost.'),
+    lostMaps: meter.counter('maps_lost_total', "Winners that were declared lost, an engine's own too."),
   };
 }

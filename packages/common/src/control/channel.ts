@@ -13,6 +13,7 @@ export const METHODS = {
   SealShuffle: ['SealShuffleRequest', 'Empty'],
   Revive: ['ReviveRequest', 'Layout'],
   Commit: ['CommitRequest', 'CommitReply'],
+  ReportProgress: ['ProgressReport', 'Empty'],
   Verify: ['VerifyRequest', 'VerifyReply'],
   SyncShuffle: ['ShuffleRequest', 'VerifyReply'],
   DeleteShuffle: ['ShuffleRequest', 'Empty'],

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { ShoalError } from '../errors.ts';
+import { checkInteger, MAX_MAPS } from './limits.ts';
 import type { Interval, ShuffleShape } from './messages.ts';
 
 export const ATTEMPT_BYTES = 16;
@@ -18,6 +19,15 @@ export function checkAttempt(attempt: string): void {
   if (!/^[0-9a-f]{32}$/.test(attempt)) {
     throw new ShoalError('INVALID_ARGUMENT', 'an attempt id must be 32 lower-case hexadecimal digits');
   }
+}
+
+/** The ids in a field that has 16 bytes an attempt. */
+export function splitAttempts(attempts: Buffer): string[] {
+  const length = attempts.length / ATTEMPT_BYTES;
+  checkInteger('the number of attempts', length, 0, MAX_MAPS);
+  return Array.from({ length }, (_, index) =>
+    attempts.toString('hex', index * ATTEMPT_BYTES, (index + 1) * ATTEMPT_BYTES),
+  );
 }
 
 export function digestOf(attempts: Uint8Array): string {

@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { listMaps, messageOf } from '#common/errors';
+import { splitAttempts } from '#common/protocol/ids';
 import { checkInteger } from '#common/protocol/limits';
-import type { VerifyReply, Winner } from '#common/protocol/messages';
+import type { VerifyReplyInit, VerifyRequest, Winner } from '#common/protocol/messages';
 import { coalesce } from '#common/runtime/waiting';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Shuffles } from '../shuffles/shuffles.ts';
@@ -10,10 +11,12 @@ import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
 import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
 import { LONG_COMMAND_MS } from '../workers/worker-session.ts';
+import { EngineAttempts } from './engine-attempts.ts';
 import { type AuditedCopy, findMissing } from './find-missing.ts';
 
 /** Each range's audit is as large as the number of maps, so only a few are held at once. */
 const RANGES_AT_ONCE = 8;
+const ATTEMPTS_LOGGED = 20;
 
 interface VerifierParts {
   readonly catalog: Catalog;
@@ -31,10 +34,18 @@ interface Findings {
   readonly waitingFor: Set<string>;
 }
 
+/** The outcome of one audit, for all who shared it. */
+interface Audited {
+  readonly reply: VerifyReplyInit;
+  /** Empty while any copy is in doubt. */
+  readonly lost: ReadonlySet<string>;
+}
+
 interface Checks {
   readonly suspects: Set<number>;
-  readonly verify: () => Promise<VerifyReply>;
-  readonly sync: () => Promise<VerifyReply>;
+  readonly engine: EngineAttempts;
+  readonly verify: () => Promise<Audited>;
+  readonly sync: () => Promise<Audited>;
 }
 
 /** The only judge of loss. It checks the winners' manifests against what the workers say that they hold. */
@@ -47,35 +58,44 @@ export class Verifier {
   }
 
   /** Has these ranges, or with none given all of them, read back and checked. */
-  verify(shuffle: ShuffleState, ranges: readonly number[]): Promise<VerifyReply> {
-    const { suspects, verify } = this.#checksOf(shuffle);
+  async verify(shuffle: ShuffleState, { ranges, attempts }: VerifyRequest): Promise<VerifyReplyInit> {
+    const { suspects, engine, verify } = this.#checksOf(shuffle);
     for (const range of ranges) checkInteger('range', range, 0, shuffle.locations.length - 1);
+    const own = attempts ? splitAttempts(attempts) : [];
+    engine.queue(own);
     for (const range of ranges.length > 0 ? ranges : shuffle.locations.keys()) suspects.add(range);
-    return verify();
+    const { reply, lost } = await verify();
+    return { ...reply, lostAttempts: Buffer.from(own.filter((one) => lost.has(one)).join(''), 'hex') };
   }
 
   /** Has every reachable copy synced, and checks that those copies hold all that the winners wrote. */
-  sync(shuffle: ShuffleState): Promise<VerifyReply> {
-    return this.#checksOf(shuffle).sync();
+  async sync(shuffle: ShuffleState): Promise<VerifyReplyInit> {
+    return (await this.#checksOf(shuffle).sync()).reply;
   }
 
   #checksOf(shuffle: ShuffleState): Checks {
     let checks = this.#checks.get(shuffle);
     if (checks) return checks;
     const suspects = new Set<number>();
+    const engine = new EngineAttempts();
     const verify = coalesce(() => {
       const ranges = [...suspects];
       suspects.clear();
-      return this.#run(shuffle, ranges, { scrub: true });
+      return this.#run(shuffle, ranges, engine.take(), { scrub: true });
     });
-    const sync = coalesce(() => this.#run(shuffle, [...shuffle.locations.keys()], { sync: true }));
-    this.#checks.set(shuffle, (checks = { suspects, verify, sync }));
+    const sync = coalesce(() => this.#run(shuffle, [...shuffle.locations.keys()], [], { sync: true }));
+    this.#checks.set(shuffle, (checks = { suspects, engine, verify, sync }));
     return checks;
   }
 
-  async #run(shuffle: ShuffleState, ranges: readonly number[], depth: Depth): Promise<VerifyReply> {
+  async #run(
+    shuffle: ShuffleState,
+    ranges: readonly number[],
+    engineAttempts: Iterable<string>,
+    depth: Depth,
+  ): Promise<Audited> {
     const winners = shuffle.winners.standing();
-    const attempts = winners.map(({ attempt }) => attempt);
+    const attempts = [...winners.map(({ attempt }) => attempt), ...engineAttempts];
     const findings: Findings = { lost: new Set(), waitingFor: new Set() };
     const check = (some: readonly number[]): Promise<unknown> =>
       pLimit(RANGES_AT_ONCE).map(some, (range) =>
@@ -87,14 +107,13 @@ export class Verifier {
     if (findings.lost.size > 0)
       await check([...shuffle.locations.keys()].filter((one) => !ranges.includes(one)));
     this.#parts.catalog.shuffle(shuffle.shape.id);
-    if (findings.waitingFor.size === 0) {
-      this.#declareLost(
-        shuffle,
-        winners.filter(({ attempt }) => findings.lost.has(attempt)),
-      );
-    }
+    const lost = findings.waitingFor.size === 0 ? findings.lost : new Set<string>();
+    const lostWinners = winners.filter(({ attempt }) => lost.has(attempt));
+    this.#declareLost(shuffle, lostWinners);
+    this.#countEngineLosses(shuffle, lost, lostWinners);
     const waitingFor = [...findings.waitingFor].slice(0, 8);
-    return { lostMaps: shuffle.winners.lostMaps(), waitingFor, patienceMs: this.#parts.patienceMs };
+    const { patienceMs } = this.#parts;
+    return { reply: { lostMaps: shuffle.winners.lostMaps(), waitingFor, patienceMs }, lost };
   }
 
   async #checkRange(
@@ -147,5 +166,19 @@ export class Verifier {
     metrics.lostMaps.inc(maps.length);
     log.error({ shuffle: shuffle.shape.id }, `every copy of some output of ${listMaps(maps)} is gone`);
     shuffles.changed(shuffle);
+  }
+
+  /** The engine reruns these maps itself, so nothing enters the winner log. */
+  #countEngineLosses(shuffle: ShuffleState, lost: ReadonlySet<string>, counted: readonly Winner[]): void {
+    const { metrics, log } = this.#parts;
+    const { engine } = this.#checksOf(shuffle);
+    engine.noteLost(counted.map(({ attempt }) => attempt));
+    const news = engine.noteLost(lost);
+    if (news.length === 0) return;
+    metrics.lostMaps.inc(news.length);
+    log.error(
+      { shuffle: shuffle.shape.id, attempts: news.slice(0, ATTEMPTS_LOGGED) },
+      `every copy of some output of ${news.length} of an engine's attempts is gone`,
+    );
   }
 }

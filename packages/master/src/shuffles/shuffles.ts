@@ -82,6 +82,11 @@ export class Shuffles {
     return won;
   }
 
+  reportProgress(shuffle: ShuffleState, finishedMaps: number): void {
+    checkInteger('finished maps', finishedMaps, 0, shuffle.maps ?? MAX_MAPS);
+    this.#parts.catalog.setProgress(shuffle, finishedMaps);
+  }
+
   /** Winners and locations come from one moment, so the locations hold all that the winners wrote. */
   async watch(request: WatchShuffleRequest, signal: AbortSignal): Promise<WatchShuffleReplyInit> {
     const { catalog, locations, clock } = this.#parts;

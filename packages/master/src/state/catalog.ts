@@ -106,6 +106,7 @@ export class Catalog {
       token,
       maps,
       generation: 0,
+      finishedMaps: 0,
     });
     this.#putShuffle(shuffle);
     return shuffle;
@@ -149,6 +150,14 @@ export class Catalog {
     }
     if (entry) this.#appendWinner(shuffle, entry);
     return won;
+  }
+
+  setProgress(shuffle: ShuffleState, finishedMaps: number): void {
+    if (shuffle.finishedMaps === finishedMaps) return;
+    const wasComplete = shuffle.finishedMaps === shuffle.maps;
+    shuffle.finishedMaps = finishedMaps;
+    this.#putShuffle(shuffle);
+    if (wasComplete || finishedMaps === shuffle.maps) this.#countSlots(shuffle);
   }
 
   /** Gives false, and changes nothing, if the map has another winner by now. */
@@ -208,11 +217,11 @@ export class Catalog {
     return application;
   }
 
-  #insertShuffle({ token, maps, generation, ...record }: ShuffleRecord): ShuffleState {
+  #insertShuffle({ token, maps, generation, finishedMaps, ...record }: ShuffleRecord): ShuffleState {
     const shape = required(record.shape, 'shape');
     const application = this.application(shape.application);
     const shuffle: ShuffleState = {
-      ...{ shape, token, application, maps, generation },
+      ...{ shape, token, application, maps, generation, finishedMaps },
       winners: new WinnerLog(),
       locations: Array.from({ length: rangeCount(shape) }, () => []),
       changedAt: this.stamp(),
@@ -244,8 +253,8 @@ export class Catalog {
     for (const location of shuffle.locations.flat()) this.copies.add(location);
   }
 
-  #putShuffle({ shape, token, maps, generation }: ShuffleState): void {
-    this.#put(keys.shuffle(shape.id), 'ShuffleRecord', { shape, token, maps, generation });
+  #putShuffle({ shape, token, maps, generation, finishedMaps }: ShuffleState): void {
+    this.#put(keys.shuffle(shape.id), 'ShuffleRecord', { shape, token, maps, generation, finishedMaps });
   }
 
   #put<Name extends MessageName>(key: string, name: Name, record: Init<Name>): void {

@@ -20,9 +20,10 @@ export class CopyIndex {
 
   /** A slot is one copy of one partition that is still being written. */
   add(location: LocationState): void {
-    const { shape, maps, winners } = location.shuffle;
+    const { shape, maps, winners, finishedMaps } = location.shuffle;
     const { from, to } = partitionsOf(shape, location.range);
-    const slots = location.sealed || winners.committed === maps ? 0 : to - from;
+    const written = winners.committed === maps || finishedMaps === maps;
+    const slots = location.sealed || written ? 0 : to - from;
     for (const store of location.stores) {
       const entry = getOrAdd(this.#stores, store, () => ({ slots: 0, locations: new Map() }));
       entry.slots += slots - (entry.locations.get(location) ?? 0);

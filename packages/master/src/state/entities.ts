@@ -28,6 +28,8 @@ export interface ShuffleState {
   maps: number | undefined;
   generation: number;
   readonly winners: WinnerLog;
+  /** As last reported by an engine that chooses its own winners. */
+  finishedMaps: number;
   /** By range, then in epoch order. */
   readonly locations: LocationState[][];
   /** A stamp of the last change to its locations. */

@@ -51,6 +51,7 @@ const STEPS: Step[] = [
   ...[commit, commit, commit, addLocation, addLocation, addLocation],
   (catalog, _, pick) => createShuffle(catalog, pick),
   (catalog, shuffle, pick) => catalog.sealShuffle(shuffle, 2 + (pick % 2)),
+  (catalog, shuffle, pick) => catalog.setProgress(shuffle, 1 + (pick % 2)),
   (catalog, shuffle, pick) => {
     const winner = pickOf(shuffle.winners.entries, pick);
     if (winner) catalog.declareLost(shuffle, winner);
@@ -101,8 +102,8 @@ function snapshot({ state, workers, applications, shuffles, copies }: Catalog): 
       record,
       ...[named, tokens].map((map) => byKey(map, ({ shape }) => shape.id)),
     ]),
-    shuffles: byKey(shuffles, ({ shape, maps, generation, winners, locations }) => [
-      ...[shape, maps, generation, winners.entries, winners.committed],
+    shuffles: byKey(shuffles, ({ shape, maps, generation, finishedMaps, winners, locations }) => [
+      ...[shape, maps, generation, finishedMaps, winners.entries, winners.committed],
       locations.flat().map((location) => ({ ...location, shuffle: undefined, opening: undefined })),
     ]),
     stores: STORES.map((store) => [copies.copiesOn(store), copies.slotsUsed(store)]),
@@ -130,7 +131,7 @@ it('counts a slot for each open copy of a partition while maps are due, and keep
     const catalog = await load(records);
     play(catalog, steps);
     const open = [...catalog.shuffles.values()]
-      .filter(({ maps, winners }) => winners.committed !== maps)
+      .filter(({ maps, winners, finishedMaps }) => winners.committed !== maps && finishedMaps !== maps)
       .flatMap(({ locations }) => locations.flat().filter(({ sealed }) => !sealed));
     for (const store of STORES) {
       const spans = open

@@ -1,0 +1,40 @@
+import { ShoalError } from '#common/errors';
+import { MAX_MAPS } from '#common/protocol/limits';
+
+/** One shuffle's attempts that an engine has asked about. They are not stored, since the engine owns them. */
+export class EngineAttempts {
+  readonly #limit: number;
+  readonly #knownLost = new Set<string>();
+  #queued = new Set<string>();
+
+  constructor(limit = MAX_MAPS) {
+    this.#limit = limit;
+  }
+
+  /** Adds a caller's attempts to the next audit: all of them, or none. */
+  queue(attempts: readonly string[]): void {
+    const added = new Set(attempts.filter((attempt) => !this.#queued.has(attempt)));
+    if (this.#queued.size + added.size > this.#limit) {
+      throw new ShoalError('UNAVAILABLE', `the next audit has no room for ${added.size} more attempts`);
+    }
+    for (const attempt of added) this.#queued.add(attempt);
+  }
+
+  /** The attempts for an audit that begins now. */
+  take(): Set<string> {
+    const taken = this.#queued;
+    this.#queued = new Set();
+    return taken;
+  }
+
+  /** Gives those whose loss is news. Past the limit, the oldest losses are forgotten. */
+  noteLost(attempts: Iterable<string>): string[] {
+    const news = [...attempts].filter((attempt) => !this.#knownLost.has(attempt));
+    for (const attempt of news) this.#knownLost.add(attempt);
+    for (const oldest of this.#knownLost) {
+      if (this.#knownLost.size <= this.#limit) break;
+      this.#knownLost.delete(oldest);
+    }
+    return news;
+  }
+}
