@@ -5,4 +5,5 @@ import { dirname, join } from 'node:path';
 const require = createRequire(import.meta.url);
 
 export const VERSION = (require('shoal/package.json') as { version: string }).version;
-export const EXECUTABLE = join(dirname(require.resolve('shoal/package.json')), 'bin', 'shoal');
+export const INSTALLATION = dirname(require.resolve('shoal/package.json'));
+export const EXECUTABLE = join(INSTALLATION, 'bin', 'shoal');

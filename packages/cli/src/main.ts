@@ -12,6 +12,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['config', async () => (await import('./admin/config.ts')).configCommand()],
   ['status', async () => (await import('./admin/status.ts')).statusCommand()],
   ['decommission', async () => (await import('./admin/decommission.ts')).decommissionCommand()],
+  ['spark-conf', async () => (await import('./spark/command.ts')).sparkConfCommand()],
   ['sort', async () => (await import('./sort/command.ts')).sortCommand()],
   ['bench', async () => (await import('./bench/command.ts')).benchCommand()],
 ]);

@@ -8,7 +8,16 @@ test('--help lists every command, and --version is that of the package', async (
   const home = temporaryFolder();
   const help = await shoal(home, ['--help']);
   expect(help.code).toBe(0);
-  for (const command of ['master', 'worker', 'config', 'status', 'decommission', 'sort', 'bench']) {
+  for (const command of [
+    'master',
+    'worker',
+    'config',
+    'status',
+    'decommission',
+    'spark-conf',
+    'sort',
+    'bench',
+  ]) {
     expect(help.stdout).toMatch(new RegExp(`^  ${command} `, 'm'));
   }
   const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')) as { version: string };

@@ -6,12 +6,17 @@ const loopback = new BlockList();
 loopback.addSubnet('127.0.0.0', 8);
 loopback.addAddress('::1', 'ipv6');
 
+/** False for a host name, which is not looked up. */
+export function isLoopback(address: string): boolean {
+  return loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
+}
+
 /** The IP address to listen on for `host`. One beyond loopback needs `rss.auth.enabled false`. */
 export async function resolveBindHost(host: string, authEnabled: boolean | undefined): Promise<string> {
   const { address } = await lookup(host).catch((error: unknown) => {
     throw new ShoalError('INVALID_CONFIG', `cannot listen on ${host}: ${messageOf(error)}`);
   });
-  if (authEnabled !== false && !loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4')) {
+  if (authEnabled !== false && !isLoopback(address)) {
     throw new ShoalError(
       'INVALID_CONFIG',
       `refusing to listen on ${host} with no authentication, since anyone who reaches it could read and ` +

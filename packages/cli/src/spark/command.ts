@@ -1,0 +1,36 @@
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Command } from 'commander';
+import { withMasterOptions } from '../admin/master-connection.ts';
+import { INSTALLATION } from '../installation.ts';
+import { loadFromFlags, printWarnings, type SettingsFlags } from '../settings-options.ts';
+import { addressWarnings, formatProperty, sparkProperties } from './properties.ts';
+
+const BUILT_JAR = join(INSTALLATION, 'spark', 'target', 'shoal-spark.jar');
+
+export function sparkConfCommand(): Command {
+  return withMasterOptions(new Command('spark-conf'))
+    .description('print the lines that make Spark use Shoal, ready for spark-defaults.conf')
+    .option('--jar <path>', "where Spark's hosts have the plugin (default: spark/target/shoal-spark.jar)")
+    .action(printSparkConf);
+}
+
+function printSparkConf(flags: SettingsFlags & { jar?: string }): void {
+  const { settings, warnings } = loadFromFlags('tool', flags);
+  const { jar, warning } = chooseJar(flags.jar);
+  printWarnings([...warnings, ...addressWarnings(settings['master.address']), ...(warning ? [warning] : [])]);
+  console.log(sparkProperties(settings, jar).map(formatProperty).join('\n'));
+}
+
+/** A jar that is named is used even if it is not here, since it need only be on Spark's hosts. */
+function chooseJar(named: string | undefined): { jar?: string; warning?: string } {
+  const jar = named ? resolve(named) : BUILT_JAR;
+  if (statSync(jar, { throwIfNoEntry: false })?.isFile()) return { jar };
+  if (named)
+    return { jar, warning: `there is no jar at ${jar} here: it must be there on each of Spark's hosts` };
+  return {
+    warning:
+      `${jar} is not built, so the class path is left out. ` +
+      'Run "npm run build:spark" in a checkout, or name the jar with --jar',
+  };
+}
