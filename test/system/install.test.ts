@@ -30,7 +30,15 @@ const scratch = mkdtempSync(join(tmpdir(), 'shoal-install-'));
 const repository = join(scratch, 'repository');
 /** The Node that runs each major version. */
 const nodes = new Map<number, string>();
-let tarball: string;
+
+/** As variables, so that they also reach the npm that npm starts to build a git dependency. */
+const NPM_SETTINGS = {
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+};
+/** With these, a dependency that wanted to compile something would fail. */
+const NO_COMPILER = { CC: 'false', CXX: 'false' };
 
 async function succeed(program: string, args: string[], options: RunOptions): Promise<string> {
   const { code, stdout, stderr } = await run(program, args, { timeoutMs: 500_000, ...options });
@@ -59,11 +67,36 @@ async function snapshotRepository(): Promise<void> {
   }
 }
 
-function withNode(major: number): Record<string, string> {
+function onNode(major: number, cwd: string): RunOptions {
   const node = nodes.get(major);
   if (!node)
     throw new Error(`Node ${major} is needed: add its executable to SHOAL_TEST_NODES, a list like PATH`);
-  return { PATH: `${dirname(node)}${delimiter}${process.env.PATH}` };
+  const PATH = `${dirname(node)}${delimiter}${process.env.PATH}`;
+  return { cwd, env: { PATH, ...NPM_SETTINGS, ...NO_COMPILER } };
+}
+
+/** Installs Shoal in a new project on one version of Node, and then uses it on every version. */
+async function installAndUse(major: number, what: string[]): Promise<string> {
+  const cwd = temporaryFolder();
+  const options = onNode(major, cwd);
+  writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
+  await succeed('npm', ['install', ...what, `@types/node@${major}`], options);
+  const script = join(cwd, 'node_modules', 'shoal', 'sbin', 'start-master.sh');
+  expect(await succeed(script, ['--help'], options)).toContain('usage');
+
+  writeFileSync(join(cwd, 'main.ts'), PROGRAM);
+  const compiler = join(ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
+  const flags = '--strict --module nodenext --target es2022 --lib esnext --types node --skipDefaultLibCheck';
+  await succeed('node', [compiler, ...flags.split(' '), 'main.ts'], options);
+
+  writeFileSync(join(cwd, 'in.txt'), 'pear\napple\nFig');
+  for (const version of [20, 24]) {
+    const [command, output] = [join(cwd, 'node_modules', '.bin', 'shoal'), `out-${version}.txt`];
+    await succeed(command, ['sort', 'in.txt', '-o', output], onNode(version, cwd));
+    expect(readFileSync(join(cwd, output), 'utf8')).toBe('Fig\napple\npear\n');
+    expect(await succeed('node', ['main.js'], onNode(version, cwd))).toBe('true hello\nINVALID_ARGUMENT\n');
+  }
+  return cwd;
 }
 
 beforeAll(async () => {
@@ -71,62 +104,34 @@ beforeAll(async () => {
     nodes.set(parseInt(await succeed(node, ['--print', 'process.versions.node'], {})), node);
   }
   await snapshotRepository();
-  const packed = await succeed('npm', ['pack', '--pack-destination', scratch], { cwd: ROOT });
-  tarball = join(scratch, packed.trim().split('\n').at(-1)!);
 });
 
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-test.each([
-  ['a tarball', 20],
-  ['a tarball', 24],
-  ['a git URL', 20],
-  ['a git URL', 24],
-])('installed from %s on Node %i, it sorts and runs a type-checked program', async (source, major) => {
-  const cwd = temporaryFolder();
-  // With these, a dependency that wanted to compile something would fail.
-  const options = { cwd, env: { ...withNode(major), CC: 'false', CXX: 'false' } };
-  writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
-  const what = source === 'a tarball' ? [tarball, '--ignore-scripts'] : [`git+file://${repository}`];
-  await succeed(
-    'npm',
-    ['install', ...what, `@types/node@${major}`, '--prefer-offline', '--no-audit'],
-    options,
-  );
+// Installing and building take most of the time, so each way to install is tried once. Between them, the git
+// URL and the fresh clone build on both versions of Node.
 
-  writeFileSync(join(cwd, 'in.txt'), 'pear\napple\nFig');
-  await succeed(join(cwd, 'node_modules', '.bin', 'shoal'), ['sort', 'in.txt', '-o', 'out.txt'], options);
-  expect(readFileSync(join(cwd, 'out.txt'), 'utf8')).toBe('Fig\napple\npear\n');
-  expect(
-    await succeed(join(cwd, 'node_modules', 'shoal', 'sbin', 'start-master.sh'), ['--help'], options),
-  ).toContain('usage');
+test('installed from a git URL on Node 20, it sorts and runs a type-checked program on 20 and 24', async () => {
+  await installAndUse(20, [`git+file://${repository}`]);
+});
 
-  writeFileSync(join(cwd, 'main.ts'), PROGRAM);
-  const compiler = join(ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
-  const flags = [
-    '--strict',
-    '--module',
-    'nodenext',
-    '--target',
-    'es2022',
-    '--lib',
-    'esnext',
-    '--types',
-    'node',
-  ];
-  await succeed('node', [compiler, ...flags, 'main.ts'], options);
-  expect(await succeed('node', ['main.js'], options)).toBe('true hello\nINVALID_ARGUMENT\n');
+test('installed from a tarball on Node 24, it does the same, with no install script run', async () => {
+  const packed = await succeed('npm', ['pack', '--pack-destination', scratch], { cwd: ROOT });
+  const tarball = join(scratch, packed.trim().split('\n').at(-1)!);
+  const project = await installAndUse(24, [tarball, '--ignore-scripts']);
+  // For those who do run the scripts, they need no compiler either.
+  await succeed('npm', ['rebuild'], onNode(24, project));
 });
 
 test("on a fresh clone, npm start sets itself up, and takes paths from the caller's directory", async () => {
   const cwd = temporaryFolder();
   await succeed('git', ['clone', repository, 'clone'], { cwd });
-  expect(await succeed('npm', ['start'], { cwd: join(cwd, 'clone') })).toMatch(/MiB\/s/);
+  expect(await succeed('npm', ['start'], onNode(24, join(cwd, 'clone')))).toMatch(/MiB\/s/);
 
   const inside = join(cwd, 'clone', 'my data');
   mkdirSync(inside);
   writeFileSync(join(inside, 'in.txt'), 'b\na\n');
-  await succeed('npm', ['start', '--', 'sort', 'in.txt', '-o', 'out.txt'], { cwd: inside });
+  await succeed('npm', ['start', '--', 'sort', 'in.txt', '-o', 'out.txt'], onNode(20, inside));
   expect(readFileSync(join(inside, 'out.txt'), 'utf8')).toBe('a\nb\n');
   expect((await run('npm', ['start', '--', 'no-such-command'], { cwd: inside })).code).toBe(2);
 });
