@@ -14,6 +14,7 @@ spark.rss.master.address master1.invalid:9097
 spark.shuffle.sort.io.plugin.class io.shoal.spark.ShoalShuffleDataIO
 spark.shuffle.service.enabled false
 spark.dynamicAllocation.shuffleTracking.enabled false
+spark.shuffle.reduceLocality.enabled false
 spark.sql.adaptive.localShuffleReader.enabled false
 `;
 

@@ -19,6 +19,8 @@ export function sparkProperties(settings: Settings, jar: string | undefined): Pr
     ['spark.shuffle.sort.io.plugin.class', 'io.shoal.spark.ShoalShuffleDataIO'],
     ['spark.shuffle.service.enabled', 'false'],
     ['spark.dynamicAllocation.shuffleTracking.enabled', 'false'],
+    // No executor holds map output, so waiting for a particular one gains nothing.
+    ['spark.shuffle.reduceLocality.enabled', 'false'],
     // It reads a map at a time, which is slow from storage that is ordered by partition.
     ['spark.sql.adaptive.localShuffleReader.enabled', 'false'],
     ...classPath('driver'),
