@@ -1,0 +1,66 @@
+package io.shoal.client;
+
+import io.shoal.client.read.AttemptSets;
+import io.shoal.client.read.RecordReader;
+import io.shoal.client.read.Winners;
+import io.shoal.client.session.Session;
+import io.shoal.client.session.ShuffleView;
+import io.shoal.client.write.AttemptWriter;
+import io.shoal.protocol.MasterGrpc;
+import io.shoal.protocol.OpenShuffleReply;
+import io.shoal.protocol.ProgressReport;
+import io.shoal.protocol.ShuffleRequest;
+import java.util.List;
+
+/**
+ * One shuffle, for all threads of a process. It holds nothing that needs closing.
+ *
+ * <p>Either an engine judges which attempts win, or the master does, through {@link Writer#commit}.
+ */
+public final class Shuffle {
+    private final ShuffleView view;
+    private final AttemptSets attemptSets = new AttemptSets();
+
+    Shuffle(Session session, OpenShuffleReply opened) {
+        view = new ShuffleView(session, opened);
+    }
+
+    /** By which other processes open it. */
+    public String id() {
+        return view.id();
+    }
+
+    /** The writer buffers at most {@code memoryBytes}, and only what the task grants beyond its first 2 MiB. */
+    public Writer writer(int map, AttemptId attempt, long memoryBytes, Task task) {
+        return new AttemptWriter(view, map, attempt, memoryBytes, task);
+    }
+
+    /** Reads what these finished attempts wrote to the partitions from {@code from} up to, but not with, {@code to}. */
+    public Reader reader(List<AttemptId> attempts, int from, int to, Task task) {
+        return new RecordReader(view, attemptSets.of(attempts), from, to, task);
+    }
+
+    /** Waits for every map to have committed, and gives the master's winners by map. */
+    public List<AttemptId> awaitWinners() {
+        return Winners.await(view);
+    }
+
+    /**
+     * Has the workers read the shuffle back, and gives those of these attempts that are lost. While a worker that may
+     * hold their output is neither reachable nor lost, it gives none.
+     */
+    public List<AttemptId> findLost(List<AttemptId> attempts) {
+        return view.verify(List.of(), attemptSets.of(attempts).bytes()).lost();
+    }
+
+    /** Advice from an engine that judges. When all maps have finished, the master frees the shuffle's slots. */
+    public void reportProgress(int finishedMaps) {
+        var report = ProgressReport.newBuilder().setShuffle(id()).setFinishedMaps(finishedMaps);
+        view.session().master().call(MasterGrpc.getReportProgressMethod(), report.build());
+    }
+
+    public void delete() {
+        var request = ShuffleRequest.newBuilder().setShuffle(id()).build();
+        view.session().master().call(MasterGrpc.getDeleteShuffleMethod(), request);
+    }
+}

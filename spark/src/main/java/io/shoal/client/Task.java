@@ -1,0 +1,29 @@
+package io.shoal.client;
+
+import java.util.Optional;
+
+/** What an engine lends to one writer or reader, and hears from it. It is called on the thread that uses them. */
+public interface Task {
+    /** For a caller that keeps no accounts. */
+    Task NONE = new Task() {};
+
+    /** Gives how much of the memory is granted. A writer that gets less pushes what it has. */
+    default long acquireMemory(long bytes) {
+        return bytes;
+    }
+
+    default void releaseMemory(long bytes) {}
+
+    /** A batch was made or taken. {@code first} marks the first of an attempt in a partition. */
+    default void moved(int bytes, boolean first) {}
+
+    /** Time that was spent on the network, not on the task's own work. */
+    default void waited(long nanos) {}
+
+    /** Called during long waits, so that the engine can end them by throwing. */
+    default void checkCancelled() {}
+
+    default Optional<Envelope> envelope() {
+        return Optional.empty();
+    }
+}

@@ -1,0 +1,64 @@
+package io.shoal.client.read;
+
+import io.shoal.client.DataLostException;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.Waiting;
+import io.shoal.client.session.ShuffleView;
+import io.shoal.client.session.ShuffleView.Verdict;
+import java.time.Duration;
+import java.util.List;
+
+/** A time in which no copy of a range has added anything. Only the master can say that this is a loss. */
+final class Stall {
+    private static final long MAX_PAUSE_MS = 1000;
+    /** A verification reads the range back, so the next one waits this many times as long as it took. */
+    private static final int VERIFY_SPACING = 5;
+
+    private final Reading reading;
+    private final int range;
+    private final long since = Waiting.now();
+    private long deadline;
+    private long verifyAt;
+    private long pauseMs = 50;
+
+    Stall(Reading reading, int range) {
+        this.reading = reading;
+        this.range = range;
+        deadline = since + reading.timeout().toMillis();
+    }
+
+    /** Pauses before the next try, or throws if that cannot help. */
+    void sitOut(String problem) {
+        long started = System.nanoTime();
+        reading.task().checkCancelled();
+        if (Waiting.now() >= Math.min(verifyAt, deadline)) consultMaster(problem);
+        Waiting.sleep(pauseMs);
+        pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS);
+        reading.task().waited(System.nanoTime() - started);
+    }
+
+    private void consultMaster(String problem) {
+        ShuffleView view = reading.view();
+        long askedAt = Waiting.now();
+        Verdict verdict = view.verify(List.of(range), reading.attempts().bytes());
+        if (!verdict.lost().isEmpty()) throw new DataLostException(view.id(), verdict.lost());
+        view.glance();
+        long tookMs = Waiting.now() - askedAt;
+        if (!verdict.waitingFor().isEmpty()) {
+            // The master waits for a worker until it is lost, and so does the reader.
+            long waitedUntil = Math.min(Waiting.now(), since + verdict.patienceMs());
+            deadline = Math.max(deadline, waitedUntil + reading.timeout().toMillis() + MAX_PAUSE_MS);
+        } else if (verifyAt == 0) {
+            deadline += tookMs;
+        }
+        verifyAt = Waiting.now() + Math.max(MAX_PAUSE_MS, tookMs * VERIFY_SPACING);
+        if (askedAt < deadline) return;
+        throw new ShoalException(
+                Code.UNAVAILABLE,
+                "a read of shuffle %s has made no progress in %s (rss.fetch.chunk.timeout): %s".formatted(
+                        view.id(),
+                        Waiting.seconds(Duration.ofMillis(askedAt - since)),
+                        verdict.waitingFor().stream().findFirst().orElse(problem)));
+    }
+}

@@ -1,0 +1,77 @@
+package io.shoal.client.session;
+
+import io.grpc.MethodDescriptor;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.ConnectionPool;
+import io.shoal.client.net.MasterClient;
+import io.shoal.client.net.Spares;
+import io.shoal.client.net.Waiting;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
+import java.util.concurrent.TimeUnit;
+
+/** Assembles what all shuffles of one client share. */
+public final class Session implements AutoCloseable {
+    private static final long PLACEMENT_PAUSE_MS = 1000;
+
+    private final Settings settings;
+    private final EventLoopGroup threads;
+    private final MasterClient master;
+    private final Spares spares = new Spares();
+    private final ConnectionPool connections;
+    private final AvoidList avoided;
+
+    public Session(Settings settings) {
+        this.settings = settings;
+        threads = new MultiThreadIoEventLoopGroup(
+                settings.get(Keys.IO_THREADS), new DefaultThreadFactory("shoal-io", true), NioIoHandler.newFactory());
+        master = new MasterClient(settings.masters(), threads, settings.get(Keys.RPC_TIMEOUT));
+        connections = new ConnectionPool(threads, spares, settings.get(Keys.CONNECTIONS));
+        avoided = new AvoidList(settings.get(Keys.AVOID_FOR).toMillis());
+    }
+
+    public Settings settings() {
+        return settings;
+    }
+
+    public MasterClient master() {
+        return master;
+    }
+
+    public Spares spares() {
+        return spares;
+    }
+
+    public ConnectionPool connections() {
+        return connections;
+    }
+
+    public AvoidList avoided() {
+        return avoided;
+    }
+
+    /** Repeats a call that a reachable master could not place, rss.register.shuffle.max.retry times. */
+    public <Q, R> R place(MethodDescriptor<Q, R> method, Q request) {
+        for (int retries = 0; ; retries++) {
+            try {
+                return master.call(method, request);
+            } catch (ShoalException failure) {
+                if (failure.code() != Code.NO_CAPACITY || retries >= settings.get(Keys.PLACEMENT_RETRIES)) throw failure;
+            }
+            Waiting.sleep(PLACEMENT_PAUSE_MS);
+        }
+    }
+
+    @Override
+    public void close() {
+        connections.close();
+        master.close();
+        // gRPC ends its connections in several steps, for which the threads must stay a moment.
+        threads.shutdownGracefully(200, 2000, TimeUnit.MILLISECONDS);
+    }
+}

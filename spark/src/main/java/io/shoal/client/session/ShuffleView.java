@@ -1,0 +1,168 @@
+package io.shoal.client.session;
+
+import com.google.protobuf.ByteString;
+import io.shoal.client.AttemptId;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.Waiting;
+import io.shoal.client.wire.Digests;
+import io.shoal.protocol.Endpoint;
+import io.shoal.protocol.Layout;
+import io.shoal.protocol.Location;
+import io.shoal.protocol.MasterGrpc;
+import io.shoal.protocol.OpenShuffleReply;
+import io.shoal.protocol.RangeEpoch;
+import io.shoal.protocol.ReviveRequest;
+import io.shoal.protocol.ShuffleShape;
+import io.shoal.protocol.VerifyReply;
+import io.shoal.protocol.VerifyRequest;
+import io.shoal.protocol.WatchShuffleRequest;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What this process knows of one shuffle's locations, for all of its threads. No lock is held during a call. */
+public final class ShuffleView {
+    private static final Logger LOG = LoggerFactory.getLogger(ShuffleView.class);
+    private static final long GLANCE_MS = 1000;
+    private static final long REPORT_EVERY_MS = 10_000;
+    /** A verification reads the shuffle back. */
+    private static final Duration VERIFY_WORK = Duration.ofHours(6);
+
+    /** What the master found. It waits up to {@code patienceMs} for the copies in {@code waitingFor}. */
+    public record Verdict(List<AttemptId> lost, List<String> waitingFor, long patienceMs) {}
+
+    private final Session session;
+    private final ShuffleShape shape;
+    private final Map<Integer, Long> revivedAt = new HashMap<>();
+    private final Map<Integer, Long> reportedAt = new HashMap<>();
+    private Map<Integer, List<Location>> locations = Map.of();
+    private long version;
+    private boolean warnedShort;
+
+    public ShuffleView(Session session, OpenShuffleReply opened) {
+        this.session = session;
+        shape = opened.getShape();
+        learn(opened.getLayout());
+    }
+
+    public Session session() {
+        return session;
+    }
+
+    public ShuffleShape shape() {
+        return shape;
+    }
+
+    public String id() {
+        return shape.getId();
+    }
+
+    public int rangeOf(int partition) {
+        return partition / shape.getRangeSize();
+    }
+
+    /** The partition after the range's last. */
+    public int endOf(int range) {
+        return Math.min((range + 1) * shape.getRangeSize(), shape.getPartitions());
+    }
+
+    public synchronized long version() {
+        return version;
+    }
+
+    /** In epoch order. */
+    public synchronized List<Location> locationsOf(int range) {
+        return locations.getOrDefault(range, List.of());
+    }
+
+    /** Where to push, if a location after {@code failedEpoch} is known and there is nothing against it. Else null. */
+    public synchronized Location writable(int range, int failedEpoch) {
+        Location newest = newest(range);
+        if (newest.getEpoch() <= failedEpoch || newest.getSealed() || isSuspect(newest)) return null;
+        if (newest.getCopiesCount() < shape.getCopies() && !warnedShort) {
+            warnedShort = true;
+            LOG.warn("Only one Shoal worker is usable, so shuffle {} has one copy until a second worker is", id());
+        }
+        return newest;
+    }
+
+    /** Gets new locations for ranges, each given with the last epoch that is no good. */
+    public void revive(Map<Integer, Integer> failedEpochs) {
+        Layout layout = session.place(MasterGrpc.getReviveMethod(), reviveRequest(failedEpochs));
+        synchronized (this) {
+            learn(layout);
+            for (int range : failedEpochs.keySet()) revivedAt.put(range, Waiting.now());
+        }
+    }
+
+    /** Refreshes the layout, but does not wait for a master that is away. */
+    public void glance() {
+        var request = WatchShuffleRequest.newBuilder()
+                .setShuffle(id())
+                .setWinnersFrom(Integer.MAX_VALUE)
+                .setLayoutVersion(version());
+        try {
+            learn(session.master().callOnce(MasterGrpc.getWatchShuffleMethod(), request.build(), GLANCE_MS).getLayout());
+        } catch (ShoalException failure) {
+            if (failure.code() != Code.UNAVAILABLE) throw failure;
+        }
+    }
+
+    public Verdict verify(List<Integer> ranges, ByteString attempts) {
+        var request = VerifyRequest.newBuilder().setShuffle(id()).addAllRanges(ranges).setAttempts(attempts);
+        VerifyReply reply = session.master().callSlow(MasterGrpc.getVerifyMethod(), request.build(), VERIFY_WORK);
+        return new Verdict(Digests.split(reply.getLostAttempts()), reply.getWaitingForList(), reply.getPatienceMs());
+    }
+
+    /** Has a damaged copy found and healed, while the read goes on with another. */
+    public void reportDamage(int range) {
+        synchronized (this) {
+            if (Waiting.now() - reportedAt.getOrDefault(range, -REPORT_EVERY_MS) < REPORT_EVERY_MS) return;
+            reportedAt.put(range, Waiting.now());
+        }
+        var request = VerifyRequest.newBuilder().setShuffle(id()).addRanges(range);
+        try {
+            // The master carries on after the call's deadline.
+            session.master().callOnce(MasterGrpc.getVerifyMethod(), request.build(), GLANCE_MS);
+        } catch (ShoalException failure) {
+            LOG.debug("A report of damage went unanswered", failure);
+        }
+    }
+
+    private synchronized void learn(Layout layout) {
+        if (layout.getVersion() < version) return;
+        version = layout.getVersion();
+        locations = layout.getLocationsList().stream().collect(Collectors.groupingBy(Location::getRange));
+    }
+
+    private synchronized ReviveRequest reviveRequest(Map<Integer, Integer> failedEpochs) {
+        List<Endpoint> known = locations.values().stream()
+                .flatMap(List::stream)
+                .flatMap(location -> location.getCopiesList().stream())
+                .toList();
+        var request = ReviveRequest.newBuilder().setShuffle(id()).addAllAvoid(session.avoided().workers(known));
+        failedEpochs.forEach((range, epoch) -> {
+            Location newest = newest(range);
+            request.addFailed(RangeEpoch.newBuilder().setRange(range).setEpoch(isSuspect(newest) ? newest.getEpoch() : epoch));
+        });
+        return request.build();
+    }
+
+    /** With none known, a location of epoch 0. */
+    private Location newest(int range) {
+        List<Location> all = locationsOf(range);
+        return all.isEmpty() ? Location.getDefaultInstance() : all.get(all.size() - 1);
+    }
+
+    /** One of its workers has failed this client since the master was last asked. */
+    private boolean isSuspect(Location location) {
+        long askedAt = revivedAt.getOrDefault(location.getRange(), 0L);
+        for (Endpoint copy : location.getCopiesList()) if (session.avoided().since(copy) > askedAt) return true;
+        return false;
+    }
+}

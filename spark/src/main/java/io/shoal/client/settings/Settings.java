@@ -1,0 +1,95 @@
+package io.shoal.client.settings;
+
+import com.google.common.collect.Maps;
+import com.google.common.net.HostAndPort;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import org.apache.commons.text.similarity.LevenshteinDistance;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Checked values for every key. */
+public final class Settings {
+    private static final Logger LOG = LoggerFactory.getLogger(Settings.class);
+    private static final Map<String, Key<?>> KNOWN = Maps.uniqueIndex(Keys.all(), key -> fold(key.name()));
+
+    private final Map<Key<?>, Object> values = new HashMap<>();
+    private final Map<Key<?>, String> typedNames = new HashMap<>();
+
+    private Settings() {}
+
+    public static Settings parse(Map<String, String> config) {
+        var settings = new Settings();
+        new TreeMap<>(config).forEach(settings::take);
+        settings.crossCheck();
+        return settings;
+    }
+
+    @SuppressWarnings("unchecked") // Each value was parsed by its own key.
+    public <T> T get(Key<T> key) {
+        return (T) values.getOrDefault(key, key.defaultValue());
+    }
+
+    public boolean isSet(Key<?> key) {
+        return values.containsKey(key);
+    }
+
+    public List<HostAndPort> masters() {
+        List<HostAndPort> typed = isSet(Keys.MASTER_ADDRESS)
+                ? get(Keys.MASTER_ADDRESS)
+                : List.of(HostAndPort.fromHost(get(Keys.MASTER_HOST)));
+        return typed.stream().map(one -> one.withDefaultPort(get(Keys.MASTER_PORT))).toList();
+    }
+
+    private void take(String name, String text) {
+        Key<?> key = KNOWN.get(fold(name));
+        if (key == null) {
+            LOG.warn("{} is no setting of Shoal's client, and has no effect; the nearest is rss.{}", name, nearest(name));
+            return;
+        }
+        Object value = key.parse(name, text);
+        Object earlier = values.put(key, value);
+        if (earlier != null && !earlier.equals(value)) {
+            throw refusal(typedNames.get(key) + " and " + name + " are one setting, and disagree: remove one");
+        }
+        typedNames.put(key, name);
+    }
+
+    private void crossCheck() {
+        if (get(Keys.PUSH_MEMORY) < 8 * get(Keys.BATCH_BYTES)) {
+            throw refusal(cite(Keys.PUSH_MEMORY) + " must be at least 8 times " + cite(Keys.BATCH_BYTES));
+        }
+        if (get(Keys.MIN_COPIES) == 2 && !get(Keys.REPLICATE)) {
+            throw refusal(cite(Keys.MIN_COPIES) + " cannot be met with " + cite(Keys.REPLICATE));
+        }
+    }
+
+    private String cite(Key<?> key) {
+        return typedNames.getOrDefault(key, "rss." + key.name()) + " (" + get(key) + ")";
+    }
+
+    private static ShoalException refusal(String message) {
+        return new ShoalException(Code.INVALID_CONFIG, message);
+    }
+
+    /** One spelling for {@code rss.a.bEnabled} and {@code spark.rss.a.benable}. */
+    private static String fold(String name) {
+        return name.toLowerCase(Locale.ROOT)
+                .replaceFirst("^(spark\\.)?rss[._]", "")
+                .replaceAll("[._]", "")
+                .replaceFirst("enabled$", "enable");
+    }
+
+    private static String nearest(String name) {
+        Comparator<Key<?>> byDistance =
+                Comparator.comparing(key -> LevenshteinDistance.getDefaultInstance().apply(fold(name), fold(key.name())));
+        return Collections.min(KNOWN.values(), byDistance).name();
+    }
+}

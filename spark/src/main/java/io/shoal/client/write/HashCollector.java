@@ -1,0 +1,82 @@
+package io.shoal.client.write;
+
+import io.shoal.client.net.Spares;
+import io.shoal.client.wire.RecordLength;
+import java.util.Arrays;
+
+/** An open batch for each partition. Buffers start small, since many maps write little to each. */
+final class HashCollector implements Collector {
+    private static final byte[] NONE = {};
+    private static final int FIRST_BYTES = 1024;
+    private static final int GROWTH = 4;
+
+    private final BatchSealer sealer;
+    private final Allowance memory;
+    private final Spares spares;
+    private final int batchBytes;
+    private final byte[][] buffers;
+    private final int[] filled;
+    private final int[] records;
+
+    HashCollector(BatchSealer sealer, Allowance memory, Spares spares) {
+        this.sealer = sealer;
+        this.memory = memory;
+        this.spares = spares;
+        batchBytes = sealer.batchBytes();
+        buffers = new byte[sealer.partitions()][];
+        filled = new int[buffers.length];
+        records = new int[buffers.length];
+        Arrays.fill(buffers, NONE);
+    }
+
+    @Override
+    public boolean add(int partition, byte[] record, int offset, int length) {
+        int size = RecordLength.size(length) + length;
+        if (filled[partition] + size > batchBytes) {
+            seal(partition);
+            if (size > batchBytes) {
+                sealer.sealAlone(partition, record, offset, length);
+                return true;
+            }
+        }
+        int end = filled[partition] + size;
+        if (end > buffers[partition].length && !grow(partition, end)) return false;
+        byte[] buffer = buffers[partition];
+        System.arraycopy(record, offset, buffer, RecordLength.write(buffer, filled[partition], length), length);
+        filled[partition] = end;
+        records[partition]++;
+        return true;
+    }
+
+    @Override
+    public void flush() {
+        for (int partition = 0; partition < buffers.length; partition++) {
+            seal(partition);
+            replace(partition, NONE);
+        }
+    }
+
+    private boolean grow(int partition, int neededBytes) {
+        int size = FIRST_BYTES;
+        while (size < neededBytes) size *= GROWTH;
+        size = Spares.sizeFor(Math.min(size, batchBytes));
+        if (!memory.tryUse(size)) return false;
+        byte[] larger = spares.take(size);
+        System.arraycopy(buffers[partition], 0, larger, 0, filled[partition]);
+        replace(partition, larger);
+        return true;
+    }
+
+    private void replace(int partition, byte[] buffer) {
+        memory.free(buffers[partition].length);
+        spares.give(buffers[partition]);
+        buffers[partition] = buffer;
+    }
+
+    private void seal(int partition) {
+        if (records[partition] == 0) return;
+        sealer.seal(partition, buffers[partition], filled[partition], records[partition]);
+        filled[partition] = 0;
+        records[partition] = 0;
+    }
+}

@@ -1,0 +1,61 @@
+package io.shoal.client.write;
+
+import io.shoal.client.net.Waiting;
+import io.shoal.client.session.ShuffleView;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
+import io.shoal.client.write.RangeStream.Remedy;
+import io.shoal.protocol.Location;
+import java.util.Collection;
+import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Collectors;
+
+/** Points idle streams at their ranges' newest locations, after a back-off or a revive where they need one. */
+final class Router {
+    private static final long MAX_BUSY_BACKOFF_MS = 1000;
+    private static final long FIRST_REVIVE_BACKOFF_MS = 25;
+
+    private final ShuffleView view;
+    private final Settings settings;
+
+    Router(ShuffleView view) {
+        this.view = view;
+        settings = view.session().settings();
+    }
+
+    void route(Collection<RangeStream> streams) {
+        List<RangeStream> homeless = streams.stream()
+                .filter(stream -> stream.isIdle() && isDue(stream) && !tryToPlace(stream))
+                .toList();
+        if (homeless.isEmpty()) return;
+        view.revive(homeless.stream().collect(Collectors.toMap(RangeStream::range, RangeStream::failedEpoch)));
+        for (RangeStream stream : homeless) {
+            if (!tryToPlace(stream)) stream.pauseUntil(Waiting.now() + FIRST_REVIVE_BACKOFF_MS);
+        }
+    }
+
+    private boolean isDue(RangeStream stream) {
+        Remedy remedy = stream.rewind();
+        int setbacks = stream.setbacks(remedy);
+        if (remedy == Remedy.BACK_OFF) {
+            long firstMs = settings.get(Keys.BUSY_BACKOFF).toMillis();
+            backOff(stream, firstMs, Math.max(firstMs, MAX_BUSY_BACKOFF_MS), setbacks);
+        } else if (remedy == Remedy.REVIVE && setbacks > 1) {
+            backOff(stream, FIRST_REVIVE_BACKOFF_MS, settings.get(Keys.REVIVE_BACKOFF).toMillis(), setbacks);
+        }
+        return stream.pausedUntil() <= Waiting.now();
+    }
+
+    private boolean tryToPlace(RangeStream stream) {
+        Location location = view.writable(stream.range(), stream.failedEpoch());
+        if (location != null) stream.moveTo(location);
+        return location != null;
+    }
+
+    private static void backOff(RangeStream stream, long firstMs, long maxMs, int setbacks) {
+        double delayMs = Math.min(firstMs * Math.pow(2, setbacks - 1), maxMs);
+        double jitter = setbacks > 1 ? ThreadLocalRandom.current().nextDouble(0.5, 1) : 1;
+        stream.pauseUntil(Waiting.now() + (long) (delayMs * jitter));
+    }
+}

@@ -1,0 +1,63 @@
+package io.shoal.spark;
+
+import io.shoal.client.Application;
+import io.shoal.client.ShoalClient;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.Shuffle;
+import java.util.UUID;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Shoal's application for one driver. Only the driver keeps it alive, so it expires if the driver is killed. */
+final class DriverApplication {
+    private static final Logger LOG = LoggerFactory.getLogger(DriverApplication.class);
+    /** Each takes at most 4 of a name's 1,024 bytes. */
+    private static final int MAX_NAME_CODE_POINTS = 256;
+
+    private final ShoalClient client;
+    /** Spark's own id may be the same for a restarted driver. */
+    private final String id = "spark-" + UUID.randomUUID();
+
+    private final String name;
+    private volatile Application application;
+
+    DriverApplication(ShoalClient client, String sparkName) {
+        this.client = client;
+        int[] kept = sparkName.codePoints().limit(MAX_NAME_CODE_POINTS).toArray();
+        name = kept.length == 0 ? "Spark" : new String(kept, 0, kept.length);
+        try {
+            application = client.joinApplication(id, name);
+        } catch (ShoalException failure) {
+            String advice = ". Start Shoal's master, or correct spark.rss.master.address";
+            throw new ShoalException(failure.code(), failure.getMessage() + advice, failure);
+        }
+    }
+
+    /** An application that expired, as in a long pause of the driver, is begun again. Spark reruns what it held. */
+    Shuffle createShuffle(int maps, int partitions) {
+        Application tried = application;
+        try {
+            return tried.createShuffle(maps, partitions);
+        } catch (ShoalException failure) {
+            if (failure.code() != Code.NOT_FOUND) throw failure;
+            return replace(tried).createShuffle(maps, partitions);
+        }
+    }
+
+    void delete() {
+        try {
+            application.delete();
+        } catch (ShoalException failure) {
+            LOG.warn("Shoal's master will remove this application's data when it expires: {}", failure.getMessage());
+        }
+    }
+
+    private synchronized Application replace(Application gone) {
+        if (application == gone) {
+            gone.close();
+            application = client.joinApplication(id, name);
+        }
+        return application;
+    }
+}

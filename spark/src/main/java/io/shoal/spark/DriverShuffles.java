@@ -1,0 +1,101 @@
+package io.shoal.spark;
+
+import io.shoal.client.Shuffle;
+import io.shoal.client.net.Waiting;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The life of Shoal's shuffle for each of Spark's: made when a task first needs it, and deleted after its release. */
+final class DriverShuffles {
+    private static final Logger LOG = LoggerFactory.getLogger(DriverShuffles.class);
+    private static final long IN_USE = Long.MAX_VALUE;
+
+    private static final class Entry {
+        final CompletableFuture<Shuffle> shuffle;
+        final int maps;
+        long deleteAt = IN_USE;
+        int reportedMaps;
+        /** The last call about it. There is one at a time, so a master that is away builds no backlog. */
+        CompletableFuture<?> call;
+
+        Entry(CompletableFuture<Shuffle> shuffle, int maps) {
+            this.shuffle = shuffle;
+            this.maps = maps;
+            call = shuffle;
+        }
+
+        boolean isUseless(String goneId) {
+            return shuffle.isCompletedExceptionally() || shuffle.isDone() && shuffle.join().id().equals(goneId);
+        }
+    }
+
+    private final DriverApplication application;
+    private final Executor calls;
+    private final Duration removeDelay;
+    private final Map<Integer, Entry> entries = new HashMap<>();
+
+    DriverShuffles(DriverApplication application, Executor calls, Duration removeDelay) {
+        this.application = application;
+        this.calls = calls;
+        this.removeDelay = removeDelay;
+    }
+
+    synchronized CompletableFuture<Shuffle> locate(Question.Locate question) {
+        Entry entry = entries.get(question.shuffleId());
+        if (entry == null || entry.isUseless(question.goneId())) {
+            // An empty RDD's partitioner may have no partitions.
+            int partitions = Math.max(1, question.partitions());
+            entry = new Entry(
+                    CompletableFuture.supplyAsync(() -> application.createShuffle(question.maps(), partitions), calls),
+                    question.maps());
+            entries.put(question.shuffleId(), entry);
+        }
+        entry.deleteAt = IN_USE;
+        // A task that has outlived its job: Spark will not release this shuffle again.
+        if (!MapOutputs.isKnown(question.shuffleId())) release(question.shuffleId());
+        return entry.shuffle;
+    }
+
+    synchronized void release(int shuffleId) {
+        Entry entry = entries.get(shuffleId);
+        if (entry != null) entry.deleteAt = Math.min(entry.deleteAt, Waiting.now() + removeDelay.toMillis());
+    }
+
+    /** Reports progress and deletes what is due. Gives the number of shuffles that Spark has not released. */
+    synchronized int upkeep() {
+        int alive = 0;
+        for (Iterator<Map.Entry<Integer, Entry>> all = entries.entrySet().iterator(); all.hasNext(); ) {
+            Map.Entry<Integer, Entry> next = all.next();
+            Entry entry = next.getValue();
+            if (entry.deleteAt == IN_USE) alive++;
+            if (!entry.call.isDone()) continue;
+            if (entry.shuffle.isCompletedExceptionally()) {
+                all.remove();
+            } else if (entry.deleteAt <= Waiting.now()) {
+                all.remove();
+                tell(entry, Shuffle::delete);
+            } else {
+                // Nothing more is written to a released shuffle, so its slots may be freed.
+                int finished = entry.deleteAt == IN_USE ? MapOutputs.finishedMaps(next.getKey()) : entry.maps;
+                if (finished != entry.reportedMaps) tell(entry, shuffle -> shuffle.reportProgress(finished));
+                entry.reportedMaps = finished;
+            }
+        }
+        return alive;
+    }
+
+    /** What these calls would have freed is freed at the latest with the application. */
+    private void tell(Entry entry, Consumer<Shuffle> call) {
+        entry.call = entry.shuffle.thenAcceptAsync(call, calls).exceptionally(failure -> {
+            LOG.info("A call to Shoal's master failed: {}", failure.getMessage());
+            return null;
+        });
+    }
+}

@@ -1,0 +1,17 @@
+package io.shoal.spark;
+
+import java.io.Serializable;
+
+/** What tasks ask the driver. Answers use only the JDK's classes, which an executor's RPC threads can always load. */
+sealed interface Question extends Serializable {
+    String ENDPOINT = "shoal-driver";
+
+    /** Gives the id of Shoal's shuffle, which is created if need be. {@code goneId} is one that the master denies. */
+    record Locate(int shuffleId, int maps, int partitions, String goneId) implements Question {}
+
+    /** Gives the map ids of the outputs that Spark has registered. */
+    record Winners(int shuffleId) implements Question {}
+
+    /** Has Spark forget these outputs. */
+    record Unregister(int shuffleId, long[] mapIds) implements Question {}
+}

@@ -1,0 +1,25 @@
+package io.shoal.spark;
+
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+
+/** It names no shuffle of Shoal's: Spark may release a shuffle and then use it again, so tasks ask the driver. */
+final class ShoalHandle<K, V, C> extends BaseShuffleHandle<K, V, C> {
+    private static final long serialVersionUID = 1;
+
+    /** The dependency's RDD does not travel to executors. */
+    private final int maps;
+
+    ShoalHandle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
+        super(shuffleId, dependency);
+        maps = dependency.rdd().getNumPartitions();
+    }
+
+    int maps() {
+        return maps;
+    }
+
+    int partitions() {
+        return dependency().partitioner().numPartitions();
+    }
+}

@@ -1,0 +1,107 @@
+package io.shoal.spark;
+
+import io.shoal.client.Reader;
+import io.shoal.client.write.Allowance;
+import java.io.ByteArrayInputStream;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.NoSuchElementException;
+import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.serializer.Serializer;
+import org.apache.spark.serializer.SerializerInstance;
+import scala.Tuple2;
+import scala.collection.AbstractIterator;
+import scala.collection.Iterator;
+
+/** For serializers, such as Java's, whose objects refer to earlier ones: a record is a whole stream of many pairs. */
+record StreamFormat(Serializer serializer) implements Format {
+    /** About what an ObjectOutputStream takes. */
+    private static final int STREAM_BYTES = 3 * 1024;
+
+    @Override
+    public long encoderShare(long memoryBytes) {
+        return memoryBytes / 2;
+    }
+
+    @Override
+    public Encoder encoder(Target target) {
+        return new OpenStreams(serializer.newInstance(), target);
+    }
+
+    @Override
+    public Iterator<Tuple2<Object, Object>> decode(FetchedRecords records) {
+        SerializerInstance instance = serializer.newInstance();
+        return new AbstractIterator<>() {
+            private Iterator<Tuple2<Object, Object>> pairs;
+
+            @Override
+            public boolean hasNext() {
+                while (pairs == null || !pairs.hasNext()) {
+                    Reader record = records.next();
+                    if (record == null) return false;
+                    var bytes = new ByteArrayInputStream(record.array(), record.offset(), record.length());
+                    pairs = instance.deserializeStream(bytes).asKeyValueIterator();
+                }
+                return true;
+            }
+
+            @Override
+            public Tuple2<Object, Object> next() {
+                if (!hasNext()) throw new NoSuchElementException();
+                return pairs.next();
+            }
+        };
+    }
+
+    private static final class OpenStream {
+        final Scratch bytes = new Scratch();
+        final SerializationStream stream;
+        long countedBytes;
+
+        OpenStream(SerializerInstance instance) {
+            stream = instance.serializeStream(bytes);
+        }
+    }
+
+    /** Keeps a stream open for each partition, until it nearly fills a batch. */
+    private static final class OpenStreams implements Encoder {
+        private final SerializerInstance instance;
+        private final Target target;
+        private final Allowance memory;
+        private final Map<Integer, OpenStream> streams = new HashMap<>();
+
+        OpenStreams(SerializerInstance instance, Target target) {
+            this.instance = instance;
+            this.target = target;
+            memory = new Allowance(target.task(), target.memoryBytes());
+        }
+
+        @Override
+        public void write(int partition, Object key, Object value) {
+            OpenStream open = streams.computeIfAbsent(partition, absent -> new OpenStream(instance));
+            open.stream.writeKey(key, ANY).writeValue(value, ANY);
+            long growth = STREAM_BYTES + open.bytes.capacity() - open.countedBytes;
+            if (open.bytes.size() >= target.batchBytes() * 7 / 8) end(partition, streams.remove(partition));
+            else if (memory.tryUse(growth)) open.countedBytes += growth;
+            else flush();
+        }
+
+        @Override
+        public void flush() {
+            streams.forEach(this::end);
+            close();
+        }
+
+        @Override
+        public void close() {
+            streams.clear();
+            memory.release();
+        }
+
+        private void end(int partition, OpenStream open) {
+            open.stream.close();
+            open.bytes.moveTo(target.writer(), partition);
+            memory.free(open.countedBytes);
+        }
+    }
+}
