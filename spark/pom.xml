@@ -116,6 +116,12 @@
       <version>6.1.3</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+      <version>2.23.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -194,6 +200,7 @@
                 <exclude>META-INF/*.properties</exclude>
                 <exclude>META-INF/INDEX.LIST</exclude>
                 <exclude>META-INF/MANIFEST.MF</exclude>
+                <exclude>META-INF/maven/**</exclude>
                 <exclude>META-INF/native-image/**</exclude>
                 <exclude>META-INF/services/reactor.*</exclude>
               </excludes>

@@ -69,7 +69,7 @@ export const CLIENT_KEYS = {
     "For engine plugins: grace after the engine releases a shuffle. The SDK's `delete()` acts at once, and it logs that the key has no effect.",
   ),
   'data.io.threads': setting(
-    integer(1),
+    integer(1, 1024),
     '8',
     'For engine plugins: I/O threads of the client. The SDK logs that the key has no effect.',
   ),

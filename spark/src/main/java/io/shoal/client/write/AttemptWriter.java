@@ -12,7 +12,6 @@ import io.shoal.client.settings.Keys.WriterMode;
 import io.shoal.client.settings.Settings;
 import io.shoal.client.wire.Codec;
 import io.shoal.client.wire.Limits;
-import io.shoal.client.write.Tallies.Tally;
 import io.shoal.protocol.CommitRequest;
 import io.shoal.protocol.Manifest;
 import io.shoal.protocol.MasterGrpc;
@@ -78,13 +77,7 @@ public final class AttemptWriter implements Writer {
                     Code.LIMIT_EXCEEDED, "a record has " + length + " bytes, and the limit is " + Limits.MAX_RECORD_BYTES);
         }
         begin();
-        if (!collector.add(partition, record, offset, length)) {
-            collector.flush();
-            if (!collector.add(partition, record, offset, length)) sealer.sealAlone(partition, record, offset, length);
-        }
-        Tally tally = tallies.of(partition);
-        tally.records++;
-        tally.bytes += length;
+        collector.write(partition, record, offset, length);
         state = State.OPEN;
     }
 

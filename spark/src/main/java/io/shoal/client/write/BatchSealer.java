@@ -46,6 +46,12 @@ final class BatchSealer {
         return tallies.partitions();
     }
 
+    void count(int partition, int recordBytes) {
+        Tally tally = tallies.of(partition);
+        tally.records++;
+        tally.bytes += recordBytes;
+    }
+
     /** {@code raw} starts with whole records, each after its length. */
     void seal(int partition, byte[] raw, int length, int records) {
         emit(partition, raw, 0, length, records, 0);
@@ -79,7 +85,8 @@ final class BatchSealer {
         tally.crc.update(raw, offset, length);
 
         int packedLength = compress(raw, offset, length);
-        Codec codec = packedLength < length ? Codec.LZ4 : Codec.NONE;
+        // A batch that hardly shrinks is stored raw, and costs the reader nothing.
+        Codec codec = packedLength < length - length / 16 ? Codec.LZ4 : Codec.NONE;
         int kind = options.envelope.isPresent() ? Batch.WRAPPED : Batch.RECORDS;
         var header = new Batch.Header(
                 options.attempt, options.map, partition, number, records, length, codec.ordinal(), fragment, kind);

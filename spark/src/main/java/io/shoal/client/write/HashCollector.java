@@ -5,23 +5,18 @@ import io.shoal.client.wire.RecordLength;
 import java.util.Arrays;
 
 /** An open batch for each partition. Buffers start small, since many maps write little to each. */
-final class HashCollector implements Collector {
+final class HashCollector extends Collector {
     private static final byte[] NONE = {};
     private static final int FIRST_BYTES = 1024;
     private static final int GROWTH = 4;
 
-    private final BatchSealer sealer;
-    private final Allowance memory;
-    private final Spares spares;
     private final int batchBytes;
     private final byte[][] buffers;
     private final int[] filled;
     private final int[] records;
 
     HashCollector(BatchSealer sealer, Allowance memory, Spares spares) {
-        this.sealer = sealer;
-        this.memory = memory;
-        this.spares = spares;
+        super(sealer, memory, spares);
         batchBytes = sealer.batchBytes();
         buffers = new byte[sealer.partitions()][];
         filled = new int[buffers.length];
@@ -30,7 +25,7 @@ final class HashCollector implements Collector {
     }
 
     @Override
-    public boolean add(int partition, byte[] record, int offset, int length) {
+    boolean add(int partition, byte[] record, int offset, int length) {
         int size = RecordLength.size(length) + length;
         if (filled[partition] + size > batchBytes) {
             seal(partition);
@@ -49,7 +44,7 @@ final class HashCollector implements Collector {
     }
 
     @Override
-    public void flush() {
+    void flush() {
         for (int partition = 0; partition < buffers.length; partition++) {
             seal(partition);
             replace(partition, NONE);

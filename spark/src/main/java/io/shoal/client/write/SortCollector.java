@@ -7,7 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 
 /** Records in pages, in order of arrival, each after its partition and length. A flush orders them by counting. */
-final class SortCollector implements Collector {
+final class SortCollector extends Collector {
     /** A record's address is its page's number, and then this many bits of offset. */
     private static final int OFFSET_BITS = 17;
 
@@ -25,23 +25,18 @@ final class SortCollector implements Collector {
         }
     }
 
-    private final BatchSealer sealer;
-    private final Allowance memory;
-    private final Spares spares;
     private final List<Page> pages = new ArrayList<>();
     private final int[] counts;
     private Page open;
     private int records;
 
     SortCollector(BatchSealer sealer, Allowance memory, Spares spares) {
-        this.sealer = sealer;
-        this.memory = memory;
-        this.spares = spares;
+        super(sealer, memory, spares);
         counts = new int[sealer.partitions()];
     }
 
     @Override
-    public boolean add(int partition, byte[] record, int offset, int length) {
+    boolean add(int partition, byte[] record, int offset, int length) {
         if (length > sealer.batchBytes() && counts[partition] == 0) {
             sealer.sealAlone(partition, record, offset, length);
             return true;
@@ -59,7 +54,7 @@ final class SortCollector implements Collector {
     }
 
     @Override
-    public void flush() {
+    void flush() {
         if (records > 0) {
             int[] addresses = addressesByPartition();
             byte[] batch = spares.take(sealer.batchBytes());

@@ -1,0 +1,35 @@
+package io.shoal.spark;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class CollectionNudgeTest {
+    private final List<Integer> collectedAt = new ArrayList<>();
+    private int alive;
+
+    private void makeShuffles(int count, boolean released) {
+        var nudge = new CollectionNudge(() -> {
+            collectedAt.add(alive);
+            if (released) alive = 0;
+        });
+        for (int made = 0; made < count; made++) {
+            alive++;
+            nudge.observe(alive);
+        }
+    }
+
+    @Test
+    void unusedShufflesNeverPileUp() {
+        makeShuffles(350, true);
+        assertEquals(List.of(100, 101, 101), collectedAt);
+    }
+
+    @Test
+    void shufflesInUseCauseFewCollections() {
+        makeShuffles(1000, false);
+        assertEquals(List.of(100, 200, 400, 800), collectedAt);
+    }
+}

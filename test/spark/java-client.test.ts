@@ -1,0 +1,146 @@
+// The Java client with no engine, beside the TypeScript SDK, on real daemons.
+import { statSync } from 'node:fs';
+import { openShuffle, type Shuffle } from 'shoal';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
+import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import { emptyShuffle, locationsOf, reusedCluster, segmentsOf, writtenShuffle } from '../faults/fixture.ts';
+import { freeze, readMetric, restartMaster, startCluster } from '../support/cluster.ts';
+import { healed } from '../support/cluster-state.ts';
+import { Dataset } from '../support/dataset.ts';
+import { flipByte } from '../support/store-files.ts';
+import { sharedJavaPeer } from './support/java-peer.ts';
+import { FULL } from './support/matrix.ts';
+
+const java = sharedJavaPeer();
+
+function open(cluster: ProcessCluster, data: Dataset, shuffle?: Shuffle, config?: Config): Promise<unknown> {
+  const settings = { 'rss.master.address': cluster.address, ...config };
+  return java('open', { config: settings, data: data.shape, id: shuffle?.handle.id });
+}
+
+async function runMap(map: number, halfway?: () => unknown): Promise<unknown> {
+  await java('begin', { map });
+  if (halfway) {
+    await java('write', { to: 20 });
+    await halfway();
+  }
+  await java('write', { from: halfway ? 20 : 0 });
+  return java('commit');
+}
+
+async function readAll(): Promise<unknown> {
+  await java('pin');
+  return java('read');
+}
+
+describe('on a sound cluster', () => {
+  const cluster = reusedCluster({ workers: 2 });
+
+  it.each([
+    ['hash', 'lz4', { partitions: 8, records: 3000 }],
+    ['sort', 'none', { partitions: 3000, records: 5000, recordBytes: 40 }],
+    ['sort', 'lz4', { partitions: 3, records: 40, recordBytes: 100_000 }],
+  ])('each client reads what both wrote (%s, %s, %j)', async (mode, codec, shape) => {
+    const data = new Dataset({ maps: 4, ...shape });
+    const config = { 'rss.shuffle.writer.mode': mode, 'rss.compression.codec': codec };
+    const shuffle = await emptyShuffle(cluster(), data, config);
+    await open(cluster(), data, shuffle, config);
+    await data.commit(shuffle, [0, 2]);
+    expect([await runMap(1), await runMap(3), await runMap(0)]).toEqual([true, true, false]);
+    expect(await data.check(shuffle)).toBe(data.total);
+    expect(await readAll()).toBe(data.total);
+  });
+
+  it('the SDK reads a shuffle that Java created', async () => {
+    const data = new Dataset({ maps: 1 });
+    const { handle } = await emptyShuffle(cluster(), data);
+    const id = (await open(cluster(), data)) as string;
+    await runMap(0);
+    const shuffle = await openShuffle({ ...handle, id });
+    onTestFinished(() => shuffle.close());
+    expect(await data.check(shuffle)).toBe(data.total);
+  });
+
+  it('waiting for winners ends at its deadline', async () => {
+    await open(cluster(), new Dataset(), undefined, { 'rss.stage.end.timeout': '100ms' });
+    await expect(java('pin')).rejects.toMatchObject({ code: 'MAPS_PENDING' });
+  });
+
+  describe('with damage', () => {
+    const data = new Dataset({ maps: 1, partitions: 1, records: 2000 });
+
+    /** Each worker's segment has a wrong byte at its share of the file. */
+    async function damaged(...shares: number[]): Promise<Shuffle> {
+      const shuffle = await writtenShuffle(cluster(), data);
+      await shuffle.sync();
+      for (const [worker, share] of shares.entries()) {
+        const segment = segmentsOf(cluster(), worker, shuffle)[0]!;
+        flipByte(segment, Math.floor(statSync(segment).size * share));
+      }
+      await open(cluster(), data, shuffle);
+      return shuffle;
+    }
+
+    it('a read takes each batch from the copy that has it whole', async () => {
+      await damaged(0.3, 0.6);
+      expect(await readAll()).toBe(data.total);
+    });
+
+    it("a batch that no copy has is a loss, and a rerun in Java has the SDK's fingerprint", async () => {
+      const shuffle = await damaged(0.5, 0.5);
+      await expect(readAll()).rejects.toMatchObject({ code: 'DATA_LOST', maps: [0] });
+      expect(await shuffle.verify()).toEqual([0]);
+      expect(await runMap(0)).toBe(true);
+      expect(await readAll()).toBe(data.total);
+    });
+  });
+});
+
+describe('under faults', () => {
+  const data = new Dataset({ maps: 3, partitions: 12, records: 240, recordBytes: 60_000 });
+  const faults = {
+    killed: (cluster: ProcessCluster, index: number) => cluster.workers[index]!.kill('SIGKILL'),
+    frozen: (cluster: ProcessCluster, index: number) => onTestFinished(freeze(cluster.workers[index]!)),
+  };
+
+  it.each(FULL ? (['killed', 'frozen'] as const) : (['killed'] as const))(
+    'a worker that is %s during a write, and later another during a read, costs nothing',
+    async (fault) => {
+      const cluster = await startCluster({ workers: 3, config: { 'rss.worker.timeout': '3s' } });
+      const shuffle = await emptyShuffle(cluster, data);
+      await open(cluster, data, shuffle);
+      await runMap(0);
+      await runMap(1, () => faults[fault](cluster, 0));
+      await runMap(2);
+      expect((await locationsOf(cluster, shuffle)).some(({ epoch }) => epoch > 1)).toBe(true);
+      await faults.killed(cluster, 0);
+      await healed(cluster);
+
+      await java('pin');
+      expect(await java('read', { limit: 5 })).toBe(5);
+      await faults[fault](cluster, 1);
+      expect(await java('read')).toBe(data.total - 5);
+    },
+  );
+
+  it('a tiny pool and small locations only slow it down, through a restart of the master', async () => {
+    const config = { 'rss.worker.flush.queue.capacity': 2, 'rss.worker.location.maxSize': '1m' };
+    const cluster = await startCluster({ workers: 2, config });
+    const shuffle = await emptyShuffle(cluster, data);
+    await open(cluster, data, shuffle);
+    await runMap(0);
+    expect(await readMetric(cluster.master, 'shoal_master_revives_total')).toBeGreaterThan(0);
+    await runMap(1, () => restartMaster(cluster));
+    await runMap(2);
+    expect(await readAll()).toBe(data.total);
+    expect(await data.check(shuffle)).toBe(data.total);
+  });
+
+  it('with no worker left, a write ends with a typed error and cannot be committed', async () => {
+    const cluster = await startCluster({ workers: 1 });
+    await open(cluster, data, undefined, { 'rss.rpc.timeout': '1s', 'rss.register.shuffle.max.retry': 0 });
+    await expect(runMap(0, () => faults.killed(cluster, 0))).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    await expect(java('commit')).rejects.toMatchObject({ code: 'CLOSED' });
+  });
+});

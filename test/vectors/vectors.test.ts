@@ -1,0 +1,96 @@
+// The Java client's unit tests read the same two files, which keeps the two clients identical.
+import { describe, expect, it } from 'vitest';
+import { formatAddress } from '#common/address';
+import { frameParts } from '#common/data/frame';
+import { BATCH_HEADER_BYTES, Codec, readBatch } from '#common/protocol/batch';
+import { digestOf } from '#common/protocol/ids';
+import { CLIENT_KEYS } from '#common/settings/client-keys';
+import { loadSettings } from '#common/settings/index';
+import type { Key } from '#common/settings/keys';
+import { BatchDecoder } from '../../packages/client/src/read/batch-decoder.ts';
+import { lengthBytes, readLength, writeLength } from '../../packages/client/src/record-length.ts';
+import { BatchMemory, type Slot, SpareBuffers } from '../../packages/client/src/write/batch-memory.ts';
+import { BatchSealer, fingerprintOf } from '../../packages/client/src/write/batch-sealer.ts';
+import { HashCollector } from '../../packages/client/src/write/hash-collector.ts';
+import codecs from './codecs.json' with { type: 'json' };
+import settings from './settings.json' with { type: 'json' };
+
+const bytesOf = (hex: string): Buffer => Buffer.from(hex, 'hex');
+const hexOf = (...parts: Uint8Array[]): string => Buffer.concat(parts).toString('hex');
+
+function decoded(batches: string[]): string[] {
+  const decoder = new BatchDecoder();
+  return batches.flatMap((hex) =>
+    [...(decoder.decode(readBatch(bytesOf(hex))!) ?? [])].map((record) => Buffer.from(record).toString()),
+  );
+}
+
+describe('codecs', () => {
+  const { attempt, lz4, attemptSet, frame } = codecs;
+
+  it.each(codecs.lengths)('a record length of $length', ({ length, bytes }) => {
+    const written = Buffer.alloc(lengthBytes(length));
+    writeLength(written, 0, length);
+    expect([hexOf(written), readLength(bytesOf(bytes), 0)]).toEqual([bytes, length]);
+  });
+
+  it("an attempt's batches, manifest and fingerprint", () => {
+    const { id, map, batchBytes } = attempt;
+    const memory = new BatchMemory(new SpareBuffers(0), BATCH_HEADER_BYTES + batchBytes);
+    const batches: [partition: number, hex: string][] = [];
+    const emit = (partition: number, slot: Slot): void => void batches.push([partition, hexOf(slot.bytes)]);
+    const sealer = new BatchSealer({ attempt: id, map, codec: Codec.none, batchBytes, memory, emit });
+    const collector = new HashCollector({ sealer, memory, batchBytes, budgetBytes: 1024 });
+    for (const { partition, text } of attempt.records) {
+      if (text.length < batchBytes) collector.add(partition, Buffer.from(text));
+      else {
+        collector.flushPartition(partition);
+        sealer.sealLarge(partition, Buffer.from(text));
+      }
+    }
+    collector.finish();
+
+    expect(batches.sort(([a], [b]) => a - b).map(([, hex]) => hex)).toEqual(attempt.batches);
+    const manifest = sealer.manifest(sealer.tallies(), [{ epoch: 1, length: batches.length }]);
+    expect(hexOf(manifest.bytes)).toBe(attempt.manifest);
+    expect(fingerprintOf(sealer.tallies())).toBe(attempt.fingerprint);
+  });
+
+  it('records from batches', () => {
+    const byPartition = attempt.records.toSorted((a, b) => a.partition - b.partition);
+    expect(decoded(attempt.batches)).toEqual(byPartition.map(({ text }) => text));
+    expect(decoded([lz4.batch])).toEqual([lz4.text]);
+  });
+
+  it("a set's digest", () => {
+    expect(digestOf(bytesOf(attemptSet.attempts.join('')))).toBe(attemptSet.digest);
+  });
+
+  it('a frame', () => {
+    const parts = frameParts(frame.type, frame.id, bytesOf(frame.message), [bytesOf(frame.payload)]);
+    expect(hexOf(...parts)).toBe(frame.bytes);
+  });
+});
+
+describe('settings', () => {
+  const load = (overrides: Record<string, string>) =>
+    loadSettings({ role: 'client', overrides, env: {} }).settings;
+
+  it('are the same keys, with the same defaults', () => {
+    const loaded = load({});
+    const keys = Object.keys(CLIENT_KEYS) as Key[];
+    expect(Object.fromEntries(keys.map((key) => [key, loaded[key]]))).toEqual(settings.defaults);
+  });
+
+  it.each(settings.accepted as [Key, string, unknown][])('%s takes "%s"', (key, text, value) => {
+    expect(load({ [`spark.rss.${key}`]: text })[key]).toBe(value);
+  });
+
+  it.each(settings.refused)('%s refuses "%s"', (key, text) => {
+    expect(() => load({ [`spark.rss.${key}`]: text })).toThrow(`rss.${key}`);
+  });
+
+  it.each(settings.addresses)('"%s" means %s', (text, meant) => {
+    expect(load({ 'rss.master.address': text })['master.address'].map(formatAddress).join()).toBe(meant);
+  });
+});
