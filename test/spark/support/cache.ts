@@ -31,9 +31,9 @@ export function digest(...inputs: string[]): string {
 }
 
 /** Runs a program to its end. A failure carries standard output too, which is where Maven explains itself. */
-export function runTool(program: string, args: readonly string[]): Promise<void> {
+export function runTool(program: string, args: readonly string[], cwd?: string): Promise<void> {
   return new Promise((done, fail) => {
-    execFile(program, args, { maxBuffer: 64 << 20 }, (error, stdout) => {
+    execFile(program, args, { cwd, maxBuffer: 64 << 20 }, (error, stdout) => {
       if (error) fail(new Error(`${error.message}\n${stdout.slice(-4000)}`));
       else done();
     });

@@ -1,0 +1,88 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Builds nothing. Each profile lists jars that support/libraries.ts has Maven copy into the tests' cache. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>io.shoal</groupId>
+  <artifactId>spark-test-libraries</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+
+  <properties>
+    <spark>4.3.0</spark>
+    <scala>2.13</scala>
+  </properties>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
+    <profile>
+      <!-- The generators, and Spark's copies of the query texts. -->
+      <id>tpc</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.trino.tpch</groupId>
+          <artifactId>tpch</artifactId>
+          <version>1.2</version>
+        </dependency>
+        <dependency>
+          <groupId>io.trino.tpcds</groupId>
+          <artifactId>tpcds</artifactId>
+          <version>1.4</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-sql_2.13</artifactId>
+          <version>4.3.0</version>
+          <classifier>tests</classifier>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+
+    <profile>
+      <!-- Spark's ShuffleSuite, for -Dspark=VERSION -Dscala=VERSION. The installation supplies Scala and the rest of Spark. -->
+      <id>shuffle-suite</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-core_${scala}</artifactId>
+          <version>${spark}</version>
+          <classifier>tests</classifier>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.scalatest</groupId>
+          <artifactId>scalatest_${scala}</artifactId>
+          <version>3.2.20</version>
+          <exclusions>
+            <exclusion>
+              <groupId>org.scala-lang</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+            <exclusion>
+              <groupId>org.scala-lang.modules</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
