@@ -1,0 +1,15 @@
+import type { DaemonProcess } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
+import { steerAway } from './daemons.ts';
+
+/** Starts two workers, which get both copies of all that the first shuffle's maps push from now on. */
+export async function divertToNewWorkers(cluster: ProcessCluster): Promise<DaemonProcess[]> {
+  const others = cluster.workers.filter(({ running }) => running);
+  const added = await Promise.all([cluster.startWorker(), cluster.startWorker()]);
+  await steerAway(cluster, 0, others);
+  return added;
+}
+
+export async function killAll(workers: readonly DaemonProcess[]): Promise<void> {
+  await Promise.all(workers.map((worker) => worker.kill()));
+}
