@@ -10,7 +10,7 @@ export interface Job {
   run(spark: SparkDriver, scale: number): Promise<unknown>;
 }
 
-const SORT_ROWS = 8_000_000;
+const SORT_ROWS = 4_000_000;
 const SMALL_BLOCKS_ROWS = 2_000_000;
 const JOIN_ROWS = 6_000_000;
 const TPCH_SCALE = 0.05;
