@@ -51,10 +51,10 @@ it('has a value other than the default for every client key', () => {
   }
 });
 
-describe.runIf(FULL).each(VERSIONS)('Spark %s with every client key set', (version) => {
+describe.runIf(FULL).each(VERSIONS)('Spark %s', (version) => {
   const rig = sharedRig({ version, areas: ['rdd'] });
 
-  it.each(RUNS)('stores $copies of each batch, uncompressed', async ({ without, copies }) => {
+  it.each(RUNS)('takes every client key, and stores $copies of each batch', async ({ without, copies }) => {
     await rig.spark.open({ 'spark.master': 'local[2]' });
     const builtIn = await shufflePairs(rig.spark, JOB);
     const settings = Object.entries(OFF_DEFAULT)
@@ -71,5 +71,16 @@ describe.runIf(FULL).each(VERSIONS)('Spark %s with every client key set', (versi
     // Spark starts a read only once its maps are done, so that key has nothing to govern.
     const warnings = rig.spark.process.log.match(/WARN.*rss\..*/g) ?? [];
     expect(warnings.filter((line) => !line.includes('rss.stage.end.timeout has no effect'))).toEqual([]);
+  });
+
+  it.each([true, false])('follows spark.shuffle.compress=%s', async (compress) => {
+    await rig.spark.open({
+      ...onShoal(rig.cluster),
+      'spark.master': 'local[2]',
+      'spark.shuffle.compress': compress,
+    });
+    const { tasks } = await throughShoal(rig, () => shufflePairs(rig.spark, JOB));
+    expect(total(tasks, 'recordsRead')).toBe(total(tasks, 'recordsWritten'));
+    expect(total(tasks, 'bytesWritten') < total(tasks, 'recordsWritten') * JOB.valueBytes).toBe(compress);
   });
 });

@@ -128,6 +128,17 @@ describe.each(VERSIONS)('Spark %s', (version) => {
       expect((await masterCount('maps_lost')) - counted).toBe(MAPS - FIRST_LOST_MAP);
     });
 
+    test.runIf(FULL)('a stage that reads many lost shuffles is retried once', async () => {
+      const reading = new Gate('MIDDLE');
+      await new Job(rig.spark, { shape: 'UNION', gates: [reading] }).check(async () => {
+        await reading.reachedBy(SLOTS);
+        await killAll(rig.cluster.workers.filter(({ running }) => running));
+        await Promise.all([rig.cluster.startWorker(), rig.cluster.startWorker()]);
+        reading.open();
+      });
+      expectOneRoundOfFailures(await rig.spark.takeTasks());
+    });
+
     test.runIf(FULL)('a barrier stage reruns as a whole', async () => {
       const late = new Gate('MAP', { from: 1 });
       const reading = new Gate('REDUCE');

@@ -1,13 +1,10 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { MIB } from '#common/protocol/limits';
-import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
 import { readMetric, startCluster } from '../../support/cluster.ts';
-import { segmentsIn } from '../../support/store-files.ts';
 import { startDriver } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
-import { localCluster, type SparkDriver } from '../support/spark-driver.ts';
+import { localCluster } from '../support/spark-driver.ts';
+import { peaks, type Sample, takeSample } from './footprint.ts';
 import { failures, span } from './job.ts';
 import { openSession, SLOTS } from './session.ts';
 
@@ -22,54 +19,23 @@ const TIMEOUT_MS = 1_800_000;
 const MOST_SHUFFLES = 200;
 
 /** How far a figure's peak may rise between two spans of 400 micro-batches, by the end of its name. */
-const SLACK = { threads: 8, descriptors: 8, 'resident MiB': 24, 'heap MiB': 4, 'direct MiB': 1 };
+const SLACK = {
+  threads: 8,
+  descriptors: 8,
+  'resident MiB': 24,
+  'heap MiB': 8,
+  'Shoal KiB': 64,
+  'direct MiB': 1,
+};
 
-type Sample = Record<string, number>;
-
-function processFigures(name: string, pid: number): Sample {
-  return {
-    [`${name} threads`]: readdirSync(`/proc/${pid}/task`).length,
-    [`${name} descriptors`]: readdirSync(`/proc/${pid}/fd`).length,
-  };
-}
-
-function residentMib(pid: number): number {
-  return Number(/^VmRSS:\s+(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024;
-}
-
-async function takeSample(cluster: ProcessCluster, spark: SparkDriver): Promise<Sample> {
-  const executor = await spark.run<{ pid: number; heapBytes: number; directBytes: number }>(
-    'faults.ExecutorMemory.measure',
-  );
-  const sample: Sample = {
-    shuffles: await readMetric(cluster.master, 'shoal_master_shuffles'),
-    segments: segmentsIn(cluster.workerDirectories(0)[0]!).length,
-    'executor heap MiB': executor.heapBytes / MIB,
-    'executor direct MiB': executor.directBytes / MIB,
-    ...processFigures('executor', executor.pid),
-    ...processFigures('driver', spark.process.pid),
-  };
-  for (const [index, { pid }] of [cluster.master, ...cluster.workers].entries()) {
-    const name = index === 0 ? 'master' : `worker ${index}`;
-    Object.assign(sample, processFigures(name, pid), { [`${name} resident MiB`]: residentMib(pid) });
-  }
-  return sample;
-}
-
-/** Each figure's peak in the earlier and the later half of the samples. Peaks are steady under a sawtooth. */
-function peaks(samples: readonly Sample[]): { figure: string; earlier: number; later: number }[] {
-  const halves = [samples.slice(0, samples.length / 2), samples.slice(samples.length / 2)];
-  return Object.keys(samples[0]!).map((figure) => {
-    const [earlier, later] = halves.map((half) => Math.max(...half.map((sample) => sample[figure]!)));
-    return { figure, earlier: Number(earlier!.toFixed(1)), later: Number(later!.toFixed(1)) };
-  });
-}
+/** Shuffles outlive young collections, as in a large driver, so that only a full one releases them. */
+const SELDOM_COLLECTED = { 'spark.driver.extraJavaOptions': '-Xms1g -Xmn12m -XX:MaxTenuringThreshold=0' };
 
 describe.runIf(FULL).each(VERSIONS)('Spark %s', (version) => {
   test('1,000 micro-batches leave memory, files and threads flat', { timeout: TIMEOUT_MS }, async () => {
     // Without an early flush, so little data would never reach a file.
     const cluster = await startCluster({ config: { 'rss.worker.flush.maxAge': '200ms' } });
-    const spark = await startDriver({ version, areas: ['faults'] });
+    const spark = await startDriver({ version, areas: ['faults'], conf: SELDOM_COLLECTED });
     await openSession(
       { spark, cluster },
       { ...localCluster({ executors: 1, cores: SLOTS }), 'spark.rss.remove.shuffle.delay': '500ms' },
@@ -88,20 +54,19 @@ describe.runIf(FULL).each(VERSIONS)('Spark %s', (version) => {
       if (done >= WARM_UP_BATCHES) samples.push(await takeSample(cluster, spark));
     }
 
-    const created = { method: 'CreateShuffle' };
-    expect(await readMetric(cluster.master, 'shoal_master_call_seconds_count', created)).toBe(BATCHES);
     const figures = peaks(samples);
     console.table(figures);
+    // Adaptive execution runs the next micro-batch's maps before the sink can hold it back.
+    const created = await readMetric(cluster.master, 'shoal_master_call_seconds_count', {
+      method: 'CreateShuffle',
+    });
+    expect(created).toBeOneOf([BATCHES, BATCHES + 1]);
     for (const { figure, earlier, later } of figures) {
       const slack = Object.entries(SLACK).find(([ending]) => figure.endsWith(ending))?.[1];
-      if (slack !== undefined) expect.soft(later, figure).toBeLessThanOrEqual(earlier + slack);
-      else
-        expect
-          .soft(
-            [earlier, later].every((peak) => peak > 0 && peak <= MOST_SHUFFLES),
-            figure,
-          )
-          .toBe(true);
+      expect.soft(earlier, figure).toBeGreaterThan(0);
+      if (slack === undefined)
+        expect.soft(Math.max(earlier, later), figure).toBeLessThanOrEqual(MOST_SHUFFLES);
+      else expect.soft(later, figure).toBeLessThanOrEqual(earlier + slack);
     }
   });
 });

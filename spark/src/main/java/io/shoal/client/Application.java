@@ -22,7 +22,9 @@ public final class Application implements AutoCloseable {
         this.session = session;
         var join = JoinApplicationRequest.newBuilder().setId(id).setName(name).build();
         ApplicationLease terms = session.master().call(MasterGrpc.getJoinApplicationMethod(), join, patience());
-        request = ApplicationRequest.newBuilder().setApplication(terms.getApplication()).build();
+        request = ApplicationRequest.newBuilder()
+                .setApplication(terms.getApplication())
+                .build();
         lease = new Lease(session.master(), request, Duration.ofMillis(terms.getRenewEveryMs()));
     }
 

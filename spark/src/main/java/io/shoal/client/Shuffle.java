@@ -1,6 +1,7 @@
 package io.shoal.client;
 
 import io.shoal.client.read.AttemptSets;
+import io.shoal.client.read.Losses;
 import io.shoal.client.read.RecordReader;
 import io.shoal.client.read.Winners;
 import io.shoal.client.session.Session;
@@ -46,11 +47,11 @@ public final class Shuffle {
     }
 
     /**
-     * Has the workers read the shuffle back, and gives those of these attempts that are lost. While a worker that may
-     * hold their output is neither reachable nor lost, it gives none.
+     * Has the workers read the shuffle back, and gives those of these attempts that are lost. It waits for a worker that
+     * is neither reachable nor lost, if only that one may hold some output. If that stays unclear, it gives none.
      */
-    public List<AttemptId> findLost(List<AttemptId> attempts) {
-        return view.verify(List.of(), attemptSets.of(attempts).bytes()).lost();
+    public List<AttemptId> findLost(List<AttemptId> attempts, Task task) {
+        return Losses.find(view, attemptSets.of(attempts), task);
     }
 
     /** Advice from an engine that judges. When all maps have finished, the master frees the shuffle's slots. */

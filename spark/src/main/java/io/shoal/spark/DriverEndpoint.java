@@ -45,8 +45,12 @@ final class DriverEndpoint implements RpcEndpoint {
         if (question instanceof Question.Locate locate) {
             shuffles.locate(locate).thenApply(Shuffle::id).whenComplete((id, failure) -> {
                 if (failure == null) call.reply(id);
-                else call.sendFailure(new IOException(Throwables.getRootCause(failure).getMessage()));
+                else
+                    call.sendFailure(
+                            new IOException(Throwables.getRootCause(failure).getMessage()));
             });
+        } else if (question instanceof Question.Inputs inputs) {
+            call.reply(StageInputs.repeatable(inputs.stageId()));
         } else if (question instanceof Question.Winners winners) {
             call.reply(MapOutputs.winners(winners.shuffleId()));
         } else if (question instanceof Question.Unregister lost) {

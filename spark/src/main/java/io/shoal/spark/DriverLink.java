@@ -7,39 +7,49 @@ import io.shoal.client.ShoalClient;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.rpc.RpcEndpointRef;
+import org.apache.spark.rpc.RpcTimeout;
 import org.apache.spark.util.RpcUtils;
+import scala.concurrent.duration.FiniteDuration;
 import scala.reflect.ClassTag$;
 
 /** The tasks' side of the talk with the driver, and the shuffles that this process has open. */
 final class DriverLink {
-    private final ShoalClient client;
-    private final Map<Integer, Shuffle> open = new ConcurrentHashMap<>();
-    private final Supplier<RpcEndpointRef> driver = Suppliers.memoize(
-            () -> RpcUtils.makeDriverRef(Question.ENDPOINT, SparkEnv.get().conf(), SparkEnv.get().rpcEnv()));
+    private static final Duration SLACK = Duration.ofMinutes(2);
 
-    DriverLink(ShoalClient client) {
+    private final ShoalClient client;
+    private final RpcTimeout timeout;
+    private final Map<Integer, Shuffle> open = new ConcurrentHashMap<>();
+    private final Supplier<RpcEndpointRef> driver = Suppliers.memoize(() -> RpcUtils.makeDriverRef(
+            Question.ENDPOINT, SparkEnv.get().conf(), SparkEnv.get().rpcEnv()));
+
+    DriverLink(ShoalClient client, Duration rpcTimeout) {
         this.client = client;
+        // Behind one question, the driver may call the master three times. Spark's own limit knows nothing of that.
+        var patience =
+                FiniteDuration.apply(rpcTimeout.multipliedBy(3).plus(SLACK).toMillis(), TimeUnit.MILLISECONDS);
+        timeout = new RpcTimeout(patience, "spark.rss.rpc.timeout");
     }
 
-    Shuffle shuffleOf(ShoalHandle<?, ?, ?> handle) {
-        Shuffle known = open.get(handle.shuffleId());
+    Shuffle shuffleOf(Shape shape) {
+        Shuffle known = open.get(shape.shuffleId());
         if (known != null) return known;
-        String id = locate(handle, null);
+        String id = ask(new Question.Locate(shape, null), String.class);
         Shuffle shuffle;
         try {
             shuffle = client.openShuffle(id);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            shuffle = client.openShuffle(locate(handle, id));
+            shuffle = client.openShuffle(ask(new Question.Locate(shape, id), String.class));
         }
-        open.put(handle.shuffleId(), shuffle);
+        open.put(shape.shuffleId(), shuffle);
         return shuffle;
     }
 
@@ -47,30 +57,26 @@ final class DriverLink {
         open.remove(shuffleId);
     }
 
-    /**
-     * Has Spark forget every output of the shuffle that is lost, not just those that this task needed. A fetch failure
-     * can name only one, and Spark gives up on a stage after a few.
-     */
-    void unregisterLost(ShoalHandle<?, ?, ?> handle, List<AttemptId> knownLost) {
-        long[] mapIds = ask(new Question.Winners(handle.shuffleId()), long[].class);
-        List<AttemptId> winners = Arrays.stream(mapIds).mapToObj(MapOutputs::attemptOf).toList();
-        // If this task's are gone already, another task has done the rest too.
-        if (!knownLost.isEmpty() && !winners.contains(knownLost.get(0))) {
-            unregister(handle, knownLost.stream());
-        } else {
-            unregister(handle, Stream.concat(knownLost.stream(), shuffleOf(handle).findLost(winners).stream()));
-        }
+    List<Shape> repeatableInputs(int stageId) {
+        return Arrays.stream(ask(new Question.Inputs(stageId), int[][].class))
+                .map(input -> new Shape(input[0], input[1], input[2]))
+                .toList();
     }
 
-    private void unregister(ShoalHandle<?, ?, ?> handle, Stream<AttemptId> lost) {
-        ask(new Question.Unregister(handle.shuffleId(), lost.mapToLong(MapOutputs::mapIdOf).toArray()), Boolean.class);
+    List<AttemptId> winners(int shuffleId) {
+        return Arrays.stream(ask(new Question.Winners(shuffleId), long[].class))
+                .mapToObj(MapOutputs::attemptOf)
+                .toList();
     }
 
-    private String locate(ShoalHandle<?, ?, ?> handle, String goneId) {
-        return ask(new Question.Locate(handle.shuffleId(), handle.maps(), handle.partitions(), goneId), String.class);
+    void unregister(int shuffleId, List<AttemptId> lost) {
+        ask(
+                new Question.Unregister(
+                        shuffleId, lost.stream().mapToLong(MapOutputs::mapIdOf).toArray()),
+                Boolean.class);
     }
 
     private <T> T ask(Question question, Class<T> answer) {
-        return driver.get().askSync(question, ClassTag$.MODULE$.apply(answer));
+        return driver.get().askSync(question, timeout, ClassTag$.MODULE$.apply(answer));
     }
 }

@@ -27,7 +27,10 @@ final class DriverService {
 
     DriverService(ShoalClient client, Settings settings, SparkConf conf) {
         application = new DriverApplication(client, conf.get("spark.app.name", ""));
-        ThreadFactory threads = new ThreadFactoryBuilder().setNameFormat("shoal-driver-%d").setDaemon(true).build();
+        ThreadFactory threads = new ThreadFactoryBuilder()
+                .setNameFormat("shoal-driver-%d")
+                .setDaemon(true)
+                .build();
         calls = Executors.newFixedThreadPool(Math.min(settings.get(Keys.RPC_PARALLELISM), MAX_CALLS), threads);
         timer = Executors.newSingleThreadScheduledExecutor(threads);
         shuffles = new DriverShuffles(application, calls, settings.get(Keys.REMOVE_DELAY));
@@ -40,7 +43,8 @@ final class DriverService {
         started = true;
         RpcEnv rpcEnv = SparkEnv.get().rpcEnv();
         rpcEnv.setupEndpoint(Question.ENDPOINT, new DriverEndpoint(rpcEnv, shuffles));
-        timer.scheduleWithFixedDelay(() -> nudge.observe(shuffles.upkeep()), UPKEEP_MS, UPKEEP_MS, TimeUnit.MILLISECONDS);
+        timer.scheduleWithFixedDelay(
+                () -> nudge.observe(shuffles.upkeep()), UPKEEP_MS, UPKEEP_MS, TimeUnit.MILLISECONDS);
     }
 
     void release(int shuffleId) {

@@ -1,5 +1,7 @@
 package io.shoal.spark;
 
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
 import io.shoal.client.net.Waiting;
 import java.time.Duration;
@@ -21,7 +23,7 @@ final class DriverShuffles {
         final CompletableFuture<Shuffle> shuffle;
         final int maps;
         long deleteAt = IN_USE;
-        int reportedMaps;
+        volatile int reportedMaps;
         /** The last call about it. There is one at a time, so a master that is away builds no backlog. */
         CompletableFuture<?> call;
 
@@ -31,8 +33,21 @@ final class DriverShuffles {
             call = shuffle;
         }
 
+        /** Only a report that did not reach the master is made again. */
+        void report(Shuffle created, int finished) {
+            int before = reportedMaps;
+            reportedMaps = finished;
+            try {
+                created.reportProgress(finished);
+            } catch (ShoalException failure) {
+                if (failure.code() == Code.UNAVAILABLE) reportedMaps = before;
+                throw failure;
+            }
+        }
+
         boolean isUseless(String goneId) {
-            return shuffle.isCompletedExceptionally() || shuffle.isDone() && shuffle.join().id().equals(goneId);
+            return shuffle.isCompletedExceptionally()
+                    || shuffle.isDone() && shuffle.join().id().equals(goneId);
         }
     }
 
@@ -48,18 +63,19 @@ final class DriverShuffles {
     }
 
     synchronized CompletableFuture<Shuffle> locate(Question.Locate question) {
-        Entry entry = entries.get(question.shuffleId());
+        Shape shape = question.shape();
+        Entry entry = entries.get(shape.shuffleId());
         if (entry == null || entry.isUseless(question.goneId())) {
             // An empty RDD's partitioner may have no partitions.
-            int partitions = Math.max(1, question.partitions());
+            int partitions = Math.max(1, shape.partitions());
             entry = new Entry(
-                    CompletableFuture.supplyAsync(() -> application.createShuffle(question.maps(), partitions), calls),
-                    question.maps());
-            entries.put(question.shuffleId(), entry);
+                    CompletableFuture.supplyAsync(() -> application.createShuffle(shape.maps(), partitions), calls),
+                    shape.maps());
+            entries.put(shape.shuffleId(), entry);
         }
         entry.deleteAt = IN_USE;
         // A task that has outlived its job: Spark will not release this shuffle again.
-        if (!MapOutputs.isKnown(question.shuffleId())) release(question.shuffleId());
+        if (!MapOutputs.isKnown(shape.shuffleId())) release(shape.shuffleId());
         return entry.shuffle;
     }
 
@@ -84,8 +100,7 @@ final class DriverShuffles {
             } else {
                 // Nothing more is written to a released shuffle, so its slots may be freed.
                 int finished = entry.deleteAt == IN_USE ? MapOutputs.finishedMaps(next.getKey()) : entry.maps;
-                if (finished != entry.reportedMaps) tell(entry, shuffle -> shuffle.reportProgress(finished));
-                entry.reportedMaps = finished;
+                if (finished != entry.reportedMaps) tell(entry, shuffle -> entry.report(shuffle, finished));
             }
         }
         return alive;

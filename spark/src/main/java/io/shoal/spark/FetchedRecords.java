@@ -14,42 +14,52 @@ import org.apache.spark.shuffle.FetchFailedException;
  * fails just this task.
  */
 final class FetchedRecords {
-    private final ShoalHandle<?, ?, ?> handle;
-    private final DriverLink link;
+    private final Shape shape;
     private final Slice slice;
-    /** Null for a slice that holds nothing, which costs no call to anyone. */
-    private final Reader reader;
+    private final LossReport report;
+    /** Both are dropped at the end, since a task may make many reads and Spark keeps each until the task is over. */
+    private List<AttemptId> attempts;
 
-    FetchedRecords(ShoalHandle<?, ?, ?> handle, DriverLink link, Slice slice, List<AttemptId> attempts, Task task) {
-        this.handle = handle;
-        this.link = link;
+    private Reader reader;
+
+    FetchedRecords(Shape shape, DriverLink link, Slice slice, List<AttemptId> attempts, int stageId, Task task) {
+        this.shape = shape;
         this.slice = slice;
-        reader = attempts.isEmpty()
-                ? null
-                : link.shuffleOf(handle).reader(attempts, slice.fromPartition(), slice.toPartition(), task);
+        this.attempts = attempts;
+        report = new LossReport(link, stageId, task);
+        // A slice that holds nothing costs no call to anyone.
+        if (attempts.isEmpty()) return;
+        reader = link.shuffleOf(shape).reader(attempts, slice.fromPartition(), slice.toPartition(), task);
     }
 
     /** Gives the reader at its next record, or null at the end. */
     Reader next() {
         try {
-            return reader != null && reader.next() ? reader : null;
+            if (reader != null && !reader.next()) {
+                reader.close();
+                reader = null;
+                attempts = List.of();
+            }
+            return reader;
         } catch (DataLostException loss) {
-            throw fetchFailure(loss.attempts(), loss);
+            report.make(shape, attempts, loss.attempts());
+            throw fetchFailure(loss);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            link.forget(handle.shuffleId());
-            throw fetchFailure(List.of(), failure);
+            report.make(shape, List.of(), List.of());
+            throw fetchFailure(failure);
         }
     }
 
+    /** It may come from another thread. A later read fails, and so cannot pass for the end. */
     void close() {
-        if (reader != null) reader.close();
+        Reader open = reader;
+        if (open != null) open.close();
     }
 
     /** It names no map, since the lost ones are unregistered already. Spark needs it to roll back stages all the same. */
-    private RuntimeException fetchFailure(List<AttemptId> lost, ShoalException cause) {
-        link.unregisterLost(handle, lost);
+    private RuntimeException fetchFailure(ShoalException cause) {
         return SparkApi.rethrow(new FetchFailedException(
-                null, handle.shuffleId(), -1, -1, slice.fromPartition(), cause.getMessage(), cause));
+                null, shape.shuffleId(), -1, -1, slice.fromPartition(), cause.getMessage(), cause));
     }
 }

@@ -28,7 +28,9 @@ interface Format {
 
     static Format of(Serializer serializer) {
         if (SparkApi.writesRows(serializer)) return new RowFormat(serializer);
-        return serializer.supportsRelocationOfSerializedObjects() ? new PairFormat(serializer) : new StreamFormat(serializer);
+        return serializer.supportsRelocationOfSerializedObjects()
+                ? new PairFormat(serializer)
+                : new StreamFormat(serializer);
     }
 
     /** How much of a writer's memory its encoder needs. */

@@ -43,7 +43,8 @@ final class MapOutputs {
                 .getMapSizesByExecutorId(
                         shuffleId, slice.fromMap(), slice.toMap(), slice.fromPartition(), slice.toPartition());
         List<Long> mapIds = new ArrayList<>();
-        while (byLocation.hasNext()) mapIds.add(((ShuffleBlockId) byLocation.next()._2().head()._1()).mapId());
+        while (byLocation.hasNext())
+            mapIds.add(((ShuffleBlockId) byLocation.next()._2().head()._1()).mapId());
         return mapIds.stream().sorted().map(MapOutputs::attemptOf).toList();
     }
 
@@ -58,7 +59,10 @@ final class MapOutputs {
     }
 
     static long[] winners(int shuffleId) {
-        return Arrays.stream(statuses(shuffleId)).filter(Objects::nonNull).mapToLong(MapStatus::mapId).toArray();
+        return Arrays.stream(statuses(shuffleId))
+                .filter(Objects::nonNull)
+                .mapToLong(MapStatus::mapId)
+                .toArray();
     }
 
     static void unregister(int shuffleId, long[] mapIds) {

@@ -49,7 +49,7 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
         Format format = Format.of(handle.dependency().serializer());
         long memoryBytes = settings.get(Keys.PUSH_MEMORY);
         long encoderBytes = format.encoderShare(memoryBytes);
-        writer = link.shuffleOf(handle)
+        writer = link.shuffleOf(handle.shape())
                 .writer(context.partitionId(), MapOutputs.attemptOf(mapId), memoryBytes - encoderBytes, task);
         encoder = format.encoder(new Format.Target(writer, task, encoderBytes, settings.get(Keys.BATCH_BYTES)));
     }
@@ -58,7 +58,10 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
     public void write(Iterator<Product2<K, V>> records) {
         ShuffleDependency<K, V, ?> dependency = handle.dependency();
         try {
-            writeAll(dependency.mapSideCombine() ? dependency.aggregator().get().combineValuesByKey(records, context) : records);
+            writeAll(
+                    dependency.mapSideCombine()
+                            ? dependency.aggregator().get().combineValuesByKey(records, context)
+                            : records);
             encoder.flush();
             sizes = writer.finish();
         } catch (ShoalException failure) {

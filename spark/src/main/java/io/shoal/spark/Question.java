@@ -7,7 +7,10 @@ sealed interface Question extends Serializable {
     String ENDPOINT = "shoal-driver";
 
     /** Gives the id of Shoal's shuffle, which is created if need be. {@code goneId} is one that the master denies. */
-    record Locate(int shuffleId, int maps, int partitions, String goneId) implements Question {}
+    record Locate(Shape shape, String goneId) implements Question {}
+
+    /** Gives the id, maps and partitions of each shuffle that the stage reads, if any map of it can rerun alone. */
+    record Inputs(int stageId) implements Question {}
 
     /** Gives the map ids of the outputs that Spark has registered. */
     record Winners(int shuffleId) implements Question {}

@@ -23,7 +23,11 @@ final class ReduceReader<K, C> implements ShuffleReader<K, C> {
     private final ShuffleReadMetricsReporter metrics;
 
     ReduceReader(
-            ShoalHandle<K, ?, C> handle, DriverLink link, Slice slice, TaskContext context, ShuffleReadMetricsReporter metrics) {
+            ShoalHandle<K, ?, C> handle,
+            DriverLink link,
+            Slice slice,
+            TaskContext context,
+            ShuffleReadMetricsReporter metrics) {
         this.handle = handle;
         this.link = link;
         this.slice = slice;
@@ -35,10 +39,13 @@ final class ReduceReader<K, C> implements ShuffleReader<K, C> {
     @Override
     public Iterator<Product2<K, C>> read() {
         ShuffleDependency<K, ?, C> dependency = handle.dependency();
-        var records = new FetchedRecords(handle, link, slice, attempts, new ReadTask(context, metrics));
+        var records = new FetchedRecords(
+                handle.shape(), link, slice, attempts, context.stageId(), new ReadTask(context, metrics));
         context.addTaskCompletionListener((TaskCompletionListener) ended -> records.close());
-        Iterator<Product2<K, C>> pairs = interruptible(counted(Format.of(dependency.serializer()).decode(records)));
-        if (dependency.aggregator().isDefined()) pairs = interruptible(combined(pairs, dependency.aggregator().get()));
+        Iterator<Product2<K, C>> pairs =
+                interruptible(counted(Format.of(dependency.serializer()).decode(records)));
+        if (dependency.aggregator().isDefined())
+            pairs = interruptible(combined(pairs, dependency.aggregator().get()));
         if (dependency.keyOrdering().isEmpty()) return pairs;
         return interruptible(SparkApi.newSorter(context, dependency).insertAllAndUpdateMetrics(pairs));
     }

@@ -69,6 +69,10 @@ record RowFormat(Serializer serializer) implements Format {
     /** Only the serializer knows the number of fields. It tells by reading a row of no bytes. */
     private Tuple2<Object, Object> emptyPair() {
         var lengthOfZero = new ByteArrayInputStream(new byte[Integer.BYTES]);
-        return serializer.newInstance().deserializeStream(lengthOfZero).asKeyValueIterator().next();
+        return serializer
+                .newInstance()
+                .deserializeStream(lengthOfZero)
+                .asKeyValueIterator()
+                .next();
     }
 }

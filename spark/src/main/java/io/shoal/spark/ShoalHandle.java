@@ -8,18 +8,17 @@ final class ShoalHandle<K, V, C> extends BaseShuffleHandle<K, V, C> {
     private static final long serialVersionUID = 1;
 
     /** The dependency's RDD does not travel to executors. */
-    private final int maps;
+    private final Shape shape;
 
     ShoalHandle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
         super(shuffleId, dependency);
-        maps = dependency.rdd().getNumPartitions();
+        shape = new Shape(
+                shuffleId,
+                dependency.rdd().getNumPartitions(),
+                dependency.partitioner().numPartitions());
     }
 
-    int maps() {
-        return maps;
-    }
-
-    int partitions() {
-        return dependency().partitioner().numPartitions();
+    Shape shape() {
+        return shape;
     }
 }

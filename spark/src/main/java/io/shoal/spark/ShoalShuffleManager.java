@@ -1,6 +1,7 @@
 package io.shoal.spark;
 
 import io.shoal.client.ShoalClient;
+import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
 import java.util.Optional;
 import org.apache.spark.ShuffleDependency;
@@ -30,7 +31,7 @@ public final class ShoalShuffleManager extends SortShuffleManager {
         if (isDriver) SparkSettings.prepare(conf);
         settings = SparkSettings.forClient(conf, isDriver);
         client = new ShoalClient(settings);
-        link = new DriverLink(client);
+        link = new DriverLink(client, settings.get(Keys.RPC_TIMEOUT));
         try {
             driver = isDriver ? Optional.of(new DriverService(client, settings, conf)) : Optional.empty();
         } catch (RuntimeException failure) {

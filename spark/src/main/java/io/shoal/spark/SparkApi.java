@@ -52,12 +52,17 @@ final class SparkApi {
     @SuppressWarnings("unchecked")
     static <K, C> ExternalSorter<K, C, C> newSorter(TaskContext context, ShuffleDependency<K, ?, C> dependency) {
         Object[] arguments = {
-            context, Option.empty(), Option.empty(), dependency.keyOrdering(), dependency.serializer(),
+            context,
+            Option.empty(),
+            Option.empty(),
+            dependency.keyOrdering(),
+            dependency.serializer(),
             CHECKSUM == null ? null : Array.newInstance(CHECKSUM, 0)
         };
         Constructor<?> constructor = ExternalSorter.class.getConstructors()[0];
         try {
-            return (ExternalSorter<K, C, C>) constructor.newInstance(Arrays.copyOf(arguments, constructor.getParameterCount()));
+            return (ExternalSorter<K, C, C>)
+                    constructor.newInstance(Arrays.copyOf(arguments, constructor.getParameterCount()));
         } catch (ReflectiveOperationException failure) {
             throw rethrow(failure);
         }

@@ -32,7 +32,8 @@ final class SparkSettings {
 
         String dataIo = ShoalShuffleDataIO.class.getName();
         if (!conf.setIfMissing(DATA_IO, dataIo).get(DATA_IO).strip().equals(dataIo)) {
-            throw refusal(DATA_IO + " is " + conf.get(DATA_IO) + ", which Shoal cannot use: remove it, or set it to " + dataIo);
+            throw refusal(DATA_IO + " is " + conf.get(DATA_IO) + ", which Shoal cannot use: remove it, or set it to "
+                    + dataIo);
         }
     }
 
@@ -50,11 +51,15 @@ final class SparkSettings {
         if (!conf.getBoolean("spark.shuffle.compress", true)) config.putIfAbsent(PREFIX + Keys.CODEC.name(), "none");
         Settings settings = Settings.parse(config);
         if (!settings.isSet(Keys.MASTER_ADDRESS) && !settings.isSet(Keys.MASTER_HOST)) {
-            throw refusal(PREFIX + Keys.MASTER_ADDRESS.name()
-                    + " is not set: set it to HOST:PORT of Shoal's master. \"shoal spark-conf\" prints every line needed");
+            throw refusal(
+                    PREFIX + Keys.MASTER_ADDRESS.name()
+                            + " is not set: set it to HOST:PORT of Shoal's master. \"shoal spark-conf\" prints every line needed");
         }
         if (isDriver && settings.isSet(Keys.WINNER_TIMEOUT)) {
-            LOG.warn("{}{} has no effect: Spark starts a read only when its maps are done", PREFIX, Keys.WINNER_TIMEOUT.name());
+            LOG.warn(
+                    "{}{} has no effect: Spark starts a read only when its maps are done",
+                    PREFIX,
+                    Keys.WINNER_TIMEOUT.name());
         }
         return settings;
     }

@@ -6,6 +6,7 @@ import java.io.ByteArrayInputStream;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.NoSuchElementException;
+import org.apache.spark.serializer.JavaSerializer;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.serializer.SerializerInstance;
@@ -16,7 +17,9 @@ import scala.collection.Iterator;
 /** For serializers, such as Java's, whose objects refer to earlier ones: a record is a whole stream of many pairs. */
 record StreamFormat(Serializer serializer) implements Format {
     /** About what an ObjectOutputStream takes. */
-    private static final int STREAM_BYTES = 3 * 1024;
+    private static final int JAVA_STREAM_BYTES = 3 * 1024;
+    /** An allowance for any other. Each of Kryo's has a whole Kryo, and a buffer of 64 KiB by default. */
+    private static final int OTHER_STREAM_BYTES = 256 * 1024;
 
     @Override
     public long encoderShare(long memoryBytes) {
@@ -25,7 +28,8 @@ record StreamFormat(Serializer serializer) implements Format {
 
     @Override
     public Encoder encoder(Target target) {
-        return new OpenStreams(serializer.newInstance(), target);
+        int streamBytes = serializer instanceof JavaSerializer ? JAVA_STREAM_BYTES : OTHER_STREAM_BYTES;
+        return new OpenStreams(serializer.newInstance(), streamBytes, target);
     }
 
     @Override
@@ -66,12 +70,14 @@ record StreamFormat(Serializer serializer) implements Format {
     /** Keeps a stream open for each partition, until it nearly fills a batch. */
     private static final class OpenStreams implements Encoder {
         private final SerializerInstance instance;
+        private final int streamBytes;
         private final Target target;
         private final Allowance memory;
         private final Map<Integer, OpenStream> streams = new HashMap<>();
 
-        OpenStreams(SerializerInstance instance, Target target) {
+        OpenStreams(SerializerInstance instance, int streamBytes, Target target) {
             this.instance = instance;
+            this.streamBytes = streamBytes;
             this.target = target;
             memory = new Allowance(target.task(), target.memoryBytes());
         }
@@ -80,7 +86,7 @@ record StreamFormat(Serializer serializer) implements Format {
         public void write(int partition, Object key, Object value) {
             OpenStream open = streams.computeIfAbsent(partition, absent -> new OpenStream(instance));
             open.stream.writeKey(key, ANY).writeValue(value, ANY);
-            long growth = STREAM_BYTES + open.bytes.capacity() - open.countedBytes;
+            long growth = streamBytes + open.bytes.capacity() - open.countedBytes;
             if (open.bytes.size() >= target.batchBytes() * 7 / 8) end(partition, streams.remove(partition));
             else if (memory.tryUse(growth)) open.countedBytes += growth;
             else flush();

@@ -26,7 +26,8 @@ public final class TeraSort {
         String[] columns = IntStream.range(0, COLUMNS)
                 .mapToObj(column -> "xxhash64(id * " + COLUMNS + " + " + column + ") AS c" + column)
                 .toArray(String[]::new);
-        List<Partition> partitions = spark.range(0, args.get("rows").asLong(), 1, args.get("maps").asInt())
+        List<Partition> partitions = spark.range(
+                        0, args.get("rows").asLong(), 1, args.get("maps").asInt())
                 .selectExpr(columns)
                 .repartitionByRange(args.get("partitions").asInt(), functions.col("c0"))
                 .sortWithinPartitions("c0")

@@ -39,7 +39,9 @@ public record Dataset(int maps, int partitions, int records, int recordBytes, in
                 int index = (taken.merge(map, 1, Integer::sum) - 1) * partitions + partition;
                 int start = start(map, index);
                 int end = reader.offset() + reader.length();
-                if (index >= records || !Arrays.equals(reader.array(), reader.offset(), end, NOISE, start, start + length(map, index))) {
+                if (index >= records
+                        || !Arrays.equals(
+                                reader.array(), reader.offset(), end, NOISE, start, start + length(map, index))) {
                     throw new AssertionError("record " + index + " of map " + map + " is wrong");
                 }
             }

@@ -41,7 +41,8 @@ public final class Peer {
         try {
             return Map.of("value", run(step));
         } catch (DataLostException loss) {
-            List<Integer> maps = loss.attempts().stream().map(winners::indexOf).sorted().toList();
+            List<Integer> maps =
+                    loss.attempts().stream().map(winners::indexOf).sorted().toList();
             return Map.of("error", Map.of("code", loss.code(), "maps", maps));
         } catch (ShoalException failure) {
             return Map.of("error", Map.of("code", failure.code(), "message", failure.getMessage()));
@@ -58,7 +59,8 @@ public final class Peer {
                 writer = shuffle.writer(map, attempt, 8 << 20, Task.NONE);
             }
             case "write" -> {
-                data.write(writer, map, step.path("from").asInt(0), step.path("to").asInt(data.records()));
+                data.write(
+                        writer, map, step.path("from").asInt(0), step.path("to").asInt(data.records()));
                 writer.spill();
             }
             case "commit" -> {
@@ -82,6 +84,7 @@ public final class Peer {
         data = JSON.convertValue(step.get("data"), Dataset.class);
         shuffle = step.has("id")
                 ? client.openShuffle(step.get("id").asText())
-                : client.joinApplication(UUID.randomUUID().toString(), "java").createShuffle(data.maps(), data.partitions());
+                : client.joinApplication(UUID.randomUUID().toString(), "java")
+                        .createShuffle(data.maps(), data.partitions());
     }
 }

@@ -25,13 +25,13 @@ final class Pipelines {
     private Pipelines() {}
 
     static JavaPairRDD<Long, byte[]> build(SparkSession spark, Plan plan) {
-        JavaRDD<Long> ids =
-                switch (plan.shape()) {
-                    case PLAIN -> ids(spark, plan);
-                    case BARRIER -> inBarrier(ids(spark, plan));
-                    case INDETERMINATE -> scatter(ids(spark, plan), plan);
-                    case RANDOM_SQL -> scatterInSql(spark, plan);
-                };
+        JavaRDD<Long> ids = switch (plan.shape()) {
+            case PLAIN -> ids(spark, plan);
+            case BARRIER -> inBarrier(ids(spark, plan));
+            case UNION -> unionOfShuffles(spark, plan);
+            case INDETERMINATE -> scatter(ids(spark, plan), plan);
+            case RANDOM_SQL -> scatterInSql(spark, plan);
+        };
         return ids.mapToPair(Tally::stamped).partitionBy(new HashPartitioner(plan.partitions()));
     }
 
@@ -44,6 +44,16 @@ final class Pipelines {
                             Stage.MAP,
                             LongStream.range(first, first + plan.records()).iterator());
                 });
+    }
+
+    private static JavaRDD<Long> unionOfShuffles(SparkSession spark, Plan plan) {
+        return IntStream.range(0, plan.maps())
+                .mapToObj(map -> ids(spark, plan)
+                        .filter(id -> id / plan.records() == map)
+                        .repartition(1))
+                .reduce(JavaRDD::union)
+                .orElseThrow()
+                .mapPartitions(ids -> plan.gated(Stage.MIDDLE, ids));
     }
 
     private static JavaRDD<Long> inBarrier(JavaRDD<Long> ids) {

@@ -10,11 +10,12 @@ import org.apache.spark.TaskContext;
  *
  * @param records how many each map writes
  */
-record Plan(String name, Shape shape, int maps, int records, int partitions, List<Gate> gates)
-        implements Serializable {
+record Plan(String name, Shape shape, int maps, int records, int partitions, List<Gate> gates) implements Serializable {
     enum Shape {
         PLAIN,
         BARRIER,
+        /** A shuffle for each map, all read by one stage, and none of its tasks reads two. */
+        UNION,
         /** A first shuffle by random keys, which tells Spark that it is indeterminate. */
         INDETERMINATE,
         /** A first shuffle by random keys in SQL, which only a row checksum can give away. */

@@ -17,6 +17,7 @@ import org.apache.spark.sql.streaming.StreamingQuery;
 
 /** A stream of consecutive numbers, shuffled once in each micro-batch, that moves only when the test says so. */
 public final class Streaming {
+    private static final long POLL_MS = 50;
     private static final Semaphore ALLOWED = new Semaphore(0);
     private static final BlockingQueue<List<Long>> FINISHED = new LinkedBlockingQueue<>();
 
@@ -35,7 +36,9 @@ public final class Streaming {
                 .repartition(2, functions.col("value"))
                 .as(Encoders.LONG())
                 .writeStream()
-                .option("checkpointLocation", "plain://" + args.get("checkpoints").asText())
+                .option(
+                        "checkpointLocation",
+                        "plain://" + args.get("checkpoints").asText())
                 .foreachBatch((VoidFunction2<Dataset<Long>, Long>) (batch, id) -> {
                     ALLOWED.acquire();
                     FINISHED.add(batch.collectAsList().stream().sorted().toList());
@@ -43,17 +46,18 @@ public final class Streaming {
                 .start();
     }
 
-    /** Runs some more micro-batches, and gives the numbers of each. */
+    /** Runs some more micro-batches, and gives the numbers of each once the query is at rest again. */
     public static List<List<Long>> advance(SparkSession spark, JsonNode args) throws InterruptedException {
         int count = args.get("batches").asInt();
         ALLOWED.release(count);
         List<List<Long>> batches = new ArrayList<>();
-        while (batches.size() < count) {
-            List<Long> batch = FINISHED.poll(1, TimeUnit.SECONDS);
+        while (batches.size() < count || !ALLOWED.hasQueuedThreads()) {
+            List<Long> batch = FINISHED.poll(POLL_MS, TimeUnit.MILLISECONDS);
             if (batch != null) {
                 batches.add(batch);
             } else if (query.exception().isDefined()) {
-                throw new IllegalStateException("the query failed", query.exception().get());
+                throw new IllegalStateException(
+                        "the query failed", query.exception().get());
             }
         }
         return batches;

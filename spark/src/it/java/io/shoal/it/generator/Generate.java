@@ -100,7 +100,9 @@ public final class Generate {
             case IDENTIFIER -> "bigint";
             case INTEGER -> "int";
             case DATE -> "date";
-            case DECIMAL -> "decimal(" + type.getPrecision().orElseThrow() + "," + type.getScale().orElseThrow() + ")";
+            case DECIMAL ->
+                "decimal(" + type.getPrecision().orElseThrow() + ","
+                        + type.getScale().orElseThrow() + ")";
             case CHAR, VARCHAR, TIME -> "string";
         };
     }

@@ -27,10 +27,12 @@ public final class Queries {
     /** The settings in {@code conf} last for this query only. */
     public static Answer run(SparkSession spark, JsonNode args) {
         JsonNode conf = args.path("conf");
-        conf.fieldNames().forEachRemaining(key -> spark.conf().set(key, conf.get(key).asText()));
+        conf.fieldNames()
+                .forEachRemaining(key -> spark.conf().set(key, conf.get(key).asText()));
         try {
             Dataset<Row> query = spark.sql(args.get("sql").asText());
-            List<String> rows = query.collectAsList().stream().map(row -> row.mkString("|")).toList();
+            List<String> rows =
+                    query.collectAsList().stream().map(row -> row.mkString("|")).toList();
             Answer answer = new Answer(rows, new ArrayList<>(), new ArrayList<>());
             describe(query.queryExecution().executedPlan(), answer);
             return answer;

@@ -63,7 +63,8 @@ public final class Driver {
     private synchronized void open(JsonNode settings) {
         close();
         SparkConf conf = new SparkConf();
-        settings.fieldNames().forEachRemaining(key -> conf.set(key, settings.get(key).asText()));
+        settings.fieldNames()
+                .forEachRemaining(key -> conf.set(key, settings.get(key).asText()));
         session = SparkSession.builder().config(conf).getOrCreate();
         TaskLog.attach(session);
     }

@@ -60,6 +60,7 @@ public final class ConnectionPool implements AutoCloseable {
         if (known != null && known.isOpen()) return known;
         connections.values().removeIf(connection -> !connection.isOpen());
         HostAndPort address = HostAndPort.fromParts(lane.host, lane.port);
-        return connections.computeIfAbsent(lane, absent -> new DataConnection(template, threads.next(), address, spares));
+        return connections.computeIfAbsent(
+                lane, absent -> new DataConnection(template, threads.next(), address, spares));
     }
 }

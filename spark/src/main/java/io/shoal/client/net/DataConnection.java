@@ -64,14 +64,16 @@ public final class DataConnection {
         this.loop = loop;
         // A name is looked up here, so that a slow resolver cannot hold up the event loop.
         var resolved = new InetSocketAddress(address.getHost(), address.getPort());
-        ChannelFuture connecting = template.clone(loop).handler(new Receiver(spares)).connect(resolved);
+        ChannelFuture connecting =
+                template.clone(loop).handler(new Receiver(spares)).connect(resolved);
         channel = connecting.channel();
         connecting.addListener(connected -> {
             if (connected.isSuccess()) channel.flush();
             else fail(broken(connected.cause()));
         });
         send(Frame.HELLO, 0, Hello.newBuilder().setVersion(Frame.VERSION).build(), List.of());
-        Future<?> ticker = loop.scheduleWithFixedDelay(this::tick, TICK.toMillis(), TICK.toMillis(), TimeUnit.MILLISECONDS);
+        Future<?> ticker =
+                loop.scheduleWithFixedDelay(this::tick, TICK.toMillis(), TICK.toMillis(), TimeUnit.MILLISECONDS);
         channel.closeFuture().addListener(closed -> ticker.cancel(false));
     }
 
@@ -131,7 +133,8 @@ public final class DataConnection {
             if (request != null) request.reply.complete(frame);
         } else {
             Failure refusal = Reply.of(frame, Failure.parser()).message();
-            var error = new ShoalException(Code.named(refusal.getCode()), "worker " + address + ": " + refusal.getMessage());
+            var error = new ShoalException(
+                    Code.named(refusal.getCode()), "worker " + address + ": " + refusal.getMessage());
             Pending request = pending.remove(frame.id());
             if (request != null) request.reply.completeExceptionally(error);
             else if (frame.id() == 0) fail(error.code() == Code.UNSUPPORTED ? error : broken(error));
@@ -143,7 +146,8 @@ public final class DataConnection {
         heard = false;
         if (silentTicks == 1) tell(Frame.PING, Empty.getDefaultInstance());
         if (silentTicks >= SILENT_TICKS) {
-            fail(new ConnectionException(address, "silent for " + Waiting.seconds(TICK.multipliedBy(SILENT_TICKS)), true));
+            fail(new ConnectionException(
+                    address, "silent for " + Waiting.seconds(TICK.multipliedBy(SILENT_TICKS)), true));
         }
         for (Pending request : pending.values()) {
             if (TICK.multipliedBy(request.ticks++).compareTo(request.timeout) < 0) continue;
@@ -152,7 +156,8 @@ public final class DataConnection {
     }
 
     private ConnectionException broken(Throwable cause) {
-        return new ConnectionException(address, cause.getMessage() == null ? cause.toString() : cause.getMessage(), false);
+        return new ConnectionException(
+                address, cause.getMessage() == null ? cause.toString() : cause.getMessage(), false);
     }
 
     private void fail(ShoalException error) {

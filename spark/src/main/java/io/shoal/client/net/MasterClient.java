@@ -88,7 +88,8 @@ public final class MasterClient implements AutoCloseable {
     private ShoalException explain(StatusRuntimeException failure, int index) {
         if (Thread.currentThread().isInterrupted()) return Waiting.interrupted(failure);
         Status status = failure.getStatus();
-        String code = failure.getTrailers() == null ? null : failure.getTrailers().get(CODE);
+        String code =
+                failure.getTrailers() == null ? null : failure.getTrailers().get(CODE);
         if (code != null) return new ShoalException(Code.named(code), status.getDescription());
         if (status.getCode() == Status.Code.UNIMPLEMENTED) {
             String what = addresses.get(index) + " is not a Shoal master, or is older than this client: ";
@@ -97,7 +98,9 @@ public final class MasterClient implements AutoCloseable {
         // Left alone, gRPC would wait up to two minutes before it dials again.
         channels.get(index).resetConnectBackoff();
         current.compareAndSet(index, (index + 1) % channels.size());
-        String reason = status.getCause() == null ? status.getDescription() : status.getCause().getMessage();
+        String reason = status.getCause() == null
+                ? status.getDescription()
+                : status.getCause().getMessage();
         return new ShoalException(
                 Code.UNAVAILABLE, "cannot reach the master at " + addresses.get(index) + ": " + reason);
     }

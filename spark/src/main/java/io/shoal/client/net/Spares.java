@@ -12,9 +12,11 @@ import java.util.stream.Stream;
 public final class Spares {
     private static final int SMALLEST_BYTES = 16 * 1024;
 
-    private final long limitBytes = Math.min(64L * Limits.MIB, Runtime.getRuntime().maxMemory() / 16);
+    private final long limitBytes =
+            Math.min(64L * Limits.MIB, Runtime.getRuntime().maxMemory() / 16);
     /** By the logarithm of their size. */
-    private final List<ArrayDeque<byte[]>> shelves = Stream.generate(ArrayDeque<byte[]>::new).limit(Integer.SIZE).toList();
+    private final List<ArrayDeque<byte[]>> shelves =
+            Stream.generate(ArrayDeque<byte[]>::new).limit(Integer.SIZE).toList();
 
     private long heldBytes;
 
@@ -36,7 +38,8 @@ public final class Spares {
         synchronized (this) {
             // Sizes that were wanted earlier make way for those that are wanted now.
             for (ArrayDeque<byte[]> shelf : shelves) {
-                while (heldBytes + array.length > limitBytes && !shelf.isEmpty()) heldBytes -= shelf.removeLast().length;
+                while (heldBytes + array.length > limitBytes && !shelf.isEmpty())
+                    heldBytes -= shelf.removeLast().length;
             }
             shelves.get(Integer.numberOfTrailingZeros(array.length)).push(array);
             heldBytes += array.length;

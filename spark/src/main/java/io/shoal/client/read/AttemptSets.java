@@ -8,8 +8,11 @@ import java.util.List;
 
 /** Recent sets of one shuffle's attempts. Most of its readers name the same, so it is built and sent just once. */
 public final class AttemptSets {
-    private final Cache<List<AttemptId>, Attempts> recent =
-            CacheBuilder.newBuilder().maximumSize(4).concurrencyLevel(1).softValues().build();
+    private final Cache<List<AttemptId>, Attempts> recent = CacheBuilder.newBuilder()
+            .maximumSize(4)
+            .concurrencyLevel(1)
+            .softValues()
+            .build();
 
     public Attempts of(List<AttemptId> attempts) {
         Limits.check("the number of attempts", attempts.size(), 0, Limits.MAX_MAPS);

@@ -41,7 +41,8 @@ final class BatchStream implements AutoCloseable {
                 cursor = openCursor();
             } else if (unknown < to) {
                 range = reading.view().rangeOf(unknown);
-                counters = Manifests.gather(reading, range, unknown, Math.min(to, reading.view().endOf(range)));
+                counters = Manifests.gather(
+                        reading, range, unknown, Math.min(to, reading.view().endOf(range)));
                 unknown = counters.to();
             } else {
                 return null;

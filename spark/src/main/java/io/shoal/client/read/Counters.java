@@ -30,7 +30,8 @@ final class Counters {
     Counters(List<ManifestReply> answers, int attempts, int from, int to) {
         this.from = from;
         this.to = to;
-        long[] all = new long[answers.stream().mapToInt(ManifestReply::getPartitionsCount).sum()];
+        long[] all = new long
+                [answers.stream().mapToInt(ManifestReply::getPartitionsCount).sum()];
         int count = 0;
         for (ManifestReply answer : answers) {
             for (int at = 0; at < answer.getPartitionsCount(); at++) {

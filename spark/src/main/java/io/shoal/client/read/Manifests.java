@@ -29,7 +29,12 @@ final class Manifests {
             query.setKey(source.key()).setAttempts(attempts.nameFor(source.endpoint()));
             try {
                 ManifestReply answer = reading.await(source.connection()
-                                .request(Frame.MANIFESTS, query.build(), List.of(), ManifestReply.parser(), reading.timeout()))
+                                .request(
+                                        Frame.MANIFESTS,
+                                        query.build(),
+                                        List.of(),
+                                        ManifestReply.parser(),
+                                        reading.timeout()))
                         .message();
                 if (answer.getCoveredCount() == 0) continue;
                 walk.advanced();
@@ -41,7 +46,8 @@ final class Manifests {
                 walk.failed(error);
             }
         }
-        return new Counters(answers, attempts.size(), from, query.getPartitions().getTo());
+        return new Counters(
+                answers, attempts.size(), from, query.getPartitions().getTo());
     }
 
     static Interval span(int from, int to) {

@@ -16,7 +16,7 @@ record Reading(ShuffleView view, Attempts attempts, Task task) {
     <T> T await(Future<T> reply) {
         long started = System.nanoTime();
         try {
-            return Waiting.join(reply);
+            return Waiting.join(reply, task::checkCancelled);
         } finally {
             task.waited(System.nanoTime() - started);
         }

@@ -136,7 +136,7 @@ final class RecordDecoder {
     private ShoalException malformed(String why) {
         return new ShoalException(
                 Code.UNSUPPORTED,
-                "cannot decode batch %d of map %d in partition %d: %s".formatted(
-                        header.number(), header.map(), header.partition(), why));
+                "cannot decode batch %d of map %d in partition %d: %s"
+                        .formatted(header.number(), header.map(), header.partition(), why));
     }
 }

@@ -13,7 +13,7 @@ import java.util.List;
 final class Stall {
     private static final long MAX_PAUSE_MS = 1000;
     /** A verification reads the range back, so the next one waits this many times as long as it took. */
-    private static final int VERIFY_SPACING = 5;
+    static final int VERIFY_SPACING = 5;
 
     private final Reading reading;
     private final int range;
@@ -41,7 +41,7 @@ final class Stall {
     private void consultMaster(String problem) {
         ShuffleView view = reading.view();
         long askedAt = Waiting.now();
-        Verdict verdict = view.verify(List.of(range), reading.attempts().bytes());
+        Verdict verdict = view.verify(List.of(range), reading.attempts().bytes(), reading.task());
         if (!verdict.lost().isEmpty()) throw new DataLostException(view.id(), verdict.lost());
         view.glance();
         long tookMs = Waiting.now() - askedAt;
@@ -56,9 +56,10 @@ final class Stall {
         if (askedAt < deadline) return;
         throw new ShoalException(
                 Code.UNAVAILABLE,
-                "a read of shuffle %s has made no progress in %s (rss.fetch.chunk.timeout): %s".formatted(
-                        view.id(),
-                        Waiting.seconds(Duration.ofMillis(askedAt - since)),
-                        verdict.waitingFor().stream().findFirst().orElse(problem)));
+                "a read of shuffle %s has made no progress in %s (rss.fetch.chunk.timeout): %s"
+                        .formatted(
+                                view.id(),
+                                Waiting.seconds(Duration.ofMillis(askedAt - since)),
+                                verdict.waitingFor().stream().findFirst().orElse(problem)));
     }
 }

@@ -29,16 +29,21 @@ public final class Winners {
         while (true) {
             WatchShuffleReply reply = view.session()
                     .master()
-                    .callSlow(MasterGrpc.getWatchShuffleMethod(), request.build(), Duration.ofMillis(request.getWaitMs()));
+                    .callSlow(
+                            MasterGrpc.getWatchShuffleMethod(),
+                            request.build(),
+                            Duration.ofMillis(request.getWaitMs()));
             for (Winner winner : reply.getWinnersList()) {
                 if (winner.getLost()) winners.remove(winner.getMap());
                 else winners.put(winner.getMap(), AttemptId.parse(winner.getAttempt()));
                 deadline = Waiting.now() + timeout.toMillis();
             }
-            if (!reply.getMore() && reply.hasMaps() && winners.size() == reply.getMaps()) return List.copyOf(winners.values());
+            if (!reply.getMore() && reply.hasMaps() && winners.size() == reply.getMaps())
+                return List.copyOf(winners.values());
             long leftMs = Math.max(0, deadline - Waiting.now());
             if (leftMs == 0 && !reply.getMore()) {
-                String stuck = "no further map of shuffle " + view.id() + " has committed in " + Waiting.seconds(timeout);
+                String stuck =
+                        "no further map of shuffle " + view.id() + " has committed in " + Waiting.seconds(timeout);
                 throw new ShoalException(Code.MAPS_PENDING, stuck + " (rss.stage.end.timeout)");
             }
             request.setWinnersFrom(request.getWinnersFrom() + reply.getWinnersCount())

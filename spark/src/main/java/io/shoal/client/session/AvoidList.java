@@ -32,7 +32,9 @@ public final class AvoidList {
     /** When it failed, or 0 if it is not avoided. */
     public long since(Endpoint endpoint) {
         Failure failure = failures.get(endpoint.getWorker());
-        return failure == null || isOver(failure) || !failure.incarnation.equals(endpoint.getIncarnation()) ? 0 : failure.at;
+        return failure == null || isOver(failure) || !failure.incarnation.equals(endpoint.getIncarnation())
+                ? 0
+                : failure.at;
     }
 
     /** {@code known} are current endpoints, by which workers that have restarted are told. */

@@ -31,7 +31,8 @@ public final class Lease implements AutoCloseable {
         for (long pauseMs = firstMs; ; ) {
             try {
                 Waiting.sleep(pauseMs);
-                pauseMs = master.call(MasterGrpc.getRenewApplicationMethod(), application).getRenewEveryMs();
+                pauseMs = master.call(MasterGrpc.getRenewApplicationMethod(), application)
+                        .getRenewEveryMs();
             } catch (ShoalException failure) {
                 if (failure.code() == Code.ABORTED || failure.code() == Code.CLOSED) return;
                 LOG.warn("Shoal's application was not renewed: {}", failure.getMessage());

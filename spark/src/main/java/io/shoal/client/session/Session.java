@@ -61,7 +61,8 @@ public final class Session implements AutoCloseable {
             try {
                 return master.call(method, request);
             } catch (ShoalException failure) {
-                if (failure.code() != Code.NO_CAPACITY || retries >= settings.get(Keys.PLACEMENT_RETRIES)) throw failure;
+                if (failure.code() != Code.NO_CAPACITY || retries >= settings.get(Keys.PLACEMENT_RETRIES))
+                    throw failure;
             }
             Waiting.sleep(PLACEMENT_PAUSE_MS);
         }

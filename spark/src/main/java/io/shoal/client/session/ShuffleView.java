@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.Task;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.wire.Digests;
 import io.shoal.protocol.Endpoint;
@@ -107,15 +108,20 @@ public final class ShuffleView {
                 .setWinnersFrom(Integer.MAX_VALUE)
                 .setLayoutVersion(version());
         try {
-            learn(session.master().callOnce(MasterGrpc.getWatchShuffleMethod(), request.build(), GLANCE_MS).getLayout());
+            learn(session.master()
+                    .callOnce(MasterGrpc.getWatchShuffleMethod(), request.build(), GLANCE_MS)
+                    .getLayout());
         } catch (ShoalException failure) {
             if (failure.code() != Code.UNAVAILABLE) throw failure;
         }
     }
 
-    public Verdict verify(List<Integer> ranges, ByteString attempts) {
-        var request = VerifyRequest.newBuilder().setShuffle(id()).addAllRanges(ranges).setAttempts(attempts);
-        VerifyReply reply = session.master().callSlow(MasterGrpc.getVerifyMethod(), request.build(), VERIFY_WORK);
+    public Verdict verify(List<Integer> ranges, ByteString attempts, Task task) {
+        var request =
+                VerifyRequest.newBuilder().setShuffle(id()).addAllRanges(ranges).setAttempts(attempts);
+        VerifyReply reply = Waiting.checking(
+                task::checkCancelled,
+                () -> session.master().callSlow(MasterGrpc.getVerifyMethod(), request.build(), VERIFY_WORK));
         return new Verdict(Digests.split(reply.getLostAttempts()), reply.getWaitingForList(), reply.getPatienceMs());
     }
 
@@ -145,10 +151,13 @@ public final class ShuffleView {
                 .flatMap(List::stream)
                 .flatMap(location -> location.getCopiesList().stream())
                 .toList();
-        var request = ReviveRequest.newBuilder().setShuffle(id()).addAllAvoid(session.avoided().workers(known));
+        var request = ReviveRequest.newBuilder()
+                .setShuffle(id())
+                .addAllAvoid(session.avoided().workers(known));
         failedEpochs.forEach((range, epoch) -> {
             Location newest = newest(range);
-            request.addFailed(RangeEpoch.newBuilder().setRange(range).setEpoch(isSuspect(newest) ? newest.getEpoch() : epoch));
+            request.addFailed(
+                    RangeEpoch.newBuilder().setRange(range).setEpoch(isSuspect(newest) ? newest.getEpoch() : epoch));
         });
         return request.build();
     }

@@ -37,7 +37,8 @@ final class AddressTypes {
 
     private static Optional<List<HostAndPort>> addresses(String text) {
         List<String> parts = Splitter.on(',').trimResults().omitEmptyStrings().splitToList(text);
-        List<HostAndPort> all = parts.stream().flatMap(part -> address(part).stream()).toList();
+        List<HostAndPort> all =
+                parts.stream().flatMap(part -> address(part).stream()).toList();
         return !all.isEmpty() && all.size() == parts.size() ? Optional.of(all) : Optional.empty();
     }
 }

@@ -30,6 +30,7 @@ public final class Key<T> {
                 .apply(text.strip())
                 .orElseThrow(() -> new ShoalException(
                         Code.INVALID_CONFIG,
-                        "%s is \"%s\": expected %s, such as %s".formatted(typedName, text, type.expected(), defaultText)));
+                        "%s is \"%s\": expected %s, such as %s"
+                                .formatted(typedName, text, type.expected(), defaultText)));
     }
 }

@@ -45,13 +45,18 @@ public final class Settings {
         List<HostAndPort> typed = isSet(Keys.MASTER_ADDRESS)
                 ? get(Keys.MASTER_ADDRESS)
                 : List.of(HostAndPort.fromHost(get(Keys.MASTER_HOST)));
-        return typed.stream().map(one -> one.withDefaultPort(get(Keys.MASTER_PORT))).toList();
+        return typed.stream()
+                .map(one -> one.withDefaultPort(get(Keys.MASTER_PORT)))
+                .toList();
     }
 
     private void take(String name, String text) {
         Key<?> key = KNOWN.get(fold(name));
         if (key == null) {
-            LOG.warn("{} is no setting of Shoal's client, and has no effect; the nearest is rss.{}", name, nearest(name));
+            LOG.warn(
+                    "{} is no setting of Shoal's client, and has no effect; the nearest is rss.{}",
+                    name,
+                    nearest(name));
             return;
         }
         Object value = key.parse(name, text);
@@ -88,8 +93,8 @@ public final class Settings {
     }
 
     private static String nearest(String name) {
-        Comparator<Key<?>> byDistance =
-                Comparator.comparing(key -> LevenshteinDistance.getDefaultInstance().apply(fold(name), fold(key.name())));
+        Comparator<Key<?>> byDistance = Comparator.comparing(
+                key -> LevenshteinDistance.getDefaultInstance().apply(fold(name), fold(key.name())));
         return Collections.min(KNOWN.values(), byDistance).name();
     }
 }

@@ -19,8 +19,8 @@ import java.util.regex.Pattern;
  */
 record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
     private static final Pattern QUANTITY = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*([a-z]*)");
-    private static final Map<String, Long> SIZE_UNITS = Map.of(
-            "ti?b?", 1L << 40, "gi?b?", 1L << 30, "mi?b?", 1L << 20, "ki?b?", 1L << 10, "|b|bytes?", 1L);
+    private static final Map<String, Long> SIZE_UNITS =
+            Map.of("ti?b?", 1L << 40, "gi?b?", 1L << 30, "mi?b?", 1L << 20, "ki?b?", 1L << 10, "|b|bytes?", 1L);
     private static final Map<String, Long> DURATION_UNITS = Map.of(
             "d|days?", 86_400_000L,
             "h|hrs?|hours?", 3_600_000L,
@@ -31,7 +31,9 @@ record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
 
     static final ValueType<Boolean> FLAG = new ValueType<>(
             "true or false",
-            text -> Optional.of(text).filter(one -> one.matches("(?i)true|false")).map(Boolean::parseBoolean));
+            text -> Optional.of(text)
+                    .filter(one -> one.matches("(?i)true|false"))
+                    .map(Boolean::parseBoolean));
 
     static ValueType<Long> size(String min, String max) {
         long least = quantity(min, SIZE_UNITS).orElseThrow();
@@ -60,10 +62,14 @@ record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
     }
 
     static <E extends Enum<E>> ValueType<E> oneOf(E[] choices) {
-        List<String> names = Arrays.stream(choices).map(one -> one.name().toLowerCase(Locale.ROOT)).toList();
+        List<String> names = Arrays.stream(choices)
+                .map(one -> one.name().toLowerCase(Locale.ROOT))
+                .toList();
         return new ValueType<>(
                 "one of " + String.join(", ", names),
-                text -> Arrays.stream(choices).filter(one -> one.name().equalsIgnoreCase(text)).findFirst());
+                text -> Arrays.stream(choices)
+                        .filter(one -> one.name().equalsIgnoreCase(text))
+                        .findFirst());
     }
 
     private static Optional<Long> quantity(String text, Map<String, Long> units) {

@@ -14,7 +14,10 @@ public final class Digests {
     private Digests() {}
 
     public static String of(ByteString bytes) {
-        return Hashing.sha256().hashBytes(bytes.asReadOnlyByteBuffer()).toString().substring(0, 32);
+        return Hashing.sha256()
+                .hashBytes(bytes.asReadOnlyByteBuffer())
+                .toString()
+                .substring(0, 32);
     }
 
     public static ByteString join(List<AttemptId> attempts) {

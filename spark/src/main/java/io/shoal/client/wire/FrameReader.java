@@ -27,7 +27,8 @@ public final class FrameReader {
         while (fill(prefix, input)) {
             if (message == null) begin();
             if (!fill(message, input) || !fill(payload, input)) return;
-            var frame = new Frame(prefix.getInt(0), prefix.getInt(4), message.array(), payload.array(), payload.limit());
+            var frame =
+                    new Frame(prefix.getInt(0), prefix.getInt(4), message.array(), payload.array(), payload.limit());
             prefix.clear();
             message = null;
             payload = null;

@@ -62,7 +62,8 @@ public final class AttemptWriter implements Writer {
         });
 
         WriterMode mode = settings.get(Keys.WRITER_MODE);
-        boolean hash = mode == WriterMode.AUTO ? (long) partitions * batchBytes <= memoryBytes / 2 : mode == WriterMode.HASH;
+        boolean hash =
+                mode == WriterMode.AUTO ? (long) partitions * batchBytes <= memoryBytes / 2 : mode == WriterMode.HASH;
         collector = hash
                 ? new HashCollector(sealer, collectorMemory, view.session().spares())
                 : new SortCollector(sealer, collectorMemory, view.session().spares());
@@ -74,7 +75,8 @@ public final class AttemptWriter implements Writer {
         Objects.checkFromIndexSize(offset, length, record.length);
         if (length > Limits.MAX_RECORD_BYTES) {
             throw new ShoalException(
-                    Code.LIMIT_EXCEEDED, "a record has " + length + " bytes, and the limit is " + Limits.MAX_RECORD_BYTES);
+                    Code.LIMIT_EXCEEDED,
+                    "a record has " + length + " bytes, and the limit is " + Limits.MAX_RECORD_BYTES);
         }
         begin();
         collector.write(partition, record, offset, length);
@@ -98,8 +100,12 @@ public final class AttemptWriter implements Writer {
             pusher.drain();
             // Every range gets a manifest, since to a reader no manifest never means empty.
             for (int range = 0; range < pusher.ranges(); range++) {
-                Manifest.Builder manifest = tallies.manifest(range * view.shape().getRangeSize(), view.endOf(range));
-                pusher.enqueue(range, sealer.sealManifest(manifest.addAllStreams(pusher.lengths(range)).build()));
+                Manifest.Builder manifest =
+                        tallies.manifest(range * view.shape().getRangeSize(), view.endOf(range));
+                pusher.enqueue(
+                        range,
+                        sealer.sealManifest(
+                                manifest.addAllStreams(pusher.lengths(range)).build()));
             }
             pusher.drain();
             releaseMemory();
@@ -117,7 +123,10 @@ public final class AttemptWriter implements Writer {
                 .setAttempt(attempt.toString())
                 .setFingerprint(tallies.fingerprint())
                 .setAllowChange(allowChange);
-        boolean won = view.session().master().call(MasterGrpc.getCommitMethod(), request.build()).getWon();
+        boolean won = view.session()
+                .master()
+                .call(MasterGrpc.getCommitMethod(), request.build())
+                .getWon();
         if (!won) pusher.discard();
         return won;
     }
@@ -132,7 +141,8 @@ public final class AttemptWriter implements Writer {
 
     private void begin() {
         if (state != State.OPEN) {
-            throw new ShoalException(Code.CLOSED, "this attempt at map " + map + " of shuffle " + view.id() + " has ended");
+            throw new ShoalException(
+                    Code.CLOSED, "this attempt at map " + map + " of shuffle " + view.id() + " has ended");
         }
         state = State.ENDED;
     }

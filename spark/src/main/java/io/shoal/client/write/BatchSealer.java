@@ -90,7 +90,9 @@ final class BatchSealer {
         int kind = options.envelope.isPresent() ? Batch.WRAPPED : Batch.RECORDS;
         var header = new Batch.Header(
                 options.attempt, options.map, partition, number, records, length, codec.ordinal(), fragment, kind);
-        Batch batch = codec == Codec.LZ4 ? new Batch(header, packed, 0, packedLength) : new Batch(header, raw, offset, length);
+        Batch batch = codec == Codec.LZ4
+                ? new Batch(header, packed, 0, packedLength)
+                : new Batch(header, raw, offset, length);
         if (kind == Batch.WRAPPED) batch = wrap(batch, options.envelope.get());
 
         tally.storedBytes += batch.sizeBytes();

@@ -104,7 +104,8 @@ final class Pusher {
             task.checkCancelled();
             pump();
             long wakeAt = Math.min(deadline + 1, Waiting.now() + CANCEL_CHECK_MS);
-            for (RangeStream stream : active) if (stream.pausedUntil() > 0) wakeAt = Math.min(wakeAt, stream.pausedUntil());
+            for (RangeStream stream : active)
+                if (stream.pausedUntil() > 0) wakeAt = Math.min(wakeAt, stream.pausedUntil());
             requests.collect(wakeAt - Waiting.now(), this::settle);
         }
         task.waited(System.nanoTime() - started);
@@ -126,13 +127,16 @@ final class Pusher {
     }
 
     private Map<DataConnection, List<RangeStream>> sendableByConnection() {
-        long resending = active.stream().filter(one -> one.setbacks(Remedy.REVIVE) > 0 && !one.isIdle()).count();
+        long resending = active.stream()
+                .filter(one -> one.setbacks(Remedy.REVIVE) > 0 && !one.isIdle())
+                .count();
         Map<DataConnection, List<RangeStream>> lanes = new LinkedHashMap<>();
         for (RangeStream stream : active) {
             if (!stream.canSend()) continue;
             boolean resends = stream.setbacks(Remedy.REVIVE) > 0 && stream.isIdle();
             if (resends && resending++ >= settings.get(Keys.RESENDS_AT_ONCE)) continue;
-            DataConnection connection = view.session().connections().forPush(stream.location().getCopies(0), stream.range());
+            DataConnection connection =
+                    view.session().connections().forPush(stream.location().getCopies(0), stream.range());
             lanes.computeIfAbsent(connection, absent -> new ArrayList<>()).add(stream);
         }
         return lanes;

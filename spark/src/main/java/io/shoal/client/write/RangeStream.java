@@ -92,7 +92,10 @@ final class RangeStream {
     /** How much was acknowledged in each epoch. */
     List<StreamLength> lengths() {
         return lengths.entrySet().stream()
-                .map(one -> StreamLength.newBuilder().setEpoch(one.getKey()).setLength(one.getValue()).build())
+                .map(one -> StreamLength.newBuilder()
+                        .setEpoch(one.getKey())
+                        .setLength(one.getValue())
+                        .build())
                 .toList();
     }
 

@@ -77,7 +77,11 @@ final class Requests {
         }
         inFlight++;
         var reply = connection.request(
-                Frame.PUSH, push.build(), batches, PushReply.parser(), session.settings().get(Keys.PUSH_TIMEOUT));
+                Frame.PUSH,
+                push.build(),
+                batches,
+                PushReply.parser(),
+                session.settings().get(Keys.PUSH_TIMEOUT));
         reply.whenComplete((ignored, failure) -> answers.add(new Answer(sections, reply)));
     }
 
@@ -96,15 +100,18 @@ final class Requests {
     /** Lets the workers free what they have in memory of an attempt that can never win. */
     void discard() {
         if (session.connections().isClosed()) return;
-        Discard discard = Discard.newBuilder().setShuffle(shuffle).setAttempt(attempt).build();
-        for (Endpoint target : targets.values()) session.connections().forPush(target, 0).tell(Frame.DISCARD, discard);
+        Discard discard =
+                Discard.newBuilder().setShuffle(shuffle).setAttempt(attempt).build();
+        for (Endpoint target : targets.values())
+            session.connections().forPush(target, 0).tell(Frame.DISCARD, discard);
         targets.clear();
     }
 
     private void read(Answer answer, BiConsumer<Section, Fate> listener) {
         List<Section> sections = answer.sections;
         try {
-            List<SectionResult> results = Waiting.join(answer.reply).message().getResultsList();
+            List<SectionResult> results =
+                    Waiting.join(answer.reply, () -> {}).message().getResultsList();
             if (results.size() < sections.size()) {
                 throw new ShoalException(Code.INTERNAL, "a worker left part of a push unanswered");
             }
@@ -114,8 +121,10 @@ final class Requests {
             }
         } catch (ConnectionException failure) {
             problem = failure.getMessage();
-            boolean again = sections.stream().anyMatch(section -> section.stream().setbacks(Remedy.RETRY) > 0);
-            if (failure.silent() || again) session.avoided().add(sections.get(0).stream().location().getCopies(0));
+            boolean again =
+                    sections.stream().anyMatch(section -> section.stream().setbacks(Remedy.RETRY) > 0);
+            if (failure.silent() || again)
+                session.avoided().add(sections.get(0).stream().location().getCopies(0));
             for (Section section : sections) listener.accept(section, failure.silent() ? Fate.CLOSED : Fate.BROKEN);
         }
     }

@@ -42,7 +42,11 @@ final class Router {
             long firstMs = settings.get(Keys.BUSY_BACKOFF).toMillis();
             backOff(stream, firstMs, Math.max(firstMs, MAX_BUSY_BACKOFF_MS), setbacks);
         } else if (remedy == Remedy.REVIVE && setbacks > 1) {
-            backOff(stream, FIRST_REVIVE_BACKOFF_MS, settings.get(Keys.REVIVE_BACKOFF).toMillis(), setbacks);
+            backOff(
+                    stream,
+                    FIRST_REVIVE_BACKOFF_MS,
+                    settings.get(Keys.REVIVE_BACKOFF).toMillis(),
+                    setbacks);
         }
         return stream.pausedUntil() <= Waiting.now();
     }

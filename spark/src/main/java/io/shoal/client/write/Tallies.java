@@ -47,7 +47,10 @@ final class Tallies {
         for (int partition = from; partition < to; partition++) {
             Tally tally = tallies[partition];
             if (tally == null) continue;
-            manifest.addPartitions(partition).addBatches(tally.batches).addRecords(tally.records).addBytes(tally.bytes);
+            manifest.addPartitions(partition)
+                    .addBatches(tally.batches)
+                    .addRecords(tally.records)
+                    .addBytes(tally.bytes);
         }
         return manifest;
     }

@@ -22,7 +22,11 @@ class CountersTest {
     }
 
     private static ManifestReply answer(int partition, int attempt, int batches) {
-        return ManifestReply.newBuilder().addPartitions(partition).addAttempts(attempt).addBatches(batches).build();
+        return ManifestReply.newBuilder()
+                .addPartitions(partition)
+                .addAttempts(attempt)
+                .addBatches(batches)
+                .build();
     }
 
     @Test

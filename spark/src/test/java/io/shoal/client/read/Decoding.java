@@ -17,7 +17,8 @@ public final class Decoding {
         for (byte[] batch : batches) {
             decoder.load(Batch.decode(batch, 0, batch.length));
             while (decoder.next()) {
-                records.add(new String(decoder.array(), decoder.offset(), decoder.length(), StandardCharsets.ISO_8859_1));
+                records.add(
+                        new String(decoder.array(), decoder.offset(), decoder.length(), StandardCharsets.ISO_8859_1));
             }
         }
         return records;

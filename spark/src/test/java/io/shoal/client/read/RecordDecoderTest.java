@@ -12,9 +12,9 @@ import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.api.Test;
 
 class RecordDecoderTest {
     @Test
@@ -24,7 +24,8 @@ class RecordDecoderTest {
                 .sorted(Comparator.comparing(record -> record.get("partition").asInt()))
                 .map(record -> record.get("text").asText())
                 .toList();
-        List<byte[]> batches = CODECS.at("/attempt/batches").valueStream().map(Vectors::bytes).toList();
+        List<byte[]> batches =
+                CODECS.at("/attempt/batches").valueStream().map(Vectors::bytes).toList();
         assertEquals(expected, Decoding.records(batches, Optional.empty()));
         assertEquals(
                 List.of(CODECS.at("/lz4/text").asText()),

@@ -18,20 +18,24 @@ class SettingsTest {
     private static Map<String, String> values(Settings settings) {
         return Keys.all().stream()
                 .filter(key -> !key.name().startsWith("master."))
-                .collect(Collectors.toMap(Key::name, key -> settings.get(key) instanceof Duration time
-                        ? String.valueOf(time.toMillis())
-                        : settings.get(key).toString().toLowerCase(Locale.ROOT)));
+                .collect(Collectors.toMap(
+                        Key::name,
+                        key -> settings.get(key) instanceof Duration time
+                                ? String.valueOf(time.toMillis())
+                                : settings.get(key).toString().toLowerCase(Locale.ROOT)));
     }
 
     private static String refusal(Map<String, String> config) {
-        return assertThrows(ShoalException.class, () -> Settings.parse(config), config::toString).getMessage();
+        return assertThrows(ShoalException.class, () -> Settings.parse(config), config::toString)
+                .getMessage();
     }
 
     @Test
     void keysAndDefaultsAreTheSdks() {
         Map<String, String> defaults = SETTINGS.get("defaults")
                 .propertyStream()
-                .collect(Collectors.toMap(Map.Entry::getKey, entry -> entry.getValue().asText()));
+                .collect(Collectors.toMap(
+                        Map.Entry::getKey, entry -> entry.getValue().asText()));
         assertEquals(defaults, values(Settings.parse(Map.of())));
     }
 
@@ -39,11 +43,13 @@ class SettingsTest {
     void valuesAreTakenAsPeopleTypeThem() {
         for (JsonNode row : SETTINGS.get("accepted")) {
             String key = row.get(0).asText();
-            Settings settings = Settings.parse(Map.of("spark.rss." + key, row.get(1).asText()));
+            Settings settings =
+                    Settings.parse(Map.of("spark.rss." + key, row.get(1).asText()));
             assertEquals(row.get(2).asText(), values(settings).get(key), row::toString);
         }
         for (JsonNode row : SETTINGS.get("addresses")) {
-            Settings settings = Settings.parse(Map.of("rss.master.address", row.get(0).asText()));
+            Settings settings =
+                    Settings.parse(Map.of("rss.master.address", row.get(0).asText()));
             assertEquals(row.get(1).asText(), Joiner.on(',').join(settings.masters()));
         }
     }

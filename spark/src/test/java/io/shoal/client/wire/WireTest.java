@@ -43,7 +43,8 @@ class WireTest {
         List<String> ids = Vectors.texts(vector.get("attempts"));
         var joined = Digests.join(ids.stream().map(AttemptId::parse).toList());
         assertEquals(vector.get("digest").asText(), Digests.of(joined));
-        assertEquals(ids, Digests.split(joined).stream().map(AttemptId::toString).toList());
+        assertEquals(
+                ids, Digests.split(joined).stream().map(AttemptId::toString).toList());
     }
 
     @Test
@@ -76,7 +77,9 @@ class WireTest {
             List<Frame> frames = new ArrayList<>();
             var reader = new FrameReader(size -> new byte[size + 3], frames::add);
             while (input.isReadable()) reader.read(input.readSlice(Math.min(piece, input.readableBytes())));
-            assertEquals(List.of(Frame.HELLO, Frame.PUSH, Frame.PUSH), frames.stream().map(Frame::type).toList());
+            assertEquals(
+                    List.of(Frame.HELLO, Frame.PUSH, Frame.PUSH),
+                    frames.stream().map(Frame::type).toList());
             Frame last = frames.get(2);
             assertEquals(FRAME.get("id").asInt(), last.id());
             assertArrayEquals(bytes(FRAME.get("message")), last.message());

@@ -77,13 +77,20 @@ class CollectorsTest {
                 vector.get("batchBytes").asInt(),
                 Optional.empty());
         var rig = new Rig(sort, options, 1 << 20);
-        for (JsonNode record : vector.get("records")) rig.write(record.get("partition").asInt(), record.get("text").asText());
+        for (JsonNode record : vector.get("records"))
+            rig.write(record.get("partition").asInt(), record.get("text").asText());
         rig.collector.flush();
 
-        List<String> batches = rig.batches.values().stream().flatMap(List::stream).map(HexFormat.of()::formatHex).toList();
+        List<String> batches = rig.batches.values().stream()
+                .flatMap(List::stream)
+                .map(HexFormat.of()::formatHex)
+                .toList();
         assertEquals(Vectors.texts(vector.get("batches")), batches);
-        var manifest = rig.tallies.manifest(0, PARTITIONS).addStreams(StreamLength.newBuilder().setEpoch(1).setLength(batches.size()));
-        assertEquals(vector.get("manifest").asText(), HexFormat.of().formatHex(rig.sealer.sealManifest(manifest.build())));
+        var manifest = rig.tallies
+                .manifest(0, PARTITIONS)
+                .addStreams(StreamLength.newBuilder().setEpoch(1).setLength(batches.size()));
+        assertEquals(
+                vector.get("manifest").asText(), HexFormat.of().formatHex(rig.sealer.sealManifest(manifest.build())));
         assertEquals(vector.get("fingerprint").asText(), rig.tallies.fingerprint());
     }
 
@@ -94,7 +101,8 @@ class CollectorsTest {
             var random = new Random(seed);
             int batchBytes = List.of(1024, 20_000, 65_536, 300_000).get(seed % 4);
             Optional<Envelope> envelope = seed % 7 == 0 ? Optional.of(ZLIB) : Optional.empty();
-            var options = new BatchSealer.Options(new AttemptId(0, seed), 0, Codec.values()[random.nextInt(2)], batchBytes, envelope);
+            var options = new BatchSealer.Options(
+                    new AttemptId(0, seed), 0, Codec.values()[random.nextInt(2)], batchBytes, envelope);
             long memoryBytes = random.nextInt(1, 40) * (long) batchBytes;
             var rig = new Rig(sort, options, memoryBytes);
 
@@ -109,7 +117,9 @@ class CollectorsTest {
 
             assertEquals(written.keySet(), rig.batches.keySet());
             for (int partition : written.keySet()) {
-                assertTrue(written.get(partition).equals(Decoding.records(rig.batches.get(partition), envelope)), "seed " + seed);
+                assertTrue(
+                        written.get(partition).equals(Decoding.records(rig.batches.get(partition), envelope)),
+                        "seed " + seed);
             }
             assertTrue(rig.memory.tryUse(memoryBytes) && !rig.memory.tryUse(1), "seed " + seed);
         }

@@ -37,10 +37,14 @@ class RangeStreamTest {
         stream.moveTo(Location.newBuilder().setEpoch(2).build());
         Section rest = stream.take(100, true);
         assertEquals(0, rest.position());
-        assertEquals(List.of(1, 2), rest.batches().stream().map(batch -> (int) batch[0]).toList());
+        assertEquals(
+                List.of(1, 2),
+                rest.batches().stream().map(batch -> (int) batch[0]).toList());
         assertEquals(2, stream.settle(rest, Fate.STORED));
         assertTrue(stream.isEmpty());
-        assertEquals(List.of(1, 2), stream.lengths().stream().map(StreamLength::getLength).toList());
+        assertEquals(
+                List.of(1, 2),
+                stream.lengths().stream().map(StreamLength::getLength).toList());
     }
 
     @Test
