@@ -98,7 +98,7 @@ start() {
 }
 
 await_ready() {
-  local pid=$1 log=$2 told='' address http
+  local pid=$1 log=$2 told='' address http notice
   SECONDS=0
   until [ -s "$ready_file" ]; do
     if ! kill -0 "$pid" 2>/dev/null; then
@@ -116,8 +116,9 @@ await_ready() {
     sleep 0.1
   done
   cat -- "$log.out" >&2
-  read -r address http <"$ready_file"
+  read -r address http notice <"$ready_file"
   echo "Started $label (pid $pid) at $address, with metrics at $http/metrics and logs in $log.*"
+  if [ -n "$notice" ]; then echo "The $label is $notice"; fi
 }
 
 last_log_line() {

@@ -71,7 +71,7 @@ class AttachedApplication implements Application {
   }
 
   shuffles(options?: Abortable): Promise<ShuffleHandle[]> {
-    const { master, settings } = this.#attachment.session;
+    const { master } = this.#attachment.session;
     return this.#attachment.run(options?.signal, async (signal) => {
       const handles: ShuffleHandle[] = [];
       for (let more = true; more;) {
@@ -80,7 +80,7 @@ class AttachedApplication implements Application {
           { application: this.#key, after: handles.at(-1)?.id },
           { signal },
         );
-        handles.push(...page.shuffles.map((shape) => handleOf(shape, settings)));
+        handles.push(...page.shuffles.map((shape) => handleOf(shape, master.addresses)));
         more = page.more;
       }
       return handles;

@@ -1,4 +1,3 @@
-import { formatAddress } from '#common/address';
 import { DataLostError, ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
@@ -9,7 +8,6 @@ import {
   type VerifyReply,
 } from '#common/protocol/messages';
 import { abortable, seconds, sleep } from '#common/runtime/waiting';
-import type { Settings } from '#common/settings/index';
 import type {
   Abortable,
   ReadOptions,
@@ -34,8 +32,8 @@ interface FullHandle extends ShuffleHandle {
   readonly master?: string;
 }
 
-export function handleOf({ id, name }: ShuffleShape, settings: Settings): FullHandle {
-  const master = settings['master.address'].map(formatAddress).join(',');
+export function handleOf({ id, name }: ShuffleShape, masters: readonly string[]): FullHandle {
+  const master = masters.join(',');
   return name === undefined ? { id, master } : { id, name, master };
 }
 
@@ -82,7 +80,7 @@ export class AttachedShuffle implements Shuffle {
     attachment.holdLease(required(opened.lease, 'lease'));
     view.learnLayout(opened.layout);
     view.maps ??= opened.maps;
-    this.handle = handleOf(shape, session.settings);
+    this.handle = handleOf(shape, session.master.addresses);
     this.partitions = shape.partitions;
     this.#attachment = attachment;
     this.#view = view;

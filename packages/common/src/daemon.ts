@@ -21,6 +21,8 @@ export interface Daemon {
   readonly ended: Promise<void>;
   /** Why it cannot serve now, or undefined when it can. */
   notReady(): string | undefined;
+  /** For the person who started it, if it is running but waits for something. */
+  readonly notice?: () => string | undefined;
   /** The body of `GET /api/v1/status`. */
   status(): object;
   stop(): Promise<void>;

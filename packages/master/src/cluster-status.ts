@@ -7,7 +7,11 @@ import type { WorkerRegistry } from './workers/worker-registry.ts';
 
 export const WORKER_STATES = ['active', 'unreachable', 'lost', 'decommissioning'] as const;
 
-export function clusterStatus(catalog: Catalog, registry: WorkerRegistry, repairer: Repairer): ClusterStatus {
+export function clusterStatus(
+  catalog: Catalog,
+  registry: WorkerRegistry,
+  repairer: Repairer,
+): Omit<ClusterStatus, 'masters'> {
   return {
     cluster: catalog.state.cluster,
     workers: registry.all().map((worker) => workerStatus(registry, worker)),

@@ -6,7 +6,7 @@ import { HealthImplementation } from 'grpc-health-check';
 import { type Address, formatAddress } from '#common/address';
 import { type ControlService, type Method, METHODS } from '#common/control/channel';
 import { asBuffer, GRPC_OPTIONS, SERVICE_NAME } from '#common/control/grpc-channel';
-import { toStatus } from '#common/control/grpc-errors';
+import { toStatus, toTrailers } from '#common/control/grpc-errors';
 import { ShoalError } from '#common/errors';
 import { descriptor } from '#common/protocol/generated/descriptor';
 
@@ -53,10 +53,10 @@ function answer(service: ControlService, method: Method): grpc.handleUnaryCall<B
       .finally(() => call.off('cancelled', cancel))
       .then(
         (reply) => {
-          respond(null, reply);
+          respond(null, reply, toTrailers(service.directions?.()));
         },
         (error: unknown) => {
-          respond(toStatus(error));
+          respond(toStatus(error, service.directions?.()));
         },
       );
   };
@@ -70,8 +70,8 @@ function attach(service: ControlService): grpc.handleBidiStreamingCall<Buffer, U
         if (open) stream.write(message);
       },
       close(error) {
-        if (open)
-          stream.emit('error', toStatus(error ?? new ShoalError('UNAVAILABLE', 'the stream was closed')));
+        const reason = error ?? new ShoalError('UNAVAILABLE', 'the stream was closed');
+        if (open) stream.emit('error', toStatus(reason, service.directions?.()));
         open = false;
       },
     });

@@ -1,6 +1,11 @@
 import type { Handlers } from '#common/control/channel';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
-import type { ClusterStatus, OpenShuffleReply } from '#common/protocol/messages';
+import type {
+  ClusterStatus,
+  MasterStatus,
+  OpenShuffleReply,
+  ReplaceMemberRequest,
+} from '#common/protocol/messages';
 import type { Applications } from './applications.ts';
 import type { Decommissioner } from './healing/decommissioner.ts';
 import type { Verifier } from './healing/verifier.ts';
@@ -9,7 +14,14 @@ import type { Shuffles } from './shuffles/shuffles.ts';
 import type { Catalog } from './state/catalog.ts';
 import type { ShuffleState } from './state/entities.ts';
 
+/** What the leader of a group can do beyond a single master. */
+export interface Group {
+  masters(): MasterStatus[];
+  replaceMember(request: ReplaceMemberRequest): Promise<void>;
+}
+
 interface HandlerParts {
+  readonly group: Group | undefined;
   readonly catalog: Catalog;
   readonly applications: Applications;
   readonly shuffles: Shuffles;
@@ -75,5 +87,10 @@ export function masterHandlers(parts: HandlerParts): Handlers {
 
     GetStatus: parts.status,
     Decommission: ({ worker }) => parts.decommissioner.request(worker),
+    async ReplaceMember(request) {
+      if (!parts.group) throw new ShoalError('UNSUPPORTED', 'this master is not one of a group');
+      await parts.group.replaceMember(request);
+      return {};
+    },
   };
 }

@@ -1,17 +1,18 @@
-import { type Address, formatAddress } from '#common/address';
+import { formatAddress } from '#common/address';
 import type { Daemon, DaemonContext } from '#common/daemon';
-import { messageOf, ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
-import { ignore, sleep } from '#common/runtime/waiting';
+import { ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
-import { type GrpcServer, serveGrpc } from './grpc-server.ts';
+import type { GrpcServer } from './grpc-server.ts';
+import { listen } from './listen.ts';
 import { createMaster, type Master } from './master.ts';
 import { openLevelStore } from './store/level-store.ts';
 
 /** Starts a master on the real clock, disk and network. */
 export async function startMaster(settings: Settings, context: DaemonContext): Promise<Daemon> {
+  if (settings.ha) return (await import('./ha/start.ts')).startGroupMaster(settings, settings.ha, context);
   const configured = settings['master.address'][0]!;
   const host = await resolveBindHost(settings['bind.host'] ?? configured.host, settings['auth.enabled']);
   const store = await openLevelStore(settings['master.storage.dir']);
@@ -44,27 +45,4 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
     status: master.status.bind(master),
     stop,
   };
-}
-
-async function listen(
-  master: Master,
-  address: Address,
-  retries: number,
-  signal: AbortSignal,
-): Promise<GrpcServer> {
-  for (let tries = 0; ; tries++) {
-    try {
-      return await serveGrpc(master, address);
-    } catch (error) {
-      const inUse = messageOf(error).includes('EADDRINUSE');
-      if (!inUse || tries >= retries) {
-        const reason = inUse ? 'the port is in use (see rss.master.port)' : messageOf(error);
-        throw new ShoalError(
-          'INVALID_CONFIG',
-          `the master cannot listen on ${formatAddress(address)}: ${reason}`,
-        );
-      }
-    }
-    await sleep(systemClock, 1000, signal);
-  }
 }

@@ -7,11 +7,10 @@ import { Meter } from '#common/metrics';
 import { type ClusterStatus, decode, encode } from '#common/protocol/messages';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
-import { sleep } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
 import { Applications } from './applications.ts';
 import { clusterStatus } from './cluster-status.ts';
-import { masterHandlers } from './handlers.ts';
+import { type Group, masterHandlers } from './handlers.ts';
 import { Decommissioner } from './healing/decommissioner.ts';
 import { Repairer } from './healing/repairer.ts';
 import { Verifier } from './healing/verifier.ts';
@@ -23,11 +22,10 @@ import { loadCatalog } from './state/load-catalog.ts';
 import { Journal } from './store/journal.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
+import { awaitReturns } from './workers/await-returns.ts';
 import { acceptWorker } from './workers/worker-gate.ts';
 import { WorkerRegistry } from './workers/worker-registry.ts';
 
-/** How long after its start a master waits for the workers that it knows before it places anything. */
-const RECONNECT_GRACE_MS = 3000;
 const MAX_HEARTBEAT_MS = 1000;
 
 export interface MasterEnvironment {
@@ -36,6 +34,8 @@ export interface MasterEnvironment {
   readonly random: Random;
   readonly log: Logger;
   readonly registry: Registry;
+  /** Given to the leader of a group. */
+  readonly group?: Group;
 }
 
 export interface Master extends ControlService {
@@ -48,11 +48,11 @@ export interface Master extends ControlService {
 
 /** Assembles a master from its stored state. */
 export async function createMaster(settings: Settings, environment: MasterEnvironment): Promise<Master> {
-  const { store, clock, random, log } = environment;
+  const { store, clock, random, log, group } = environment;
   const journal = new Journal(store);
   const catalog = await loadCatalog(store, {
     cluster: settings['cluster.name'],
-    storeName: settings['master.storage.dir'],
+    storeName: group ? "the masters' state in etcd" : settings['master.storage.dir'],
     random,
     emit: journal.record.bind(journal),
   });
@@ -60,7 +60,10 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
 
   const uptime = new Uptime(clock);
   const registry = new WorkerRegistry(catalog, uptime, log, settings['worker.timeout']);
-  const status = (): ClusterStatus => clusterStatus(catalog, registry, repairer);
+  const status = (): ClusterStatus => ({
+    ...clusterStatus(catalog, registry, repairer),
+    masters: group?.masters() ?? [],
+  });
   const sampleRate = settings['metrics.system.sample.rate'];
   const metrics = masterMetrics(new Meter({ ...environment, prefix: 'shoal_master', sampleRate }), status);
   const placer = new Placer(catalog, registry, random);
@@ -76,13 +79,9 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const repairer: Repairer = new Repairer({ ...shared, locations });
   const decommissioner = new Decommissioner({ ...shared, repairer });
 
-  const workersBack = async (signal: AbortSignal): Promise<void> => {
-    while (uptime.now() < RECONNECT_GRACE_MS && registry.all().some(({ awaited }) => awaited)) {
-      await sleep(clock, 50, signal);
-    }
-  };
+  const workersBack = awaitReturns(registry, uptime, clock);
   const parts = { catalog, applications, shuffles, locations, verifier, decommissioner, status, workersBack };
-  const handlers = masterHandlers(parts);
+  const handlers = masterHandlers({ ...parts, group });
   const heartbeatMs = Math.ceil(Math.min(MAX_HEARTBEAT_MS, settings['worker.timeout'] / 4));
 
   const ticker = every(clock, TICK_MS, () => {

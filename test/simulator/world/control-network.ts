@@ -1,4 +1,5 @@
 import type { ControlChannel, ControlService, Method } from '#common/control/channel';
+import { MasterList } from '#common/control/master-list';
 import { fromFailure, ShoalError, toFailure } from '#common/errors';
 import { abortable, deferred } from '#common/runtime/waiting';
 import type { End, Wires } from './wires.ts';
@@ -21,6 +22,7 @@ export class ControlNetwork {
   channelOf(process: Process): ControlChannel {
     const wires = this.#wires;
     return {
+      masters: new MasterList(['master']),
       call: async (method, request, timeoutMs, signal) => {
         const reply = deferred<Uint8Array>();
         const { near, far, service, close } = this.#dial(process, reply.reject);

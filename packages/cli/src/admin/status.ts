@@ -7,7 +7,7 @@ import { formatTable } from './table.ts';
 
 export function statusCommand(): Command {
   return withMasterOptions(new Command('status'))
-    .description("show a cluster's workers, directories and applications")
+    .description("show a cluster's masters, workers, directories and applications")
     .option('--json', 'print JSON')
     .action(async (flags: SettingsFlags & { json?: boolean }) => {
       const status = await usingMaster(flags, ({ prompt }) => prompt.call('GetStatus', {}));
@@ -15,7 +15,8 @@ export function statusCommand(): Command {
     });
 }
 
-function formatStatus({ cluster, workers, applications, shuffles, locationsShort }: ClusterStatus): string {
+function formatStatus(status: ClusterStatus): string {
+  const { cluster, masters, workers, applications, shuffles, locationsShort } = status;
   const counts = [
     count(workers.length, 'worker'),
     count(applications.length, 'application'),
@@ -23,6 +24,10 @@ function formatStatus({ cluster, workers, applications, shuffles, locationsShort
   ];
   const sections = [`Cluster ${cluster}: ${counts.join(', ')}`];
   if (locationsShort > 0) sections.push(`Too few copies of ${count(locationsShort, 'location')}`);
+  if (masters.length > 0) {
+    const rows = masters.map(({ node, address, role }) => [node, address || '-', role]);
+    sections.push(formatTable(['MASTER', 'ADDRESS', 'ROLE'], rows));
+  }
   if (workers.length > 0) {
     const stores = workers.flatMap((worker) => worker.stores.map((store) => storeRow(worker, store)));
     sections.push(

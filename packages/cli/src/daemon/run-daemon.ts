@@ -127,8 +127,9 @@ async function serve(
 
   const { address } = daemon;
   const http = `http://${formatAddress({ host: httpHost, port: httpPort })}`;
-  log.info({ address, http, version: VERSION }, 'ready');
-  if (readyFile) writeFileSync(readyFile, `${address} ${http}\n`);
+  const notice = daemon.notice?.();
+  log.info({ address, http, version: VERSION }, notice ?? 'ready');
+  if (readyFile) writeFileSync(readyFile, `${[address, http, notice ?? []].flat().join(' ')}\n`);
   report?.({ event: 'ready', address, httpHost, httpPort });
   await over;
 }

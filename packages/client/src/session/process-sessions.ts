@@ -21,7 +21,7 @@ export function sessionFor(options: ClientOptions | undefined, knownMaster?: str
   if (typeof options !== 'object') throw new ShoalError('INVALID_ARGUMENT', 'the options must be an object');
   const config = Object.entries(options.config ?? {});
   const isAboutMaster = ([key]: [string, unknown]): boolean =>
-    /(^|rss\.)master\.(address|host|port)$/.test(key);
+    /(^|rss\.)(master\.(address|host|port)|ha\.master\.hosts)$/.test(key);
   const master = options.master ?? (config.some(isAboutMaster) ? undefined : knownMaster);
   const overrides = Object.fromEntries(
     master === undefined

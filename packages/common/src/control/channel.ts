@@ -1,5 +1,6 @@
 import type { ShoalError } from '../errors.ts';
 import type { Init, Message } from '../protocol/messages.ts';
+import type { Directions, MasterList } from './master-list.ts';
 
 /** The master's unary calls: each one's request and reply. */
 export const METHODS = {
@@ -19,6 +20,7 @@ export const METHODS = {
   DeleteShuffle: ['ShuffleRequest', 'Empty'],
   GetStatus: ['Empty', 'ClusterStatus'],
   Decommission: ['DecommissionRequest', 'DecommissionReply'],
+  ReplaceMember: ['ReplaceMemberRequest', 'Empty'],
 } as const;
 
 export type Method = keyof typeof METHODS;
@@ -47,6 +49,7 @@ export interface LinkListener {
 
 /** Carries encoded messages to the master. Failing to reach it is an UNAVAILABLE error. */
 export interface ControlChannel {
+  readonly masters: MasterList;
   call(method: Method, request: Uint8Array, timeoutMs: number, signal?: AbortSignal): Promise<Uint8Array>;
   attach(listener: LinkListener): Link;
   close(): void;
@@ -57,4 +60,6 @@ export interface ControlService {
   /** The signal aborts when the caller goes away. */
   handle(method: Method, request: Uint8Array, signal: AbortSignal): Promise<Uint8Array>;
   attach(link: Link): LinkListener;
+  /** Only a master of a group has any. */
+  directions?(): Directions;
 }

@@ -1,10 +1,19 @@
-import { type ChannelOptions, Client, credentials, type StatusObject } from '@grpc/grpc-js';
+import {
+  type ChannelOptions,
+  Client,
+  connectivityState,
+  credentials,
+  status,
+  type StatusObject,
+} from '@grpc/grpc-js';
 import { type Address, formatAddress } from '../address.ts';
+import { getOrAdd } from '../collections.ts';
 import { ShoalError } from '../errors.ts';
 import { MAX_MESSAGE_BYTES } from '../protocol/limits.ts';
 import { abortable, deferred, ignore } from '../runtime/waiting.ts';
 import type { ControlChannel, Link, LinkListener, Method } from './channel.ts';
-import { fromStatus } from './grpc-errors.ts';
+import { directionsIn, fromStatus, isAnswer } from './grpc-errors.ts';
+import { MasterList } from './master-list.ts';
 
 export const SERVICE_NAME = 'shoal.v1.Master';
 
@@ -18,6 +27,9 @@ export const GRPC_OPTIONS: ChannelOptions = {
 
 const CLIENT_OPTIONS: ChannelOptions = {
   ...GRPC_OPTIONS,
+  // A frozen leader is left at about the time that another has taken over.
+  'grpc.keepalive_time_ms': 2000,
+  'grpc.keepalive_timeout_ms': 4000,
   'grpc.initial_reconnect_backoff_ms': 50,
   'grpc.max_reconnect_backoff_ms': 500,
   'grpc.dns_min_time_between_resolutions_ms': 1000,
@@ -34,21 +46,24 @@ export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** Talks to one of the addresses, and moves on to the next when that cannot be reached. */
+/** A frozen or cut-off master neither accepts nor refuses a connection. Where there are others, it gets this long. */
+const CONNECT_MS = 2000;
+/** For how long a master's own refusal is worth repeating beside another's silence. */
+const REFUSAL_MS = 10_000;
+
+/** Talks to one master. It follows pointers to the leader, and moves on from one that is unavailable. */
 export function openGrpcChannel(addresses: readonly Address[]): ControlChannel {
-  return new GrpcChannel(addresses.map(formatAddress));
+  return new GrpcChannel(new MasterList(addresses.map(formatAddress)));
 }
 
 class GrpcChannel implements ControlChannel {
-  readonly #masters: { readonly name: string; readonly client: Client }[];
-  #current = 0;
+  readonly masters: MasterList;
+  readonly #clients = new Map<string, Client>();
+  #refusal: { readonly master: string; readonly message: string; readonly at: number } | undefined;
   #closed = false;
 
-  constructor(names: string[]) {
-    this.#masters = names.map((name) => ({
-      name,
-      client: new Client(`dns:${name}`, credentials.createInsecure(), CLIENT_OPTIONS),
-    }));
+  constructor(masters: MasterList) {
+    this.masters = masters;
   }
 
   async call(
@@ -57,36 +72,33 @@ class GrpcChannel implements ControlChannel {
     timeoutMs: number,
     signal?: AbortSignal,
   ): Promise<Uint8Array> {
-    const index = this.#current;
-    const reply = deferred<Uint8Array>();
-    const call = this.#client().makeUnaryRequest(
-      `/${SERVICE_NAME}/${method}`,
-      asBuffer,
-      asBuffer,
-      request,
-      { deadline: Date.now() + Math.ceil(timeoutMs) },
-      (error, bytes) => {
-        if (bytes) reply.resolve(bytes);
-        else if (!signal?.aborted) reply.reject(this.#failed(index, error!));
-      },
-    );
-    try {
-      return await abortable(reply.promise, signal);
-    } finally {
-      if (signal?.aborted) call.cancel();
+    const deadline = Date.now() + Math.ceil(timeoutMs);
+    for (let redirected = false; ; redirected = true) {
+      const master = this.masters.current;
+      const { result, reply } = await this.#callOne(master, method, request, deadline, signal);
+      const { leader } = this.#heed(result);
+      if (reply) {
+        this.#refusal = undefined;
+        return reply;
+      }
+      const error = this.#failed(master, result, leader);
+      if (redirected || !leader || error.code !== 'UNAVAILABLE') throw error;
     }
   }
 
   attach(listener: LinkListener): Link {
-    const index = this.#current;
-    const stream = this.#client().makeBidiStreamRequest(`/${SERVICE_NAME}/Attach`, asBuffer, asBuffer);
+    const master = this.masters.current;
+    const client = this.#client(master);
+    const stream = client.makeBidiStreamRequest(`/${SERVICE_NAME}/Attach`, asBuffer, asBuffer);
+    const timer = this.#limitConnecting(client, stream);
     let open = true;
     stream.on('data', (message: Buffer) => {
       if (open) listener.message(message);
     });
     // The status event follows every error, and comes for a clean end too.
     stream.on('error', ignore).on('status', (result) => {
-      if (open) listener.closed(this.#failed(index, result));
+      clearTimeout(timer);
+      if (open) listener.closed(this.#failed(master, result, this.#heed(result).leader));
       open = false;
     });
     return {
@@ -102,18 +114,72 @@ class GrpcChannel implements ControlChannel {
 
   close(): void {
     this.#closed = true;
-    for (const { client } of this.#masters) client.close();
+    for (const client of this.#clients.values()) client.close();
   }
 
-  #client(): Client {
+  async #callOne(
+    master: string,
+    method: Method,
+    request: Uint8Array,
+    deadline: number,
+    signal: AbortSignal | undefined,
+  ): Promise<{ result: StatusObject; reply: Uint8Array | undefined }> {
+    const client = this.#client(master);
+    const ended = deferred<StatusObject>();
+    let reply: Uint8Array | undefined;
+    const path = `/${SERVICE_NAME}/${method}`;
+    const call = client.makeUnaryRequest(
+      path,
+      asBuffer,
+      asBuffer,
+      request,
+      { deadline },
+      (_, bytes) => (reply = bytes),
+    );
+    call.on('status', ended.resolve);
+    const timer = this.#limitConnecting(client, call);
+    try {
+      return { result: await abortable(ended.promise, signal), reply };
+    } finally {
+      clearTimeout(timer);
+      if (signal?.aborted) call.cancel();
+    }
+  }
+
+  #limitConnecting(client: Client, call: { cancel(): void }): NodeJS.Timeout | undefined {
+    const isReady = (): boolean =>
+      client.getChannel().getConnectivityState(false) === connectivityState.READY;
+    if (isReady() || this.masters.all.length === 1) return undefined;
+    return setTimeout(() => {
+      if (!isReady()) call.cancel();
+    }, CONNECT_MS);
+  }
+
+  #client(master: string): Client {
     if (this.#closed) throw new ShoalError('CLOSED', 'the connection to the master is closed');
-    return this.#masters[this.#current]!.client;
+    return getOrAdd(this.#clients, master, () => {
+      for (const [name, client] of this.#clients) {
+        if (!this.masters.all.includes(name) && this.#clients.delete(name)) client.close();
+      }
+      return new Client(`dns:${master}`, credentials.createInsecure(), CLIENT_OPTIONS);
+    });
   }
 
-  #failed(index: number, result: StatusObject): ShoalError {
-    const error = fromStatus(result, this.#masters[index]!.name);
-    if (error.code === 'UNAVAILABLE' && this.#current === index)
-      this.#current = (index + 1) % this.#masters.length;
-    return error;
+  #heed({ metadata }: StatusObject): { leader?: string | undefined } {
+    const directions = directionsIn(metadata);
+    this.masters.learn(directions.masters);
+    return directions;
+  }
+
+  #failed(master: string, result: StatusObject, leader: string | undefined): ShoalError {
+    const details = result.code === status.CANCELLED ? 'it does not answer' : result.details;
+    const error = fromStatus({ ...result, details }, master);
+    if (error.code !== 'UNAVAILABLE') return error;
+    this.masters.failed(master, leader);
+    if (isAnswer(result)) this.#refusal = { master, message: error.message, at: Date.now() };
+    // The last master tried may be a dead one, while a live one has said what is wrong.
+    const refusal = this.#refusal;
+    if (!refusal || refusal.master === master || Date.now() - refusal.at > REFUSAL_MS) return error;
+    return new ShoalError('UNAVAILABLE', `${refusal.message}; ${error.message}`);
   }
 }

@@ -1,8 +1,11 @@
 import { Metadata, type ServiceError, status, type StatusObject } from '@grpc/grpc-js';
 import { type ErrorCode, fromFailure, ShoalError, toShoalError } from '../errors.ts';
+import type { Directions } from './master-list.ts';
 
 /** The trailer that carries Shoal's own error code beside the nearest gRPC status. */
 const CODE_TRAILER = 'shoal-code';
+const MASTERS_TRAILER = 'shoal-masters';
+const LEADER_TRAILER = 'shoal-leader';
 
 const STATUS_OF: Record<ErrorCode, status> = {
   INVALID_ARGUMENT: status.INVALID_ARGUMENT,
@@ -24,9 +27,29 @@ const STATUS_OF: Record<ErrorCode, status> = {
   INTERNAL: status.INTERNAL,
 };
 
-export function toStatus(error: unknown): StatusObject {
-  const { code, message } = toShoalError(error);
+export function toTrailers(directions: Directions | undefined): Metadata {
   const metadata = new Metadata();
+  if (directions?.masters.length) metadata.set(MASTERS_TRAILER, directions.masters.join(','));
+  if (directions?.leader) metadata.set(LEADER_TRAILER, directions.leader);
+  return metadata;
+}
+
+export function directionsIn(trailers: Metadata): Directions {
+  const [masters] = trailers.get(MASTERS_TRAILER);
+  return {
+    leader: trailers.get(LEADER_TRAILER)[0]?.toString(),
+    masters: masters?.toString().split(',') ?? [],
+  };
+}
+
+/** Whether a master sent it, and not gRPC for want of one. */
+export function isAnswer({ metadata }: StatusObject): boolean {
+  return metadata.get(CODE_TRAILER).length > 0;
+}
+
+export function toStatus(error: unknown, directions?: Directions): StatusObject {
+  const { code, message } = toShoalError(error);
+  const metadata = toTrailers(directions);
   metadata.set(CODE_TRAILER, code);
   return { code: STATUS_OF[code], details: message, metadata };
 }

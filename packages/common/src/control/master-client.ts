@@ -27,6 +27,11 @@ export class MasterClient {
     this.#timeoutMs = options.timeoutMs;
   }
 
+  /** Those of the settings, and those that a master has named. */
+  get addresses(): string[] {
+    return this.#channel.masters.all;
+  }
+
   async call<M extends Method>(
     method: M,
     request: Init<RequestName<M>>,

@@ -6,7 +6,7 @@ export const CLUSTER_KEYS = {
   'master.address': derived(
     addresses,
     '`rss.master.host` and `rss.master.port`',
-    'Where the master is found. It listens on the first address.',
+    'Where the master is found, or some masters of a group. A single master listens on the first address.',
   ),
   'master.host': setting(host, '127.0.0.1', 'The host of `rss.master.address`, on its own.'),
   'master.port': setting(

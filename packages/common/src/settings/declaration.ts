@@ -1,3 +1,5 @@
+import { ShoalError } from '../errors.ts';
+import type { Entry } from './entries.ts';
 import type { ValueType } from './value-types.ts';
 
 /** One setting. `Default` is `undefined` for a setting that may have no value. */
@@ -21,4 +23,21 @@ export function derived<T>(
   meaning: string,
 ): Declaration<T, undefined> {
   return { type, fallback: undefined, meaning, derivedFrom };
+}
+
+/** `key` is named beside an environment variable's spelling of it. */
+export function parseEntry<T>(
+  { type, fallback }: Declaration<T>,
+  { name, text, source }: Entry,
+  key?: string,
+): T {
+  const value = type.parse(text);
+  if (value !== undefined) return value;
+  const subject = key && name.startsWith('RSS_') ? `${name} (rss.${key})` : name;
+  const problem = text === '' ? 'has no value' : `is ${JSON.stringify(text)}`;
+  const example = fallback ?? type.example;
+  throw new ShoalError(
+    'INVALID_CONFIG',
+    `${source}: ${subject} ${problem}: expected ${type.expected}, such as ${example}`,
+  );
 }

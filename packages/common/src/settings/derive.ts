@@ -21,15 +21,16 @@ function defaultDirectories(parsed: ParsedSettings, surroundings: Surroundings):
 }
 
 /** Fills in the values that depend on others. */
-export function derive(parsed: ParsedSettings, surroundings: Surroundings): Settings {
+export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundings: Surroundings): Settings {
   const typed = parsed['master.address'] ?? [{ host: parsed['master.host'], port: undefined }];
   const masters = typed.map(({ host, port }) => ({ host, port: port ?? parsed['master.port'] }));
   const directories = parsed['worker.base.dirs'] ?? defaultDirectories(parsed, surroundings);
   return Object.freeze({
     ...parsed,
     'master.address': masters,
-    'master.host': masters[0]?.host ?? parsed['master.host'],
-    'master.port': masters[0]?.port ?? parsed['master.port'],
+    // In a group, the list names every master, and these two only this one.
+    ...(!parsed['ha.enable'] && { 'master.host': masters[0]!.host, 'master.port': masters[0]!.port }),
+    'ha.storage.dir': parsed['ha.storage.dir'] ?? resolve(surroundings.home, 'data', 'raft'),
     'master.storage.dir': parsed['master.storage.dir'] ?? resolve(surroundings.home, 'data', 'master'),
     'worker.base.dirs': directories,
     'push.io.threads': parsed['push.io.threads'] ?? directories.length * 2,

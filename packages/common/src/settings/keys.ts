@@ -2,12 +2,15 @@ import type { Address } from '../address.ts';
 import { CLIENT_KEYS } from './client-keys.ts';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from './cluster-keys.ts';
 import type { Declaration } from './declaration.ts';
+import type { HaGroup } from './ha-group.ts';
+import { HA_KEYS } from './ha-keys.ts';
 import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
 
 const ALL = {
   ...CLUSTER_KEYS,
   ...CLIENT_KEYS,
   ...MASTER_KEYS,
+  ...HA_KEYS,
   ...WORKER_KEYS,
   ...DISK_KEYS,
   ...METRICS_KEYS,
@@ -27,6 +30,10 @@ export type ParsedSettings = {
 interface DerivedSettings {
   readonly 'master.address': readonly Address[];
   readonly 'master.storage.dir': string;
+  readonly 'ha.storage.dir': string;
+  /** With `ha.enable`. `own` is what was set of this master's address. */
+  readonly ha?:
+    (HaGroup & { readonly own: { host: string | undefined; port: number | undefined } }) | undefined;
   readonly 'worker.base.dirs': readonly string[];
   readonly 'push.io.threads': number;
   readonly 'fetch.io.threads': number;

@@ -2,9 +2,13 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { ShoalError } from '../errors.ts';
 import { crossCheck } from './cross-checks.ts';
+import { parseEntry } from './declaration.ts';
 import { derive } from './derive.ts';
 import { type Entry, type Environment, environmentEntries, fileEntries, findConfFile } from './entries.ts';
+import { checkedGroup } from './ha-checks.ts';
+import { isNodeEntry } from './ha-group.ts';
 import { DECLARATIONS, type Key, KEYS, type ParsedSettings, type Role, type Settings } from './keys.ts';
+import { type Choice, masterAddresses } from './master-addresses.ts';
 import { recognize } from './recognize.ts';
 import { integer } from './value-types.ts';
 
@@ -23,13 +27,6 @@ export interface LoadedSettings {
   readonly sources: Readonly<Record<Key, string>>;
   /** For the caller to log. */
   readonly warnings: string[];
-}
-
-/** A value that someone chose. A higher strength overrides a lower. */
-interface Choice {
-  readonly entry: Entry;
-  readonly value: unknown;
-  readonly strength: number;
 }
 
 function parsedDefaults(): ParsedSettings {
@@ -60,7 +57,8 @@ export function loadSettings({
     environmentEntries(env),
     Object.entries(overrides).map(([name, value]) => ({ name, text: String(value).trim(), source })),
   ];
-  const choices = choose(layers, role, (message) => warnings.push(message));
+  const warn = (message: string): void => void warnings.push(message);
+  const choices = choose(layers, role, warn);
 
   const instance = role === 'worker' || role === 'tool' ? workerInstance(env) : 1;
   const defaults = parsedDefaults();
@@ -69,12 +67,22 @@ export function loadSettings({
     'worker.prometheus.metric.port': defaults['worker.prometheus.metric.port'] + 10 * (instance - 1),
     ...Object.fromEntries([...choices].map(([key, { value }]) => [key, value])),
   };
-  const settings = derive(reconcileMaster(parsed, choices), {
-    home: env.RSS_HOME ?? '.',
-    instance,
-    // A client has no use for a worker's disks, and one of them may hang.
-    exists: role === 'worker' || role === 'tool' ? existsSync : () => false,
-  });
+  const nodeEntries = layers.flat().filter(isNodeEntry);
+  const group = checkedGroup({ parsed, nodeEntries, entryOf: (key) => choices.get(key)?.entry, role, warn });
+  const masters = masterAddresses(parsed, choices, group);
+  const own = {
+    host: choices.has('master.host') ? parsed['master.host'] : undefined,
+    port: choices.has('master.port') ? parsed['master.port'] : undefined,
+  };
+  const settings = derive(
+    { ...parsed, 'master.address': masters, ha: group && { ...group, own } },
+    {
+      home: env.RSS_HOME ?? '.',
+      instance,
+      // A client has no use for a worker's disks, and one of them may hang.
+      exists: role === 'worker' || role === 'tool' ? existsSync : () => false,
+    },
+  );
   const sources = sourcesOf(choices);
   crossCheck(settings, sources, role, env);
   return { settings, sources, warnings };
@@ -84,48 +92,16 @@ function choose(layers: Entry[][], role: Role, warn: (message: string) => void):
   const choices = new Map<Key, Choice>();
   for (const [strength, entries] of layers.entries()) {
     for (const entry of entries) {
-      const key = recognize(entry, role, warn);
+      const key = isNodeEntry(entry) ? undefined : recognize(entry, role, warn);
       if (!key) continue;
       const earlier = choices.get(key);
       if (earlier?.strength === strength && earlier.entry.text !== entry.text) {
         warn(`${entry.source}: rss.${key} is set twice; "${entry.text}" replaces "${earlier.entry.text}"`);
       }
-      choices.set(key, { entry, value: parseEntry(key, entry), strength });
+      choices.set(key, { entry, value: parseEntry(DECLARATIONS[key], entry, key), strength });
     }
   }
   return choices;
-}
-
-function parseEntry(key: Key, { name, text, source }: Entry): unknown {
-  const { type, fallback } = DECLARATIONS[key];
-  const value = type.parse(text);
-  if (value !== undefined) return value;
-  const subject = name.startsWith('RSS_') ? `${name} (rss.${key})` : name;
-  const problem = text === '' ? 'has no value' : `is ${JSON.stringify(text)}`;
-  const example = fallback ?? type.example;
-  throw new ShoalError(
-    'INVALID_CONFIG',
-    `${source}: ${subject} ${problem}: expected ${type.expected}, such as ${example}`,
-  );
-}
-
-/** Three keys name the master. The strongest source wins, and equal ones must agree. */
-function reconcileMaster(parsed: ParsedSettings, choices: Map<Key, Choice>): ParsedSettings {
-  const whole = choices.get('master.address');
-  let addresses = parsed['master.address'];
-  if (!whole || !addresses) return parsed;
-  for (const field of ['host', 'port'] as const) {
-    const part = choices.get(`master.${field}`);
-    const value = parsed[`master.${field}`];
-    if (!part || part.strength < whole.strength) continue;
-    if (addresses.some((address) => (address[field] ?? value) === value)) continue;
-    if (part.strength === whole.strength || addresses.length > 1) {
-      const [one, other] = [part, whole].map(({ entry }) => `${entry.name} ${entry.text} (${entry.source})`);
-      throw new ShoalError('INVALID_CONFIG', `${one} disagrees with ${other}: set only one of them`);
-    }
-    addresses = addresses.map((address) => ({ ...address, [field]: value }));
-  }
-  return { ...parsed, 'master.address': addresses };
 }
 
 function sourcesOf(choices: Map<Key, Choice>): Record<Key, string> {
@@ -135,7 +111,7 @@ function sourcesOf(choices: Map<Key, Choice>): Record<Key, string> {
   };
   return {
     ...(Object.fromEntries(KEYS.map((key) => [key, strongest(key)])) as Record<Key, string>),
-    'master.address': strongest('master.address', 'master.host', 'master.port'),
+    'master.address': strongest('master.address', 'ha.master.hosts', 'master.host', 'master.port'),
     'master.host': strongest('master.host', 'master.address'),
     'master.port': strongest('master.port', 'master.address'),
   };

@@ -24,8 +24,6 @@ function nearest(name: string): string {
 /** The feature that an entry asks for and this release lacks. To run without it would be the wrong cluster. */
 function missingFeature({ name, text }: Entry): string | undefined {
   const folded = fold(name);
-  if (folded === 'haenable' && flag.parse(text) !== false) return 'high availability';
-  if (/^ha(nodes|masterhosts|etcdendpoints)/.test(folded)) return 'high availability';
   if (folded === 'authsecretfile' || (folded === 'authenable' && flag.parse(text))) return 'authentication';
   return undefined;
 }
@@ -57,8 +55,8 @@ export function recognize(entry: Entry, role: Role, warn: (message: string) => v
     warn(message);
   } else if (WITHOUT_EFFECT.has(folded)) {
     warn(`${source}: ${name} has no effect: ${WITHOUT_EFFECT.get(folded)}`);
-  } else if (/^((spark\.)?rss[._])?(ha[._]|worker[._](rack|tags)$)/i.test(name)) {
-    if (folded !== 'haenable') warn(`${source}: ${name} has no effect: it is not supported by this release`);
+  } else if (/^worker(rack|tags)$/.test(folded)) {
+    warn(`${source}: ${name} has no effect: it is not supported by this release`);
   } else if (!/^spark\.(?!rss\.)/.test(name)) {
     warn(`${source}: unknown setting ${name}; the nearest is ${nearest(name)}`);
   }

@@ -1,6 +1,7 @@
 import { CLIENT_KEYS } from '#common/settings/client-keys';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from '#common/settings/cluster-keys';
 import type { Declaration } from '#common/settings/declaration';
+import { HA_KEYS, HA_NODE_KEYS } from '#common/settings/ha-keys';
 import { KEYS_WITHOUT_EFFECT } from '#common/settings/keys';
 import { DISK_KEYS, WORKER_KEYS } from '#common/settings/worker-keys';
 
@@ -8,6 +9,7 @@ const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
   Cluster: CLUSTER_KEYS,
   Client: CLIENT_KEYS,
   Master: MASTER_KEYS,
+  'High availability': { ...HA_KEYS, ...HA_NODE_KEYS },
   Worker: WORKER_KEYS,
   Disks: DISK_KEYS,
   Metrics: METRICS_KEYS,

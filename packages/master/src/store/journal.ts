@@ -24,18 +24,12 @@ export class Journal {
 
   record(change: Change): void {
     this.#changes.push(change);
-    if (this.#writing) return;
-    this.#writing = true;
-    Promise.resolve()
-      .then(() => this.#drain())
-      .catch((cause: unknown) => {
-        const message = `the master cannot write its store: ${messageOf(cause)}`;
-        this.#failure.reject(new ShoalError('INTERNAL', message, { cause }));
-      });
+    this.#drainSoon();
   }
 
-  /** Runs once everything recorded so far is stored. Actions run in the order given. */
+  /** Runs once everything recorded so far is stored, and is known to be the latest. Actions run in the order given. */
   afterStored(action: () => void): void {
+    if (this.#store.confirm) this.#drainSoon();
     if (this.#writing) this.#actions.push(action);
     else action();
   }
@@ -47,11 +41,23 @@ export class Journal {
     });
   }
 
+  #drainSoon(): void {
+    if (this.#writing) return;
+    this.#writing = true;
+    Promise.resolve()
+      .then(() => this.#drain())
+      .catch((cause: unknown) => {
+        const message = `the master cannot write its store: ${messageOf(cause)}`;
+        this.#failure.reject(new ShoalError('INTERNAL', message, { cause }));
+      });
+  }
+
   async #drain(): Promise<void> {
     while (this.#changes.length > 0 || this.#actions.length > 0) {
       const [changes, actions] = [this.#changes, this.#actions];
       [this.#changes, this.#actions] = [[], []];
       if (changes.length > 0) await this.#store.write(changes);
+      else if (this.#store.confirm) await this.#store.confirm();
       for (const action of actions) action();
     }
     this.#writing = false;

@@ -6,8 +6,10 @@ export interface Change {
 
 export interface KeyValueStore {
   /** Everything, in key order. */
-  entries(): AsyncIterable<[string, Uint8Array]>;
+  entries(): AsyncIterable<[string, Uint8Array]> | Iterable<[string, Uint8Array]>;
   /** All or nothing, and on stable storage when it resolves. */
   write(changes: readonly Change[]): Promise<void>;
+  /** For a store that others may take over: resolves if, at some time after the call, nobody had. */
+  confirm?(): Promise<void>;
   close(): Promise<void>;
 }

@@ -33,6 +33,8 @@ export class WorkerRegistry {
   #graceUntil = 0;
   /** A stamp of the last change to any endpoint. */
   changedAt: number;
+  /** In the master's uptime. */
+  firstAdmittedAt = Infinity;
 
   constructor(catalog: Catalog, uptime: Uptime, log: Logger, timeoutMs: number) {
     this.#catalog = catalog;
@@ -121,6 +123,7 @@ export class WorkerRegistry {
     if (previous) this.#remove(previous, new ShoalError('UNAVAILABLE', `worker ${previous.name} came back`));
     this.#insert(worker);
     this.#catalog.putWorker({ registration, leaving });
+    this.firstAdmittedAt = Math.min(this.firstAdmittedAt, worker.heardAt);
     this.changedAt = this.#catalog.stamp();
     this.#log.info({ worker: worker.id, address: worker.name }, 'worker registered');
     return worker;

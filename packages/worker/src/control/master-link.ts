@@ -107,6 +107,10 @@ export class MasterLink {
       ended.resolve(new ShoalError('UNAVAILABLE', `the master at ${this.#parts.masterName} does not answer`));
     });
     const obey = (command: Command): void => {
+      if (command.masters) {
+        channel.masters.learn(command.masters.addresses);
+        return;
+      }
       if (command.exit) this.#toldToExit = true;
       void commands
         .run(command, stream.signal)

@@ -1,0 +1,54 @@
+import { setMaxListeners } from 'node:events';
+import type { DaemonContext } from '#common/daemon';
+import { messageOf, ShoalError } from '#common/errors';
+import { systemClock } from '#common/runtime/clock';
+import { systemRandom } from '#common/runtime/random';
+import { abortable, ignore } from '#common/runtime/waiting';
+import type { Settings } from '#common/settings/index';
+import type { Group } from '../handlers.ts';
+import { createMaster, type Master } from '../master.ts';
+import type { KeyValueStore } from '../store/key-value-store.ts';
+import type { FrontDesk } from './front-desk.ts';
+
+interface TermParts extends Pick<DaemonContext, 'log' | 'registry'> {
+  readonly settings: Settings;
+  readonly desk: FrontDesk;
+  readonly group: Group;
+  readonly began: () => void;
+}
+
+/** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
+export async function lead(parts: TermParts, store: KeyValueStore, signal: AbortSignal): Promise<never> {
+  const { settings, desk, log, registry, group } = parts;
+  const lasting = new Set(registry.getMetricsAsArray());
+  const over = new AbortController();
+  setMaxListeners(0, over.signal);
+  let master: Master | undefined;
+  try {
+    master = await createMaster(settings, {
+      log,
+      registry,
+      group,
+      store,
+      clock: systemClock,
+      random: systemRandom,
+    });
+    desk.setTerm({ master, signal: over.signal });
+    parts.began();
+    log.info('leading');
+    return await abortable(master.failed, signal);
+  } catch (error) {
+    if (master) log.info(`no longer leading: ${messageOf(error)}`);
+    throw error;
+  } finally {
+    const reason = new ShoalError('UNAVAILABLE', 'the master no longer leads');
+    over.abort(reason);
+    desk.setTerm(undefined);
+    desk.dismissWorkers(reason);
+    // What it has not stored by now was never acknowledged.
+    master?.stop().catch(ignore);
+    // Only the leader reports on the cluster, so that sums over all masters are right.
+    for (const metric of registry.getMetricsAsArray())
+      if (!lasting.has(metric)) registry.removeSingleMetric(metric.name);
+  }
+}

@@ -1,0 +1,61 @@
+import { formatAddress } from '#common/address';
+import { ShoalError } from '#common/errors';
+import { addressKeyOf, type HaGroup, type HaNode } from '#common/settings/ha-group';
+
+const ASK_MS = 1000;
+
+/** A member of an etcd cluster, as its peers list it. */
+export interface ListedMember {
+  /** Absent for one that was added, and has not started yet. */
+  readonly name?: string;
+  readonly peerURLs: readonly string[];
+  /** Absent until it has first been part of a quorum. */
+  readonly clientURLs?: readonly string[];
+}
+
+/** With the service's id in it, a member of another group is told by its name. */
+export function memberName({ serviceId }: HaGroup, { id }: HaNode): string {
+  return `${serviceId}.${id}`;
+}
+
+export function peerUrl({ address }: HaNode): string {
+  return `http://${formatAddress(address)}`;
+}
+
+/** The cluster as a node's member knows it, which it tells even without a quorum. Undefined if it is not running. */
+export async function askMembers(node: HaNode): Promise<ListedMember[] | undefined> {
+  try {
+    const response = await fetch(`${peerUrl(node)}/members`, {
+      headers: { connection: 'close' },
+      signal: AbortSignal.timeout(ASK_MS),
+    });
+    const members: unknown = await response.json();
+    return Array.isArray(members) && members.length > 0 ? (members as ListedMember[]) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Refuses settings that disagree with the members that `source` lists, and gives the nodes that it lacks. One that is
+ * being replaced may be missing for a while.
+ */
+export function compareMembers(group: HaGroup, members: readonly ListedMember[], source: string): HaNode[] {
+  const disagree = (key: string, ours: string, theirs: string): ShoalError =>
+    new ShoalError(
+      'INVALID_CONFIG',
+      `${key} ${ours}, but ${source} ${theirs}: every master needs the same nodes`,
+    );
+  for (const { name, peerURLs } of members) {
+    const [url] = peerURLs;
+    const node = group.nodes.find((one) => (name ? memberName(group, one) === name : peerUrl(one) === url));
+    if (name && !name.startsWith(`${group.serviceId}.`)) {
+      throw disagree('rss.ha.service.id', `is ${group.serviceId}`, `has the member ${name}`);
+    }
+    if (!node) throw disagree(`rss.ha.nodes.${group.serviceId}`, `lacks ${name ?? url}`, 'has it');
+    if (peerUrl(node) !== url) {
+      throw disagree(addressKeyOf(group, node), `is ${formatAddress(node.address)}`, `has it at ${url}`);
+    }
+  }
+  return group.nodes.filter((node) => !members.some(({ peerURLs }) => peerURLs[0] === peerUrl(node)));
+}

@@ -1,0 +1,35 @@
+import type { Directions } from '#common/control/master-list';
+import { decode, type MasterRecord, type MasterStatus } from '#common/protocol/messages';
+import { LEADER } from './etcd/etcd-store.ts';
+
+export const MASTERS = 'masters/';
+
+/** The masters that hold a lease, as one of them last saw it. */
+export class Roster {
+  readonly leader: MasterRecord | undefined;
+  readonly masters: readonly MasterRecord[];
+
+  /** From the keys under the group's prefix. */
+  constructor(entries: ReadonlyMap<string, Uint8Array> = new Map()) {
+    const leader = entries.get(LEADER);
+    this.leader = leader && decode('MasterRecord', leader);
+    this.masters = [...entries]
+      .filter(([key]) => key.startsWith(MASTERS))
+      .map(([, value]) => decode('MasterRecord', value))
+      .sort((a, b) => a.node.localeCompare(b.node));
+  }
+
+  directionsFrom(address: string): Directions {
+    const leader = this.leader?.address === address ? undefined : this.leader?.address;
+    return { leader, masters: this.masters.map((master) => master.address) };
+  }
+
+  /** `nodes` are those that should be there. */
+  statuses(nodes: readonly string[]): MasterStatus[] {
+    return [...new Set([...nodes, ...this.masters.map(({ node }) => node)])].map((node) => {
+      const address = this.masters.find((master) => master.node === node)?.address ?? '';
+      const role = this.leader?.node === node ? 'leader' : 'follower';
+      return { node, address, role: address ? role : 'down' };
+    });
+  }
+}

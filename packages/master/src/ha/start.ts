@@ -1,0 +1,132 @@
+import { join } from 'node:path';
+import { formatAddress } from '#common/address';
+import type { Daemon, DaemonContext } from '#common/daemon';
+import { ShoalError } from '#common/errors';
+import { Meter } from '#common/metrics';
+import { systemClock } from '#common/runtime/clock';
+import { resolveBindHost } from '#common/runtime/exposure';
+import { systemRandom } from '#common/runtime/random';
+import { ignore } from '#common/runtime/waiting';
+import type { HaGroup } from '#common/settings/ha-group';
+import type { Settings } from '#common/settings/index';
+import type { Group } from '../handlers.ts';
+import { listen } from '../listen.ts';
+import { Candidate } from './candidate.ts';
+import { prefixesOf } from './etcd/etcd-store.ts';
+import { Etcd } from './etcd/etcd.ts';
+import { FrontDesk } from './front-desk.ts';
+import { lead } from './lead.ts';
+import { Member } from './member/member.ts';
+import { replaceMember, yieldRaftLeadership } from './member/membership.ts';
+import { askMembers, memberName } from './member/peers.ts';
+import { findOwnPlace } from './own-place.ts';
+import { SingleStore } from './single-store.ts';
+
+/** With a quorum running, an election takes less than this. */
+const JOIN_MS = 10_000;
+
+/** Assembles one master of a group, on the real clock, disk and network. */
+export async function startGroupMaster(
+  settings: Settings,
+  ha: NonNullable<Settings['ha']>,
+  context: DaemonContext,
+): Promise<Daemon> {
+  const { log, signal } = context;
+  const { node, address: own } = await findOwnPlace(settings, ha);
+  const bindHost = await resolveBindHost(settings['bind.host'] ?? own.host, settings['auth.enabled']);
+  const single = await SingleStore.find(settings['master.storage.dir']);
+  const desk = new FrontDesk();
+  const server = await listen(
+    desk,
+    { host: bindHost, port: own.port },
+    settings['master.port.maxretry'],
+    signal,
+  );
+  const address = (desk.address = formatAddress({
+    host: settings['advertise.host'] ?? own.host,
+    port: server.port,
+  }));
+  const self = { node: node?.id ?? settings['ha.node.id'] ?? address, address };
+
+  const external = settings['ha.etcd.endpoints'];
+  const dataDirectory = join(settings['ha.storage.dir'], self.node);
+  const plan = { group: ha, node: node!, dataDirectory, bindHost, masterAddress: address };
+  const member = await (external ? undefined : Member.start(settings, plan, log, signal))?.catch(
+    (error: unknown) => {
+      server.close();
+      throw error;
+    },
+  );
+  const etcd = new Etcd(external ?? [member!.endpoint]);
+  const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(ha) : Promise.resolve([]));
+  const group: Group = {
+    masters: () => desk.roster.statuses(ha.nodes.map(({ id }) => id)),
+    async replaceMember(request) {
+      if (!member) throw new ShoalError('UNSUPPORTED', 'these masters do not run their own etcd');
+      await replaceMember(etcd, ha, request);
+    },
+  };
+
+  const began = registerMetrics(desk, context);
+  const stopping = new AbortController();
+  const candidate = new Candidate({
+    ...{ etcd, prefixes: prefixesOf(ha.serviceId), self, desk, log, single, runningNodes },
+    lead: (store, term) => lead({ ...context, settings, desk, group, began }, store, term),
+  });
+  const running = candidate.run(stopping.signal);
+
+  const awaitPlace = async (): Promise<void> => {
+    if (member && (await runningNodes()).length <= ha.nodes.length / 2) return;
+    await Promise.all([desk.settled(JOIN_MS, stopping.signal), candidate.carriedOver(JOIN_MS, stopping.signal)]);
+  };
+  return {
+    bindHost,
+    address,
+    started: awaitPlace(),
+    ended: Promise.race([running, ...(member ? [member.supervise()] : [])]),
+    notReady: () => desk.problem,
+    notice: () => desk.problem && `waiting for ${member ? 'its peers' : 'etcd'} (${desk.problem})`,
+    status: () => ({
+      ...(desk.term?.master.status() ?? { masters: group.masters() }),
+      node: self.node,
+      role: desk.term ? 'leader' : desk.problem ? 'waiting' : 'follower',
+    }),
+    async stop() {
+      const live = ha.nodes.filter(({ id }) => desk.roster.masters.some((master) => master.node === id));
+      if (member && live.length > 1) {
+        await yieldRaftLeadership(
+          etcd,
+          live.map((one) => memberName(ha, one)),
+        ).catch(ignore);
+      }
+      stopping.abort();
+      server.close();
+      // A failure was reported through `ended`.
+      await running.catch(ignore);
+      etcd.close();
+      await member?.stop();
+    },
+  };
+}
+
+async function nodesThatAnswer({ nodes }: HaGroup): Promise<string[]> {
+  const answers = await Promise.all(nodes.map(askMembers));
+  return nodes.filter((_, index) => answers[index]).map(({ id }) => id);
+}
+
+/** Gives what to call when a term begins. */
+function registerMetrics(desk: FrontDesk, { registry }: DaemonContext): () => void {
+  const meter = new Meter({
+    registry,
+    prefix: 'shoal_master',
+    clock: systemClock,
+    random: systemRandom,
+    sampleRate: 1,
+  });
+  meter.gauge('leader', 'Whether this master leads its group.', () => Number(desk.term !== undefined));
+  meter.gauge('has_leader', 'Whether this master leads, or knows which does.', () => Number(!desk.problem));
+  const terms = meter.counter('terms_total', 'Times that this master has become the leader.');
+  return () => {
+    terms.inc();
+  };
+}
