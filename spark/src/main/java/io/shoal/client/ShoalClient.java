@@ -1,5 +1,6 @@
 package io.shoal.client;
 
+import com.google.common.base.Joiner;
 import io.shoal.client.session.Session;
 import io.shoal.client.settings.Settings;
 import io.shoal.protocol.MasterGrpc;
@@ -28,6 +29,11 @@ public final class ShoalClient implements AutoCloseable {
     public Shuffle openShuffle(String id) {
         var request = ShuffleRequest.newBuilder().setShuffle(id).build();
         return new Shuffle(session, session.master().call(MasterGrpc.getOpenShuffleMethod(), request));
+    }
+
+    /** For {@code rss.master.address} in other processes: it names every master that this client has heard of. */
+    public String masterAddresses() {
+        return Joiner.on(',').join(session.master().addresses());
     }
 
     @Override

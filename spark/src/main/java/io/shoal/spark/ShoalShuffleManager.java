@@ -38,6 +38,7 @@ public final class ShoalShuffleManager extends SortShuffleManager {
             client.close();
             throw failure;
         }
+        if (isDriver) SparkSettings.tellExecutors(conf, client.masterAddresses());
     }
 
     @Override

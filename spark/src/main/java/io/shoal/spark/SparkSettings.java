@@ -6,6 +6,7 @@ import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -50,7 +51,7 @@ final class SparkSettings {
         for (Tuple2<String, String> entry : conf.getAllWithPrefix(PREFIX)) config.put(PREFIX + entry._1(), entry._2());
         if (!conf.getBoolean("spark.shuffle.compress", true)) config.putIfAbsent(PREFIX + Keys.CODEC.name(), "none");
         Settings settings = Settings.parse(config);
-        if (!settings.isSet(Keys.MASTER_ADDRESS) && !settings.isSet(Keys.MASTER_HOST)) {
+        if (Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS, Keys.MASTER_HOST).noneMatch(settings::isSet)) {
             throw refusal(
                     PREFIX + Keys.MASTER_ADDRESS.name()
                             + " is not set: set it to HOST:PORT of Shoal's master. \"shoal spark-conf\" prints every line needed");
@@ -62,6 +63,11 @@ final class SparkSettings {
                     Keys.WINNER_TIMEOUT.name());
         }
         return settings;
+    }
+
+    /** An executor may start after the master that the user named has died. */
+    static void tellExecutors(SparkConf conf, String masterAddresses) {
+        conf.set(PREFIX + Keys.GROUP_HOSTS.name(), masterAddresses);
     }
 
     private static void refuseFlag(SparkConf conf, String key, String why) {

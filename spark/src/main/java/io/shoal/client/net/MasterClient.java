@@ -1,39 +1,43 @@
 package io.shoal.client.net;
 
 import com.google.common.net.HostAndPort;
-import io.grpc.CallOptions;
-import io.grpc.ManagedChannel;
-import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
-import io.grpc.Status;
-import io.grpc.StatusRuntimeException;
-import io.grpc.netty.NettyChannelBuilder;
-import io.grpc.stub.ClientCalls;
 import io.netty.channel.EventLoopGroup;
-import io.netty.channel.socket.nio.NioSocketChannel;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
-import io.shoal.client.wire.Limits;
+import io.shoal.client.net.MasterChannel.Outcome;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.util.Map;
 
-/** Calls to the master, repeated until their deadline while it is unavailable, at each address in turn. */
+/** Calls to the master. They follow pointers to the leader, and are repeated until their deadline while there is none. */
 public final class MasterClient implements AutoCloseable {
-    private static final Metadata.Key<String> CODE = Metadata.Key.of("shoal-code", Metadata.ASCII_STRING_MARSHALLER);
     private static final long FIRST_BACKOFF_MS = 20;
     private static final long MAX_BACKOFF_MS = 500;
+    /** What a connection may take, where there are other masters to try. */
+    private static final long CONNECT_MS = 2000;
+    /** For how long a master's own refusal is worth repeating beside another's silence. */
+    private static final long REFUSAL_MS = 10_000;
 
-    private final List<HostAndPort> addresses;
-    private final List<ManagedChannel> channels;
-    private final AtomicInteger current = new AtomicInteger();
+    private record Refusal(HostAndPort master, String message, long at) {}
+
+    private final MasterList masters;
+    private final EventLoopGroup threads;
     private final Duration timeout;
+    private final Map<HostAndPort, MasterChannel> channels = new HashMap<>();
+    private boolean closed;
+    private volatile Refusal refusal;
 
     public MasterClient(List<HostAndPort> addresses, EventLoopGroup threads, Duration timeout) {
-        this.addresses = addresses;
+        masters = new MasterList(addresses);
+        this.threads = threads;
         this.timeout = timeout;
-        channels = addresses.stream().map(address -> open(address, threads)).toList();
+    }
+
+    /** Those of the settings, and those that a master has named. */
+    public List<HostAndPort> addresses() {
+        return masters.all();
     }
 
     public <Q, R> R call(MethodDescriptor<Q, R> method, Q request) {
@@ -50,20 +54,28 @@ public final class MasterClient implements AutoCloseable {
     }
 
     public <Q, R> R callOnce(MethodDescriptor<Q, R> method, Q request, long timeoutMs) {
-        int index = current.get();
-        ManagedChannel channel = channels.get(index);
-        if (channel.isShutdown()) throw new ShoalException(Code.CLOSED, "the client is closed");
-        try {
-            CallOptions options = CallOptions.DEFAULT.withDeadlineAfter(timeoutMs, TimeUnit.MILLISECONDS);
-            return ClientCalls.blockingUnaryCall(channel, method, options, request);
-        } catch (StatusRuntimeException failure) {
-            throw explain(failure, index);
+        long deadline = Waiting.now() + timeoutMs;
+        for (boolean redirected = false; ; redirected = true) {
+            HostAndPort master = masters.current();
+            long connectMs = masters.all().size() > 1 ? CONNECT_MS : timeoutMs;
+            Outcome<R> outcome = channelTo(master).call(method, request, deadline - Waiting.now(), connectMs);
+            masters.learn(outcome.masters());
+            if (outcome.failure() == null) {
+                refusal = null;
+                return outcome.reply();
+            }
+            if (outcome.failure().code() != Code.UNAVAILABLE) throw outcome.failure();
+            masters.failed(master, outcome.leader().stream().findFirst());
+            if (outcome.answered())
+                refusal = new Refusal(master, outcome.failure().getMessage(), Waiting.now());
+            if (redirected || outcome.leader().isEmpty()) throw withRefusal(master, outcome.failure());
         }
     }
 
     @Override
-    public void close() {
-        channels.forEach(ManagedChannel::shutdownNow);
+    public synchronized void close() {
+        closed = true;
+        channels.values().forEach(MasterChannel::close);
     }
 
     private <Q, R> R repeat(MethodDescriptor<Q, R> method, Q request, Duration patience, long workMs) {
@@ -85,37 +97,21 @@ public final class MasterClient implements AutoCloseable {
         }
     }
 
-    private ShoalException explain(StatusRuntimeException failure, int index) {
-        if (Thread.currentThread().isInterrupted()) return Waiting.interrupted(failure);
-        Status status = failure.getStatus();
-        String code =
-                failure.getTrailers() == null ? null : failure.getTrailers().get(CODE);
-        if (code != null) return new ShoalException(Code.named(code), status.getDescription());
-        if (status.getCode() == Status.Code.UNIMPLEMENTED) {
-            String what = addresses.get(index) + " is not a Shoal master, or is older than this client: ";
-            return new ShoalException(Code.UNSUPPORTED, what + status.getDescription());
-        }
-        // Left alone, gRPC would wait up to two minutes before it dials again.
-        channels.get(index).resetConnectBackoff();
-        current.compareAndSet(index, (index + 1) % channels.size());
-        String reason = status.getCause() == null
-                ? status.getDescription()
-                : status.getCause().getMessage();
-        return new ShoalException(
-                Code.UNAVAILABLE, "cannot reach the master at " + addresses.get(index) + ": " + reason);
+    /** The last master tried may be a dead one, while a live one has said what is wrong. */
+    private ShoalException withRefusal(HostAndPort master, ShoalException failure) {
+        Refusal last = refusal;
+        if (last == null || last.master.equals(master) || Waiting.now() - last.at > REFUSAL_MS) return failure;
+        return new ShoalException(Code.UNAVAILABLE, last.message + "; " + failure.getMessage());
     }
 
-    private static ManagedChannel open(HostAndPort address, EventLoopGroup threads) {
-        return NettyChannelBuilder.forAddress(address.getHost(), address.getPort())
-                .usePlaintext()
-                .eventLoopGroup(threads)
-                .channelType(NioSocketChannel.class)
-                // Data connections cannot use a proxy, so control calls do not either.
-                .proxyDetector(target -> null)
-                .disableRetry()
-                .maxInboundMessageSize(Limits.MAX_MESSAGE_BYTES)
-                .keepAliveTime(10, TimeUnit.SECONDS)
-                .keepAliveTimeout(8, TimeUnit.SECONDS)
-                .build();
+    private synchronized MasterChannel channelTo(HostAndPort master) {
+        if (closed) throw new ShoalException(Code.CLOSED, "the client is closed");
+        if (!channels.containsKey(master)) {
+            for (HostAndPort known : List.copyOf(channels.keySet())) {
+                if (!masters.all().contains(known)) channels.remove(known).close();
+            }
+            channels.put(master, new MasterChannel(master, threads));
+        }
+        return channels.get(master);
     }
 }

@@ -25,6 +25,8 @@ public final class Keys {
 
     public static final Key<List<HostAndPort>> MASTER_ADDRESS =
             key("master.address", AddressTypes.ADDRESSES, "127.0.0.1:9097");
+    public static final Key<List<HostAndPort>> GROUP_HOSTS =
+            key("ha.master.hosts", AddressTypes.ADDRESSES, "127.0.0.1");
     public static final Key<String> MASTER_HOST = key("master.host", AddressTypes.HOST, "127.0.0.1");
     public static final Key<Integer> MASTER_PORT = key("master.port", AddressTypes.PORT, "9097");
 

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -42,16 +43,21 @@ public final class Settings {
     }
 
     public List<HostAndPort> masters() {
-        List<HostAndPort> typed = isSet(Keys.MASTER_ADDRESS)
-                ? get(Keys.MASTER_ADDRESS)
-                : List.of(HostAndPort.fromHost(get(Keys.MASTER_HOST)));
-        return typed.stream()
-                .map(one -> one.withDefaultPort(get(Keys.MASTER_PORT)))
+        List<HostAndPort> listed = Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS)
+                .filter(this::isSet)
+                .flatMap(key -> get(key).stream())
                 .toList();
+        return (listed.isEmpty() ? List.of(HostAndPort.fromHost(get(Keys.MASTER_HOST))) : listed)
+                .stream()
+                        .map(one -> one.withDefaultPort(get(Keys.MASTER_PORT)))
+                        .distinct()
+                        .toList();
     }
 
     private void take(String name, String text) {
         Key<?> key = KNOWN.get(fold(name));
+        // Files that daemons share say so too. The client follows a leader in any case.
+        if (fold(name).equals("haenable")) return;
         if (key == null) {
             LOG.warn(
                     "{} is no setting of Shoal's client, and has no effect; the nearest is rss.{}",
