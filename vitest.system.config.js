@@ -6,7 +6,7 @@ export default defineConfig({
   ...base,
   test: {
     ...base.test,
-    include: ['test/{system,spark}/**/*.test.ts'],
+    include: ['test/{system,ha,spark}/**/*.test.ts'],
     exclude: [],
     maxWorkers: 1,
     testTimeout: 600_000,

@@ -1,43 +1,17 @@
 import { execFile } from 'node:child_process';
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { EXECUTABLE } from '../../packages/cli/src/installation.ts';
 import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
 import { waitFor, workerStatus } from '../support/cluster-state.ts';
 import { flipByte, segmentsIn } from '../support/store-files.ts';
-import type { Dice } from './dice.ts';
-import type { Jobs } from './jobs.ts';
-import { type Equipment, type Rig, WORKERS } from './rig.ts';
-
-interface Scene {
-  readonly rig: Rig;
-  readonly jobs: Jobs;
-  readonly dice: Dice;
-  /** The index of the worker to harm. */
-  readonly victim: number;
-}
-
-export interface Fault {
-  readonly name: string;
-  readonly needs?: Equipment;
-  /** Causes the fault, and then takes its cause away. */
-  run(scene: Scene): Promise<void>;
-}
-
-/** A fault lasts until each lane has run a whole job under it, so that its end is not what ends a stall. */
-function endure({ jobs }: Scene): Promise<void> {
-  return jobs.finishRounds(1);
-}
+import { MASTER_FAULTS } from './master-faults.ts';
+import { WORKERS } from './rig.ts';
+import { endure, expectCleanExit, type Fault, type Scene } from './scene.ts';
 
 function victimOf({ rig, victim }: Scene): DaemonProcess {
   return rig.cluster.workers[victim]!;
-}
-
-async function expectCleanExit(worker: DaemonProcess): Promise<void> {
-  const { code, signal } = await worker.exited();
-  if (code !== 0) throw new Error(`a worker exited with ${signal ?? code}: ${worker.log.slice(-2000)}`);
 }
 
 async function kill(scene: Scene): Promise<void> {
@@ -62,13 +36,6 @@ async function freeze(scene: Scene): Promise<void> {
   victimOf(scene).signal('SIGSTOP');
   await endure(scene);
   victimOf(scene).signal('SIGCONT');
-}
-
-/** Jobs cannot finish without the master, so their stall includes its time away. */
-async function killMaster({ rig, dice }: Scene): Promise<void> {
-  await rig.cluster.master.kill();
-  await sleep(dice.below(500));
-  await rig.cluster.startMaster();
 }
 
 async function decommission(scene: Scene): Promise<void> {
@@ -122,9 +89,9 @@ export const FAULTS: readonly Fault[] = [
   { name: 'kill-restart', run: killAndRestart },
   { name: 'sigterm', run: terminate },
   { name: 'sigstop', run: freeze },
-  { name: 'master-kill', run: killMaster },
   { name: 'decommission', run: decommission },
   { name: 'corrupt', run: corrupt },
-  { name: 'disk-full', run: fillDisk, needs: 'disks' },
-  { name: 'partition', run: partition, needs: 'network' },
+  { name: 'disk-full', run: fillDisk, needs: ['disks'] },
+  { name: 'partition', run: partition, needs: ['network'] },
+  ...MASTER_FAULTS,
 ];

@@ -7,9 +7,10 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { duration } from '#common/settings/value-types';
 import { formatTable } from '../../packages/cli/src/admin/table.ts';
 import { wholeNumber } from '../support/whole-number.ts';
-import { type Fault, FAULTS } from './faults.ts';
+import { FAULTS } from './faults.ts';
 import { lacking, Rig } from './rig.ts';
 import { type Findings, type Plan, runChaos, seconds } from './run.ts';
+import type { Fault } from './scene.ts';
 
 const DEFAULT_DURATION_MS = 120_000;
 
@@ -32,7 +33,7 @@ function readPlan(): Plan {
     .parse();
   const flags = program.opts<{ duration?: number; faults?: number; seed?: number; kinds?: string[] }>();
   const possible = ({ name, needs }: Fault): boolean => {
-    const lack = needs && lacking(needs);
+    const lack = needs?.map(lacking).find(Boolean);
     if (lack && flags.kinds) program.error(`${name} needs ${lack}`);
     if (lack) console.error(`Leaving out ${name}, which needs ${lack}.`);
     return !lack;
@@ -60,16 +61,16 @@ function report({ stallsMs, shuffles, records }: Findings, elapsedMs: number): s
   ].join('\n');
 }
 
-function saveLogs({ cluster }: Rig): string {
+function saveLogs({ cluster, masters }: Rig): string {
   const folder = mkdtempSync(join(tmpdir(), 'shoal-chaos-logs-'));
-  writeFileSync(join(folder, 'master.log'), cluster.master.log);
+  masters.forEach(({ log }, index) => writeFileSync(join(folder, `master-${index}.log`), log));
   cluster.workers.forEach(({ log }, index) => writeFileSync(join(folder, `worker-${index}.log`), log));
   return folder;
 }
 
 const plan = readPlan();
 console.log(`Seed ${plan.seed}`);
-const rig = await Rig.start(new Set(plan.kinds.map(({ needs }) => needs)));
+const rig = await Rig.start(new Set(plan.kinds.flatMap(({ needs }) => needs ?? [])));
 try {
   const startedAt = performance.now();
   console.log(report(await runChaos(rig, plan), performance.now() - startedAt));

@@ -3,9 +3,9 @@ import { connect } from 'shoal';
 import { getOrAdd } from '#common/collections';
 import { emptied, healed } from '../support/cluster-state.ts';
 import { Dice } from './dice.ts';
-import type { Fault } from './faults.ts';
 import { Jobs } from './jobs.ts';
 import { type Rig, WORKERS } from './rig.ts';
+import type { Fault } from './scene.ts';
 
 const HEAL_MS = 100_000;
 /** The faults that one kept shuffle lives through. */
@@ -61,7 +61,7 @@ async function causeFaults(rig: Rig, jobs: Jobs, plan: Plan): Promise<Map<string
     getOrAdd(stallsMs, fault.name, () => []).push(stallMs);
     console.error(`, stall ${seconds(stallMs)}, over in ${seconds(performance.now() - startedAt)}`);
 
-    const dead = [rig.cluster.master, ...rig.cluster.workers].find(({ running }) => !running);
+    const dead = [...rig.masters, ...rig.cluster.workers].find(({ running }) => !running);
     if (dead) throw new Error(`a ${dead.role} has crashed`);
   }
   return stallsMs;

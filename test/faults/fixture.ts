@@ -1,14 +1,11 @@
 import { type Application, connect, type Shuffle } from 'shoal';
 import { afterAll, beforeAll, beforeEach, onTestFinished } from 'vitest';
-import { openGrpcChannel } from '#common/control/grpc-channel';
-import { MasterClient } from '#common/control/master-client';
 import { type Location, required } from '#common/protocol/messages';
-import { systemClock } from '#common/runtime/clock';
-import { loadSettings } from '#common/settings/index';
 import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
 import { type ClusterOptions, ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
 import { healed } from '../support/cluster-state.ts';
 import type { Dataset } from '../support/dataset.ts';
+import { askMaster } from '../support/master-client.ts';
 import { segmentsIn } from '../support/store-files.ts';
 
 /** Small data then stays in memory until a test syncs it, however slow the machine is. */
@@ -72,18 +69,8 @@ export async function writtenShuffle(
 }
 
 export async function locationsOf(cluster: ProcessCluster, { handle }: Shuffle): Promise<Location[]> {
-  const { settings } = loadSettings({
-    role: 'client',
-    overrides: { 'master.address': cluster.address },
-    env: {},
-  });
-  const channel = openGrpcChannel(settings['master.address']);
-  const master = new MasterClient(channel, { clock: systemClock, timeoutMs: 30_000 });
-  try {
-    return required((await master.call('OpenShuffle', { shuffle: handle.id })).layout, 'layout').locations;
-  } finally {
-    master.close();
-  }
+  const { layout } = await askMaster(cluster, (master) => master.call('OpenShuffle', { shuffle: handle.id }));
+  return required(layout, 'layout').locations;
 }
 
 /** The indexes of the workers with the first and the second copy of a shuffle's first location. */

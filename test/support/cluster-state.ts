@@ -2,10 +2,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterStatus, Heartbeat } from '#common/protocol/messages';
 import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
 import { segmentsIn } from './store-files.ts';
 
 const POLL_MS = 50;
+
+/** With one master, or with a group of them. */
+export interface Cluster {
+  readonly workers: readonly DaemonProcess[];
+  readonly master?: DaemonProcess;
+  leader?(): Promise<DaemonProcess>;
+}
 
 async function fetchStatus(daemon: DaemonProcess): Promise<unknown> {
   if (!daemon.running)
@@ -18,8 +24,13 @@ async function fetchStatus(daemon: DaemonProcess): Promise<unknown> {
   return response.json();
 }
 
-export function masterStatus({ master }: ProcessCluster): Promise<ClusterStatus> {
-  return fetchStatus(master) as Promise<ClusterStatus>;
+export async function masterStatus(cluster: Cluster): Promise<ClusterStatus> {
+  return (await fetchStatus(cluster.master ?? (await cluster.leader!()))) as ClusterStatus;
+}
+
+/** Of one master of a group: leader, follower or waiting. */
+export async function roleOf(master: DaemonProcess): Promise<string> {
+  return ((await fetchStatus(master)) as { role: string }).role;
 }
 
 export function workerStatus(worker: DaemonProcess): Promise<Heartbeat & { worker: string }> {
@@ -40,7 +51,7 @@ export async function waitFor(
 }
 
 /** Waits until every running worker is in service, and every location has all its copies. */
-export function healed(cluster: ProcessCluster, timeoutMs?: number): Promise<void> {
+export function healed(cluster: Cluster, timeoutMs?: number): Promise<void> {
   const obstacle = async (): Promise<string | false> => {
     // Workers first: damage that they no longer report has been repaired, or is known to the master.
     const running = await Promise.all(cluster.workers.filter((one) => one.running).map(workerStatus));
@@ -58,7 +69,7 @@ export function healed(cluster: ProcessCluster, timeoutMs?: number): Promise<voi
 }
 
 /** Waits until no shuffle, slot, copy, pool buffer or segment is left. */
-export function emptied(cluster: ProcessCluster, timeoutMs?: number): Promise<void> {
+export function emptied(cluster: Cluster, timeoutMs?: number): Promise<void> {
   const obstacle = async (): Promise<string | undefined> => {
     const { shuffles, locations, workers } = await masterStatus(cluster);
     const running = await Promise.all(cluster.workers.filter((one) => one.running).map(workerStatus));

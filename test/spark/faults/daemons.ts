@@ -1,28 +1,12 @@
 // What the fault tests ask of Shoal's daemons, behind Spark's back.
-import { openGrpcChannel } from '#common/control/grpc-channel';
-import { MasterClient } from '#common/control/master-client';
-import { systemClock } from '#common/runtime/clock';
 import type { DaemonProcess } from '../../../packages/cli/src/local/daemon-process.ts';
 import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
 import { masterStatus, waitFor, workerStatus } from '../../support/cluster-state.ts';
 import { readMetric } from '../../support/cluster.ts';
+import { askMaster } from '../../support/master-client.ts';
 
 export const PUSHED = 'shoal_worker_pushed_bytes_total';
 export const FETCHED = 'shoal_worker_fetched_bytes_total';
-
-export async function askMaster<T>(
-  { address }: ProcessCluster,
-  ask: (master: MasterClient) => Promise<T>,
-): Promise<T> {
-  const [host = '', port] = address.split(':');
-  const channel = openGrpcChannel([{ host, port: Number(port) }]);
-  const master = new MasterClient(channel, { clock: systemClock, timeoutMs: 30_000 });
-  try {
-    return await ask(master);
-  } finally {
-    master.close();
-  }
-}
 
 /** The ids of the live shuffles, oldest first. Listing them renews their application's lease. */
 export async function liveShuffles(cluster: ProcessCluster): Promise<string[]> {
