@@ -176,7 +176,8 @@ describe.each(VERSIONS)('Spark %s', (version) => {
         halfway.open();
       });
       expect(writers).toEqual(span(0, PARTITIONS).map((map) => ({ map, stageAttempt: 1, attempt: 0 })));
-      expectOneRoundOfFailures(await rig.spark.takeTasks());
+      // When it rolls a stage back, Spark kills the tasks that it has already started for that stage.
+      expectOneRoundOfFailures((await rig.spark.takeTasks()).filter((task) => task.outcome !== 'TaskKilled'));
     });
   });
 });

@@ -15,7 +15,10 @@ export function sharedJavaPeer(): JavaPeer {
   let peer: JavaPeer;
   let stop: (() => unknown) | undefined;
   beforeAll(async () => {
-    const classPath = [join(ROOT, 'spark/target/shoal-spark.jar'), join(await sparkHome(NEWEST), 'jars', '*')];
+    const classPath = [
+      join(ROOT, 'spark/target/shoal-spark.jar'),
+      join(await sparkHome(NEWEST), 'jars', '*'),
+    ];
     const jar = await jobsJar(['client'], classPath);
     const flags = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-cp', [jar, ...classPath].join(':')];
     const child = spawn('java', [...flags, 'io.shoal.it.client.Peer'], {

@@ -77,7 +77,10 @@ export async function startGroupMaster(
 
   const awaitPlace = async (): Promise<void> => {
     if (member && (await runningNodes()).length <= ha.nodes.length / 2) return;
-    await Promise.all([desk.settled(JOIN_MS, stopping.signal), candidate.carriedOver(JOIN_MS, stopping.signal)]);
+    await Promise.all([
+      desk.settled(JOIN_MS, stopping.signal),
+      candidate.carriedOver(JOIN_MS, stopping.signal),
+    ]);
   };
   return {
     bindHost,
