@@ -59,8 +59,13 @@ export function payloadCrc(bytes: Buffer, start: number): number {
   return restartCrc(bytes.readUInt32LE(0), ofHeader, start, bytes.length - BATCH_HEADER_BYTES);
 }
 
-/** The batch at `offset`, or undefined if it is cut short or fails its checksum. */
-export function readBatch(source: Buffer, offset = 0): Batch | undefined {
+function sameAttempt(one: Buffer, other: Buffer): boolean {
+  for (let at = 32; at < BATCH_HEADER_BYTES; at++) if (one[at] !== other[at]) return false;
+  return true;
+}
+
+/** The batch at `offset`, or undefined if it is cut short or fails its checksum. `previous` may lend its id's text. */
+export function readBatch(source: Buffer, offset = 0, previous?: Batch): Batch | undefined {
   if (offset + BATCH_HEADER_BYTES > source.length) return undefined;
   const end = offset + BATCH_HEADER_BYTES + source.readUInt32LE(offset + 4);
   if (end > source.length || end - offset > BATCH_HEADER_BYTES + MAX_BATCH_BYTES) return undefined;
@@ -75,7 +80,10 @@ export function readBatch(source: Buffer, offset = 0): Batch | undefined {
     codec: bytes[28]!,
     fragment: bytes[29]!,
     kind: bytes[30]!,
-    attempt: bytes.toString('hex', 32, BATCH_HEADER_BYTES),
+    attempt:
+      previous && sameAttempt(bytes, previous.bytes)
+        ? previous.attempt
+        : bytes.toString('hex', 32, BATCH_HEADER_BYTES),
     bytes,
   };
 }
@@ -84,7 +92,7 @@ export function readBatch(source: Buffer, offset = 0): Batch | undefined {
 export function readBatches(source: Buffer): { batches: Batch[]; whole: boolean } {
   const batches: Batch[] = [];
   for (let offset = 0; offset < source.length;) {
-    const batch = readBatch(source, offset);
+    const batch = readBatch(source, offset, batches.at(-1));
     if (!batch) return { batches, whole: false };
     batches.push(batch);
     offset += batch.bytes.length;

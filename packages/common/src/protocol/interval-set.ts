@@ -29,6 +29,11 @@ export class IntervalSet {
 
   add(from: number, to = from + 1): void {
     if (from >= to) return;
+    const last = this.#intervals.at(-1);
+    if (last?.to === from) {
+      this.#intervals[this.#intervals.length - 1] = { from: last.from, to };
+      return;
+    }
     const start = this.#firstEndingAfter(from - 1);
     const touched = this.#spliceFrom(start, to + 1);
     this.#intervals.splice(start, 0, {

@@ -88,7 +88,7 @@ export class Puller {
         if (copy.dropped) throw new ShoalError('NOT_FOUND', 'the copy was dropped while it was being filled');
         lease.bytes.set(batch.bytes);
         if (copy.streams.get(batch.attempt)?.held.has(position)) return;
-        copy.shuffle.append(copy, { ...batch, bytes: lease.bytes }, position, lease);
+        copy.shuffle.append(copy, [{ ...batch, bytes: lease.bytes }], position, lease);
         store.flushQueue.pump();
         return;
       } finally {

@@ -148,9 +148,7 @@ export class Pushes {
 
     const { shuffle } = copy;
     const known = (copy.streams.get(attempt)?.length ?? 0) - section.position;
-    for (const [index, batch] of batches.entries()) {
-      if (index >= known) shuffle.append(copy, batch, section.position + index, lease!);
-    }
+    shuffle.append(copy, batches.slice(known), section.position + known, lease!);
     passage.peer = copy.intake!.peer ?? undefined;
     shuffle.usedAt = shuffle.store.clock.wallTime();
     shuffle.store.flushQueue.pump();

@@ -53,10 +53,12 @@ export function newCacheKey(): number {
 export class Copy {
   readonly shuffle: StoredShuffle;
   readonly key: CopyKey;
+  /** Names its manifests in the cache. */
+  readonly cacheKey = newCacheKey();
   readonly streams = new Map<string, Stream>();
   readonly blocks: Block[] = [];
   /** By partition, in order of arrival. */
-  readonly pooled = new Map<number, Set<Entry>>();
+  readonly pooled = new Map<number, Entry[]>();
   /** Set while it takes pushes. */
   intake: { readonly peer: Endpoint | null; readonly second: boolean } | undefined;
   sealed = false;

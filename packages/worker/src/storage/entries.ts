@@ -15,7 +15,7 @@ export function spansOf(copy: Copy): Interval[] {
 export function pooledEntries(copy: Copy, { from, to }: Interval): Entry[] {
   const partitions =
     to - from === 1 ? [from] : [...copy.pooled.keys()].filter((one) => one >= from && one < to);
-  return partitions.flatMap((partition) => [...(copy.pooled.get(partition) ?? [])]);
+  return partitions.flatMap((partition) => copy.pooled.get(partition) ?? []);
 }
 
 /**

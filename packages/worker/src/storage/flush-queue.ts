@@ -46,7 +46,7 @@ export class FlushQueue {
   count(shuffle: StoredShuffle, batches: number, bytes: number): void {
     this.pooledBatches += batches;
     this.pooledBytes += bytes;
-    if (shuffle.pooled.size > 0) this.#holding.add(shuffle);
+    if (shuffle.pooled.length > 0) this.#holding.add(shuffle);
     else this.#holding.delete(shuffle);
     if (this.pooledBatches === 0) this.blocked = false;
   }
@@ -71,7 +71,7 @@ export class FlushQueue {
       if (this.blocked && this.#options.clock.now() < this.#retryAt) return;
       const shuffle = this.#needsRoom() ? (this.#largest() ?? this.#overdue.pop()) : this.#overdue.pop();
       if (!shuffle) return;
-      if (!this.#flushing.has(shuffle) && shuffle.pooled.size > 0) void this.#flush(shuffle);
+      if (!this.#flushing.has(shuffle) && shuffle.pooled.length > 0) void this.#flush(shuffle);
     }
   }
 
@@ -99,7 +99,7 @@ export class FlushQueue {
   }
 
   async #flush(shuffle: StoredShuffle): Promise<void> {
-    this.#flushing.set(shuffle, { bytes: shuffle.pooledBytes, batches: shuffle.pooled.size });
+    this.#flushing.set(shuffle, { bytes: shuffle.pooledBytes, batches: shuffle.pooled.length });
     // A failure has been reported through the store's health. Its batches stay in the pool, and are still served.
     await shuffle.flush().catch(ignore);
     this.#flushing.delete(shuffle);

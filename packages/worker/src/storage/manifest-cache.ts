@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { firstIndex } from '#common/collections';
+import { firstIndex, sum } from '#common/collections';
 import { payloadOf } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
 import { decode, type Interval, type Manifest } from '#common/protocol/messages';
@@ -7,7 +7,7 @@ import type { Copy, Stream } from './copy.ts';
 import { inChunks, listEntries, MANIFESTS } from './entries.ts';
 import { readChecked, scrubSoon } from './scrub.ts';
 
-const OVERHEAD_BYTES = 300;
+const OVERHEAD_BYTES = 200;
 const BYTES_PER_PARTITION = 16;
 
 /** A manifest's batch counts for some of its partitions. */
@@ -39,12 +39,15 @@ export async function visitManifests(
  * fit, and every read would decode them all again. Readers of neighbouring partitions share one window.
  */
 export class ManifestCache {
-  readonly #excerpts: LRUCache<string, Excerpt>;
+  /** By copy and window, and then by stream. */
+  readonly #windows: LRUCache<string, ReadonlyMap<number, Excerpt>>;
 
   constructor(budgetBytes: number) {
-    this.#excerpts = new LRUCache({
+    const sizeOf = ({ partitions }: Excerpt): number =>
+      OVERHEAD_BYTES + partitions.length * BYTES_PER_PARTITION;
+    this.#windows = new LRUCache({
       maxSize: budgetBytes,
-      sizeCalculation: ({ partitions }) => OVERHEAD_BYTES + partitions.length * BYTES_PER_PARTITION,
+      sizeCalculation: (excerpts) => sum(excerpts.values(), sizeOf),
     });
   }
 
@@ -54,20 +57,23 @@ export class ManifestCache {
     window: Interval,
     use: (stream: Stream, excerpt: Excerpt) => void,
   ): Promise<void> {
-    const keyOf = ({ cacheKey }: Stream): string => `${cacheKey}/${window.from}/${window.to}`;
+    const key = `${copy.cacheKey}/${window.from}/${window.to}`;
+    const known = this.#windows.get(key);
     const missing: Stream[] = [];
     for (const stream of streams) {
-      const excerpt = this.#excerpts.get(keyOf(stream));
+      const excerpt = known?.get(stream.cacheKey);
       if (excerpt) use(stream, excerpt);
       else missing.push(stream);
     }
+    const added = new Map<number, Excerpt>();
     await visitManifests(copy, missing, (stream, { partitions, batches }) => {
       const [start, end] = [window.from, window.to].map((limit) =>
         firstIndex(partitions.length, (index) => partitions[index]! >= limit),
       );
       const excerpt = { partitions: partitions.slice(start, end), batches: batches.slice(start, end) };
-      this.#excerpts.set(keyOf(stream), excerpt);
+      added.set(stream.cacheKey, excerpt);
       use(stream, excerpt);
     });
+    if (added.size > 0) this.#windows.set(key, new Map([...(this.#windows.get(key) ?? []), ...added]));
   }
 }

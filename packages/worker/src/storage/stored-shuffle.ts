@@ -1,4 +1,4 @@
-import { getOrAdd } from '#common/collections';
+import { getOrAdd, sum } from '#common/collections';
 import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
 import { coalesce, ignore } from '#common/runtime/waiting';
@@ -18,7 +18,7 @@ export class StoredShuffle {
   readonly segments: Segments;
   readonly copies = new Map<string, Copy>();
   /** In the pool, in order of arrival. */
-  readonly pooled = new Set<Entry>();
+  pooled: Entry[] = [];
   pooledBytes = 0;
   /** When the oldest batch in the pool arrived. */
   pooledSince = 0;
@@ -54,44 +54,46 @@ export class StoredShuffle {
     return getOrAdd(this.copies, `${range}/${epoch}`, () => new Copy(this, key));
   }
 
-  /** Keeps a checked batch that lies in `lease`. */
-  append(copy: Copy, batch: Batch, position: number, lease: Lease): void {
-    const { partition, number, bytes } = batch;
-    const stream = copy.stream(batch.attempt, batch.map);
-    const entry: Entry = {
-      stream,
-      partition,
-      number,
-      position,
-      sizeBytes: bytes.length,
-      fragment: batch.fragment !== 0,
-      pooled: { bytes, lease: lease.retain() },
-      flushed: undefined,
-    };
-    stream.held.add(position);
-    stream.length = Math.max(stream.length, position + 1);
-    stream.hasManifest ||= partition === MANIFEST_PARTITION;
-    if (this.pooled.size === 0) this.pooledSince = this.store.clock.now();
-    getOrAdd(copy.pooled, partition, () => new Set()).add(entry);
-    this.pooled.add(entry);
-    copy.sizeBytes += entry.sizeBytes;
-    this.#count(entry, 1);
+  /** Keeps checked batches of one attempt that lie in `lease`, the first at `position` of its stream. */
+  append(copy: Copy, batches: readonly Batch[], position: number, lease: Lease): void {
+    if (batches.length === 0) return;
+    const stream = copy.stream(batches[0]!.attempt, batches[0]!.map);
+    if (this.pooled.length === 0) this.pooledSince = this.store.clock.now();
+    let sizeBytes = 0;
+    for (const [index, { partition, number, bytes, fragment }] of batches.entries()) {
+      const entry: Entry = {
+        stream,
+        partition,
+        number,
+        position: position + index,
+        sizeBytes: bytes.length,
+        fragment: fragment !== 0,
+        pooled: { bytes, lease: lease.retain() },
+        flushed: undefined,
+      };
+      stream.hasManifest ||= partition === MANIFEST_PARTITION;
+      getOrAdd(copy.pooled, partition, () => []).push(entry);
+      this.pooled.push(entry);
+      sizeBytes += bytes.length;
+    }
+    stream.held.add(position, position + batches.length);
+    stream.length = Math.max(stream.length, position + batches.length);
+    copy.sizeBytes += sizeBytes;
+    this.#count(batches.length, sizeBytes);
   }
 
   /** Frees the pool of an attempt that can never win. What it has flushed goes with the shuffle. */
   discard(attempt: string): void {
-    for (const entry of this.pooled) {
-      if (entry.stream.attempt !== attempt) continue;
-      entry.stream.held.remove(entry.position);
-      this.#unpool(entry);
-    }
+    const entries = this.pooled.filter(({ stream }) => stream.attempt === attempt);
+    for (const { stream, position } of entries) stream.held.remove(position);
+    this.#unpool(entries);
   }
 
   dropCopy(copy: Copy): void {
     copy.seal();
     copy.dropped = true;
     this.copies.delete(`${copy.key.range}/${copy.key.epoch}`);
-    for (const entries of copy.pooled.values()) for (const entry of entries) this.#unpool(entry);
+    this.#unpool([...copy.pooled.values()].flat());
   }
 
   /** Resolves when no write is under way. */
@@ -119,7 +121,8 @@ export class StoredShuffle {
     entries.sort((a, b) => a.partition - b.partition || a.stream.map - b.stream.map);
     const { head, index, dataBytes, pages, streams } = encodeBlock(this.id, entries);
     // The entries may be dropped during the write, and their bytes must outlast it.
-    const leases = entries.map(({ pooled }) => pooled!.lease.retain());
+    const leases = new Set(entries.map(({ pooled }) => pooled!.lease));
+    for (const lease of leases) lease.retain();
     const finish = metrics.flushes();
     try {
       const { path, position } = await this.segments.append([
@@ -144,8 +147,8 @@ export class StoredShuffle {
       for (const entry of entries) {
         entry.flushed = { block, offset };
         offset += entry.sizeBytes;
-        if (entry.pooled) this.#unpool(entry);
       }
+      this.#unpool(entries.filter(({ pooled }) => pooled));
       health.wrote(head.length + index.length + dataBytes);
       metrics.flushedBytes.inc(dataBytes);
       finish();
@@ -163,20 +166,25 @@ export class StoredShuffle {
     for (const copy of new Set(block.streams.map((stream) => stream.copy))) copy.blocks.push(block);
   }
 
-  #unpool(entry: Entry): void {
-    const { pooled } = entry.stream.copy;
-    const ofPartition = pooled.get(entry.partition)!;
-    ofPartition.delete(entry);
-    if (ofPartition.size === 0) pooled.delete(entry.partition);
-    this.pooled.delete(entry);
-    this.#count(entry, -1);
-    const { lease } = entry.pooled!;
-    entry.pooled = undefined;
-    lease.release();
+  /** Many at once, since each call walks the lists that they leave. */
+  #unpool(entries: readonly Entry[]): void {
+    if (entries.length === 0) return;
+    const leases = entries.map(({ pooled }) => pooled!.lease);
+    for (const entry of entries) entry.pooled = undefined;
+    const stays = ({ pooled }: Entry): boolean => pooled !== undefined;
+    for (const { pooled } of new Set(entries.map(({ stream }) => stream.copy))) {
+      for (const [partition, ofPartition] of pooled) {
+        if (ofPartition.some(stays)) pooled.set(partition, ofPartition.filter(stays));
+        else pooled.delete(partition);
+      }
+    }
+    this.pooled = this.pooled.filter(stays);
+    this.#count(-entries.length, -sum(entries, ({ sizeBytes }) => sizeBytes));
+    for (const lease of leases) lease.release();
   }
 
-  #count({ sizeBytes }: Entry, sign: 1 | -1): void {
-    this.pooledBytes += sign * sizeBytes;
-    this.store.flushQueue.count(this, sign, sign * sizeBytes);
+  #count(batches: number, sizeBytes: number): void {
+    this.pooledBytes += sizeBytes;
+    this.store.flushQueue.count(this, batches, sizeBytes);
   }
 }

@@ -36,7 +36,7 @@ export function startUpkeep(storage: Storage, clock: Clock, options: UpkeepOptio
 function removeLeftovers(store: Store, state: string, options: UpkeepOptions): void {
   let allowance = options.leftoversPerSweep;
   for (const shuffle of [...store.shuffles.values()]) {
-    const empty = shuffle.segments.count === 0 && shuffle.pooled.size === 0;
+    const empty = shuffle.segments.count === 0 && shuffle.pooled.length === 0;
     const ageMs = store.clock.wallTime() - shuffle.usedAt;
     if (parseId(shuffle.id)!.state === state) continue;
     if (empty ? ageMs < options.emptyLeftoverAgeMs : ageMs < options.leftoverAgeMs || allowance-- <= 0)
