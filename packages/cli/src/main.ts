@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { hasCode, messageOf } from '#common/errors';
 import { VERSION } from './installation.ts';
+import { plainText } from './plain-text.ts';
 
 const EXIT_FAILURE = 1;
 const EXIT_USAGE = 2;
@@ -12,6 +13,9 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['config', async () => (await import('./admin/config.ts')).configCommand()],
   ['status', async () => (await import('./admin/status.ts')).statusCommand()],
   ['decommission', async () => (await import('./admin/decommission.ts')).decommissionCommand()],
+  ['quota', async () => (await import('./admin/quota.ts')).quotaCommand()],
+  ['secret', async () => (await import('./admin/credentials.ts')).secretCommand()],
+  ['token', async () => (await import('./admin/credentials.ts')).tokenCommand()],
   ['spark-conf', async () => (await import('./spark/command.ts')).sparkConfCommand()],
   ['sort', async () => (await import('./sort/command.ts')).sortCommand()],
   ['bench', async () => (await import('./bench/command.ts')).benchCommand()],
@@ -35,7 +39,7 @@ async function buildProgram(requested = ''): Promise<Command> {
 }
 
 function oneLine(text: string): string {
-  return text.trim().replace(/\s*\n\s*/g, ' ');
+  return plainText(text.trim().replace(/\s*\n\s*/g, ' '));
 }
 
 // `shoal config | head` is no failure.

@@ -7,6 +7,8 @@ export interface Abortable {
 export interface ClientOptions extends Abortable {
   /** One address, or several with commas between them. */
   master?: string;
+  /** From `shoal token`. Default: `RSS_TOKEN`. A handle needs none: it carries its application's credential. */
+  token?: string;
   /** `rss.*` keys. Copies and codec are fixed when a shuffle is created; the rest are local. */
   config?: Record<string, string | number | boolean>;
 }
@@ -37,7 +39,7 @@ export interface ShuffleOptions extends Abortable {
   name?: string;
 }
 
-/** Small, plain JSON. Fields beyond these are Shoal's own. */
+/** Small, plain JSON. Fields beyond these are Shoal's own. In a cluster with a secret, keep it as you would a password. */
 export interface ShuffleHandle {
   readonly id: string;
   readonly name?: string;

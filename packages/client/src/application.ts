@@ -1,6 +1,7 @@
 import { ShoalError } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
+import { required } from '#common/protocol/messages';
 import type {
   Abortable,
   Application,
@@ -9,26 +10,26 @@ import type {
   ShuffleHandle,
   ShuffleOptions,
 } from './api.ts';
+import { handleOf } from './handle.ts';
 import { Attachment } from './session/attachment.ts';
 import { retryPlacement } from './session/retry-placement.ts';
 import type { SessionSource } from './session/session.ts';
-import { AttachedShuffle, handleOf } from './shuffle.ts';
+import { AttachedShuffle } from './shuffle.ts';
 
 export async function joinApplication(source: SessionSource, options: ConnectOptions): Promise<Application> {
   const { name, ttlMs, signal } = options;
   checkName("an application's name", name);
   if (options.id !== undefined) checkName("an application's id", options.id);
   if (ttlMs !== undefined) checkInteger('ttlMs', ttlMs, 1, Number.MAX_SAFE_INTEGER);
-  const attachment = new Attachment(source);
-  const { master, random } = attachment.session;
-  const id = options.id ?? random.hex(16);
+  const { value: session, release } = source();
+  const id = options.id ?? session.random.hex(16);
   try {
-    const lease = await master.call('JoinApplication', { id, name, ttlMs }, { signal });
-    attachment.holdLease(lease);
+    const lease = await session.master.call('JoinApplication', { id, name, ttlMs }, { signal });
+    const attachment = new Attachment(source, lease);
+    attachment.session.master.learn(session.master.addresses);
     return new AttachedApplication(source, attachment, id, lease.application);
-  } catch (error) {
-    attachment.close(new ShoalError('CLOSED', 'the application was not joined'));
-    throw error;
+  } finally {
+    release();
   }
 }
 
@@ -65,7 +66,7 @@ class AttachedApplication implements Application {
       ),
     );
     this.#attachment.checkOpen();
-    const child = new Attachment(this.#source);
+    const child = new Attachment(this.#source, required(opened.lease, 'lease'));
     child.onClose(this.#attachment.onClose(child.close.bind(child)));
     return new AttachedShuffle(child, opened);
   }
@@ -80,7 +81,7 @@ class AttachedApplication implements Application {
           { application: this.#key, after: handles.at(-1)?.id },
           { signal },
         );
-        handles.push(...page.shuffles.map((shape) => handleOf(shape, master.addresses)));
+        handles.push(...page.shuffles.map((shape) => handleOf(shape, this.#attachment)));
         more = page.more;
       }
       return handles;

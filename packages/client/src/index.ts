@@ -1,8 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Application, ClientOptions, ConnectOptions, Shuffle, ShuffleHandle } from './api.ts';
 import { joinApplication } from './application.ts';
+import { checkHandle } from './handle.ts';
 import { sessionFor } from './session/process-sessions.ts';
-import { attachShuffle, masterOf } from './shuffle.ts';
+import { attachShuffle } from './shuffle.ts';
 
 export type * from './api.ts';
 export { DataLostError, type ErrorCode, ShoalError } from '#common/errors';
@@ -16,5 +17,5 @@ export async function connect(options: ConnectOptions): Promise<Application> {
 
 /** Attaches to a shuffle from any process. The handle names its master, unless the options name another. */
 export async function openShuffle(handle: ShuffleHandle, options: ClientOptions = {}): Promise<Shuffle> {
-  return attachShuffle(sessionFor(options, masterOf(handle)), handle, options);
+  return attachShuffle(sessionFor(options, checkHandle(handle)), handle, options);
 }

@@ -1,12 +1,6 @@
 import { DataLostError, ShoalError } from '#common/errors';
-import { parseId } from '#common/protocol/ids';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
-import {
-  type OpenShuffleReply,
-  required,
-  type ShuffleShape,
-  type VerifyReply,
-} from '#common/protocol/messages';
+import { type OpenShuffleReply, required, type VerifyReply } from '#common/protocol/messages';
 import { abortable, seconds, sleep } from '#common/runtime/waiting';
 import type {
   Abortable,
@@ -18,6 +12,7 @@ import type {
   Span,
   Writer,
 } from './api.ts';
+import { type FullHandle, handleOf } from './handle.ts';
 import { readShuffle } from './read/read.ts';
 import { RecordBatches } from './read/record-batches.ts';
 import { readSizes } from './read/sizes.ts';
@@ -28,41 +23,17 @@ import { AttemptWriter } from './write/writer.ts';
 
 const ASK_AGAIN_MS = 1000;
 
-interface FullHandle extends ShuffleHandle {
-  readonly master?: string;
-}
-
-export function handleOf({ id, name }: ShuffleShape, masters: readonly string[]): FullHandle {
-  const master = masters.join(',');
-  return name === undefined ? { id, master } : { id, name, master };
-}
-
-export function masterOf(handle: FullHandle | undefined): string | undefined {
-  if (typeof handle?.id !== 'string' || !parseId(handle.id)) {
-    throw new ShoalError(
-      'INVALID_ARGUMENT',
-      "that is not a shuffle's handle: pass shuffle.handle, or a parsed copy",
-    );
-  }
-  return handle.master;
-}
-
 export async function attachShuffle(
   source: SessionSource,
-  { id }: ShuffleHandle,
-  options: Abortable,
+  { id, credential }: FullHandle,
+  { signal }: Abortable,
 ): Promise<Shuffle> {
-  const attachment = new Attachment(source);
+  const { value: session, release } = source(credential);
   try {
-    const opened = await attachment.session.master.call(
-      'OpenShuffle',
-      { shuffle: id },
-      { signal: options.signal },
-    );
-    return new AttachedShuffle(attachment, opened);
-  } catch (error) {
-    attachment.close(new ShoalError('CLOSED', `shuffle ${id} was not opened`));
-    throw error;
+    const opened = await session.master.call('OpenShuffle', { shuffle: id }, { signal });
+    return new AttachedShuffle(new Attachment(source, required(opened.lease, 'lease')), opened);
+  } finally {
+    release();
   }
 }
 
@@ -77,10 +48,9 @@ export class AttachedShuffle implements Shuffle {
     const shape = required(opened.shape, 'shape');
     const { value: view, release } = session.views.acquire(shape.id, () => new ShuffleView(session, shape));
     attachment.onClose(release);
-    attachment.holdLease(required(opened.lease, 'lease'));
     view.learnLayout(opened.layout);
     view.maps ??= opened.maps;
-    this.handle = handleOf(shape, session.master.addresses);
+    this.handle = handleOf(shape, attachment);
     this.partitions = shape.partitions;
     this.#attachment = attachment;
     this.#view = view;

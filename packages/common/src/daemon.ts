@@ -1,5 +1,8 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import type { MasterClient } from './control/master-client.ts';
+import type { Keyring } from './security/keyring.ts';
+import type { Tls } from './security/tls.ts';
 
 /** What the process around a master or a worker gives it. */
 export interface DaemonContext {
@@ -7,6 +10,9 @@ export interface DaemonContext {
   readonly registry: Registry;
   /** Aborted when the process is told to stop, which also ends a start that is under way. */
   readonly signal: AbortSignal;
+  /** Undefined in an open cluster. */
+  readonly keyring: Keyring | undefined;
+  readonly tls: Tls | undefined;
 }
 
 /** A running master or worker. */
@@ -23,7 +29,9 @@ export interface Daemon {
   notReady(): string | undefined;
   /** For the person who started it, if it is running but waits for something. */
   readonly notice?: () => string | undefined;
-  /** The body of `GET /api/v1/status`. */
-  status(): object;
+  /** The body of `GET /api/v1/status`. Given a user, it leaves out what is others'. */
+  status(user?: string): object;
+  /** On a master: calls to the leader, made with an HTTP caller's token. */
+  readonly callsAs?: (token: string | undefined) => Pick<MasterClient, 'call'>;
   stop(): Promise<void>;
 }

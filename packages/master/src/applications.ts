@@ -1,8 +1,12 @@
 import type { Logger } from 'pino';
+import { ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
-import { checkName } from '#common/protocol/limits';
-import type { ApplicationLease, JoinApplicationRequest } from '#common/protocol/messages';
+import { checkName, MAX_USER_APPLICATIONS } from '#common/protocol/limits';
+import type { ApplicationLease, ApplicationStatus, JoinApplicationRequest } from '#common/protocol/messages';
 import type { ListShufflesReply, ListShufflesRequest } from '#common/protocol/messages';
+import type { Allowances } from './quotas/allowances.ts';
+import type { Quotas } from './quotas/quotas.ts';
+import type { Access } from './security/access.ts';
 import type { Shuffles } from './shuffles/shuffles.ts';
 import type { Catalog } from './state/catalog.ts';
 import type { ApplicationState } from './state/entities.ts';
@@ -15,6 +19,9 @@ const MAX_RENEW_MS = 10_000;
 interface ApplicationParts {
   readonly catalog: Catalog;
   readonly shuffles: Shuffles;
+  readonly access: Access;
+  readonly quotas: Quotas;
+  readonly allowances: Allowances;
   readonly uptime: Uptime;
   readonly log: Logger;
   readonly defaultTtlMs: number;
@@ -29,15 +36,43 @@ export class Applications {
     this.#parts = parts;
   }
 
-  join({ id, name, ttlMs }: JoinApplicationRequest): ApplicationLease {
+  join(user: string, { id, name, ttlMs }: JoinApplicationRequest): ApplicationLease {
     checkName("an application's id", id);
     checkName("an application's name", name);
-    return this.renew(this.#parts.catalog.joinApplication(id, name, ttlMs));
+    const { catalog, access } = this.#parts;
+    const others = catalog.applicationsOf(user);
+    if (others.size >= MAX_USER_APPLICATIONS && !others.has(id))
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        `one user may have ${MAX_USER_APPLICATIONS} applications at a time`,
+      );
+    return this.renew(catalog.joinApplication({ user, id, name, ttlMs }, access.newCredential.bind(access)));
   }
 
   renew(application: ApplicationState): ApplicationLease {
     this.#renewedAt.set(application, this.#parts.uptime.now());
-    return { application: application.record.key, renewEveryMs: this.#renewEveryMs(application) };
+    return this.lease(application);
+  }
+
+  lease(application: ApplicationState): ApplicationLease {
+    const credentials = this.#parts.access.credentials(application);
+    return {
+      application: application.record.key,
+      renewEveryMs: this.#renewEveryMs(application),
+      ...credentials,
+    };
+  }
+
+  /** One user's, or else everyone's. */
+  statuses(only: string | undefined): ApplicationStatus[] {
+    const { catalog, quotas } = this.#parts;
+    return [...(only === undefined ? catalog.applications : catalog.applicationsOf(only)).values()].map(
+      (one) => {
+        const { id, name, user, key } = one.record;
+        const storedBytes = quotas.used({ applications: [one] }, 'bytes');
+        return { id, name, user, key, shuffles: one.shuffles.size, storedBytes };
+      },
+    );
   }
 
   list({ application, after }: ListShufflesRequest): ListShufflesReply {
@@ -53,6 +88,7 @@ export class Applications {
   delete(application: ApplicationState): void {
     for (const shuffle of application.shuffles) this.#parts.shuffles.delete(shuffle);
     this.#parts.catalog.deleteApplication(application);
+    this.#parts.allowances.freed(application);
   }
 
   /** One synchronous step, so that no application can arrive or renew between the check and the deletion. */

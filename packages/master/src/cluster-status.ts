@@ -11,15 +11,10 @@ export function clusterStatus(
   catalog: Catalog,
   registry: WorkerRegistry,
   repairer: Repairer,
-): Omit<ClusterStatus, 'masters'> {
+): Omit<ClusterStatus, 'masters' | 'applications'> {
   return {
     cluster: catalog.state.cluster,
     workers: registry.all().map((worker) => workerStatus(registry, worker)),
-    applications: [...catalog.applications.values()].map(({ record, shuffles }) => ({
-      id: record.id,
-      name: record.name,
-      shuffles: shuffles.size,
-    })),
     shuffles: catalog.shuffles.size,
     locations: sum(catalog.shuffles.values(), ({ locations }) => sum(locations, ({ length }) => length)),
     locationsShort: repairer.needy().length,

@@ -1,18 +1,35 @@
-import type { Handlers } from '#common/control/channel';
+import type { Method, ReplyName, RequestName } from '#common/control/channel';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import type {
   ClusterStatus,
+  Init,
   MasterStatus,
+  Message,
   OpenShuffleReply,
   ReplaceMemberRequest,
 } from '#common/protocol/messages';
 import type { Applications } from './applications.ts';
 import type { Decommissioner } from './healing/decommissioner.ts';
 import type { Verifier } from './healing/verifier.ts';
+import type { Allowances } from './quotas/allowances.ts';
+import type { Quotas } from './quotas/quotas.ts';
+import type { Caller } from './security/access.ts';
 import type { Locations } from './shuffles/locations.ts';
 import type { Shuffles } from './shuffles/shuffles.ts';
 import type { Catalog } from './state/catalog.ts';
 import type { ShuffleState } from './state/entities.ts';
+
+export type Handlers = {
+  [M in Method]: (
+    request: Message<RequestName<M>>,
+    call: { readonly caller: Caller; readonly signal: AbortSignal },
+  ) => Init<ReplyName<M>> | Promise<Init<ReplyName<M>>>;
+};
+
+/** The one user whose affairs a caller may see, or undefined for all. */
+function sightOf({ admin, user }: Caller): string | undefined {
+  return admin ? undefined : user;
+}
 
 /** What the leader of a group can do beyond a single master. */
 export interface Group {
@@ -28,14 +45,16 @@ interface HandlerParts {
   readonly locations: Locations;
   readonly verifier: Verifier;
   readonly decommissioner: Decommissioner;
-  readonly status: () => ClusterStatus;
+  readonly quotas: Quotas;
+  readonly allowances: Allowances;
+  readonly status: (user?: string) => ClusterStatus;
   /** Resolves once the workers have had time to find a master that has just started. */
   readonly workersBack: (signal: AbortSignal) => Promise<void>;
 }
 
 /** Routes each call to the part that answers it. */
 export function masterHandlers(parts: HandlerParts): Handlers {
-  const { catalog, applications, shuffles, locations, verifier, workersBack } = parts;
+  const { catalog, applications, shuffles, locations, verifier, quotas, workersBack } = parts;
   const opened = (shuffle: ShuffleState): OpenShuffleReply => ({
     shape: shuffle.shape,
     maps: shuffle.maps,
@@ -43,15 +62,16 @@ export function masterHandlers(parts: HandlerParts): Handlers {
     lease: applications.renew(shuffle.application),
   });
   return {
-    JoinApplication: (request) => applications.join(request),
+    JoinApplication: (request, { caller }) => applications.join(caller.user, request),
     RenewApplication: ({ application }) => applications.renew(catalog.application(application)),
+    GetLease: ({ application }) => applications.lease(catalog.application(application)),
     DeleteApplication({ application }) {
       if (catalog.applications.has(application)) applications.delete(catalog.application(application));
       return {};
     },
     ListShuffles: (request) => applications.list(request),
 
-    async CreateShuffle(request, signal) {
+    async CreateShuffle(request, { signal }) {
       await workersBack(signal);
       try {
         return opened(await shuffles.create(request));
@@ -61,12 +81,12 @@ export function masterHandlers(parts: HandlerParts): Handlers {
       }
     },
     OpenShuffle: ({ shuffle }) => opened(catalog.shuffle(shuffle)),
-    WatchShuffle: (request, signal) => shuffles.watch(request, signal),
+    WatchShuffle: (request, { signal }) => shuffles.watch(request, signal),
     SealShuffle({ shuffle, maps }) {
       shuffles.seal(catalog.shuffle(shuffle), maps);
       return {};
     },
-    async Revive(request, signal) {
+    async Revive(request, { signal }) {
       await workersBack(signal);
       return locations.revive(catalog.shuffle(request.shuffle), request);
     },
@@ -76,16 +96,26 @@ export function masterHandlers(parts: HandlerParts): Handlers {
       return {};
     },
     Verify: (request) => verifier.verify(catalog.shuffle(request.shuffle), request),
-    async SyncShuffle({ shuffle }, signal) {
+    async SyncShuffle({ shuffle }, { signal }) {
       await workersBack(signal);
       return verifier.sync(catalog.shuffle(shuffle));
     },
     DeleteShuffle({ shuffle }) {
-      if (catalog.shuffles.has(shuffle)) shuffles.delete(catalog.shuffle(shuffle));
+      const doomed = catalog.shuffles.get(shuffle);
+      if (!doomed) return {};
+      shuffles.delete(doomed);
+      parts.allowances.freed(doomed.application);
       return {};
     },
 
-    GetStatus: parts.status,
+    GetStatus: (_, { caller }) => parts.status(sightOf(caller)),
+    ListApplications: (_, { caller }) => ({ applications: applications.statuses(sightOf(caller)) }),
+    ListQuotas: (_, { caller }) => ({ quotas: quotas.list(sightOf(caller)) }),
+    SetQuota(request) {
+      quotas.set(request);
+      parts.allowances.publish([...catalog.applicationsOf(request.quota!.user).values()]);
+      return {};
+    },
     Decommission: ({ worker }) => parts.decommissioner.request(worker),
     async ReplaceMember(request) {
       if (!parts.group) throw new ShoalError('UNSUPPORTED', 'this master is not one of a group');

@@ -5,16 +5,18 @@ import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
-import type { GrpcServer } from './grpc-server.ts';
-import { listen } from './listen.ts';
+import { listen } from './grpc/listen.ts';
+import type { GrpcServer } from './grpc/server.ts';
 import { createMaster, type Master } from './master.ts';
+import { ownCalls } from './own-calls.ts';
+import { auditLog } from './security/audit-log.ts';
 import { openLevelStore } from './store/level-store.ts';
 
 /** Starts a master on the real clock, disk and network. */
 export async function startMaster(settings: Settings, context: DaemonContext): Promise<Daemon> {
   if (settings.ha) return (await import('./ha/start.ts')).startGroupMaster(settings, settings.ha, context);
   const configured = settings['master.address'][0]!;
-  const host = await resolveBindHost(settings['bind.host'] ?? configured.host, settings['auth.enabled']);
+  const host = await resolveBindHost(settings['bind.host'] ?? configured.host, settings);
   const store = await openLevelStore(settings['master.storage.dir']);
   let master: Master | undefined;
   let server: GrpcServer | undefined;
@@ -25,13 +27,15 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
     await store.close();
   };
   try {
-    master = await createMaster(settings, { ...context, store, clock: systemClock, random: systemRandom });
-    server = await listen(
-      master,
-      { host, port: configured.port },
-      settings['master.port.maxretry'],
-      context.signal,
-    );
+    const audit = auditLog(settings['audit.file'], context.log);
+    master = await createMaster(settings, {
+      ...context,
+      store,
+      audit,
+      clock: systemClock,
+      random: systemRandom,
+    });
+    server = await listen(master, { host, port: configured.port }, settings, context);
   } catch (error) {
     await stop();
     throw error;
@@ -43,6 +47,7 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
     ended: master.failed,
     notReady: () => undefined,
     status: master.status.bind(master),
+    callsAs: ownCalls(master),
     stop,
   };
 }

@@ -1,11 +1,14 @@
 import type { Counter } from 'prom-client';
 import { sum } from '#common/collections';
+import { hasCode } from '#common/errors';
 import type { Meter, Stopwatch } from '#common/metrics';
 import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
 import { WORKER_STATES } from './cluster-status.ts';
 
 export interface MasterMetrics {
   readonly calls: Stopwatch<'method'>;
+  /** Counts a call's error, if it is a refusal. */
+  readonly refused: (error: unknown) => void;
   readonly commits: Counter<'outcome'>;
   readonly revives: Counter;
   readonly createdShort: Counter;
@@ -41,7 +44,18 @@ export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): Ma
     'Locations with too few complete, reachable copies.',
     () => status().locationsShort,
   );
+  const refusals = meter.counter(
+    'refusals_total',
+    'Calls refused for their credential, or by a quota or limit.',
+    ['code'],
+  );
   return {
+    refused(error) {
+      const code = ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'LIMIT_EXCEEDED'].find((one) =>
+        hasCode(error, one),
+      );
+      if (code) refusals.inc({ code: code.toLowerCase() });
+    },
     calls: meter.stopwatch('call_seconds', 'Time to answer a call.', ['method']),
     commits: meter.counter('commits_total', 'Commits, by whether they won.', ['outcome']),
     revives: meter.counter('revives_total', 'Locations made to follow one that failed or filled up.'),

@@ -1,5 +1,6 @@
 import { Gauge } from 'prom-client';
 import { openGrpcChannel } from '#common/control/grpc-channel';
+import { provenChannel } from '#common/control/proven-channel';
 import type { Daemon, DaemonContext } from '#common/daemon';
 import { canAdoptSockets } from '#common/runtime/adopt-socket';
 import { systemClock } from '#common/runtime/clock';
@@ -19,10 +20,11 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
   const route = (): Promise<string> =>
     addressToward(masters, settings['register.worker.timeout'], context.signal);
   const host = settings['bind.host'] ?? (await route());
-  const bindHost = await resolveBindHost(host, settings['auth.enabled']);
+  const bindHost = await resolveBindHost(host, settings);
   const advertiseHost = settings['advertise.host'] ?? (WILDCARDS.includes(bindHost) ? await route() : host);
 
-  const mode = (await canAdoptSockets()) ? 'onread' : 'data';
+  const { keyring, tls } = context;
+  const mode = !tls && (await canAdoptSockets()) ? 'onread' : 'data';
   new Gauge({
     name: 'shoal_worker_receive_mode',
     help: '1 for how pushes are received: onread puts them straight into the pool, and data copies them once more.',
@@ -30,13 +32,14 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
     registers: [context.registry],
   }).set({ mode }, 1);
 
-  const channel = openGrpcChannel(masters);
+  const grpc = openGrpcChannel(masters, tls);
+  const channel = keyring ? provenChannel(grpc, keyring, systemRandom) : grpc;
   try {
     return await createWorker(settings, {
       ...{ ...context, bindHost, advertiseHost, channel },
       clock: systemClock,
       random: systemRandom,
-      network: new TcpNetwork(mode),
+      network: new TcpNetwork(mode, tls),
       disk: systemDisk(settings['sys.block.dir']),
     });
   } catch (error) {

@@ -7,19 +7,22 @@ import { ConnectionPool } from '#common/data/connection-pool';
 import { messageOf, ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
 import { MIB } from '#common/protocol/limits';
-import type { Clock } from '#common/runtime/clock';
+import { type Clock, every } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
 import type { Random } from '#common/runtime/random';
 import { deferred, within } from '#common/runtime/waiting';
+import type { Keyring } from '#common/security/keyring';
 import type { Settings } from '#common/settings/index';
 import { Commands } from './control/commands.ts';
 import { heartbeatOf } from './control/heartbeat.ts';
 import { MasterLink } from './control/master-link.ts';
+import { peerIntroduction } from './control/peer-introduction.ts';
 import { Puller } from './control/puller.ts';
 import type { Disk } from './disk/disk.ts';
 import { ChunkBuffers } from './fetch/chunk-buffers.ts';
 import { Cursors } from './fetch/cursors.ts';
 import { Fetches } from './fetch/fetches.ts';
+import { OpenPlans } from './fetch/open-plans.ts';
 import { gaugeStores, type WorkerMetrics, workerMetrics } from './metrics.ts';
 import { openStores } from './open-stores.ts';
 import { Forwarder } from './push/forwarder.ts';
@@ -31,7 +34,7 @@ import { startUpkeep } from './storage/upkeep.ts';
 
 /** Larger chunks barely pipeline, so `rss.worker.fetch.chunk.size` only ever lowers this. */
 const CHUNK_BYTES = 2 * MIB;
-const CHUNKS_PER_STORE = 12;
+const TRIM_PLANS_MS = 60_000;
 
 export interface WorkerEnvironment {
   readonly clock: Clock;
@@ -42,13 +45,14 @@ export interface WorkerEnvironment {
   readonly channel: ControlChannel;
   readonly log: Logger;
   readonly registry: Registry;
+  readonly keyring?: Keyring | undefined;
   readonly bindHost: string;
   readonly advertiseHost: string;
 }
 
 /** Assembles a worker. It serves reads at once, and `started` resolves when it has registered. */
 export async function createWorker(settings: Settings, environment: WorkerEnvironment): Promise<Daemon> {
-  const { clock, random, network, channel, log, bindHost, advertiseHost: host } = environment;
+  const { clock, random, network, channel, log, keyring, bindHost, advertiseHost: host } = environment;
   const sampleRate = settings['metrics.system.sample.rate'];
   const meter = new Meter({ ...environment, prefix: 'shoal_worker', sampleRate });
   const metrics = workerMetrics(meter);
@@ -67,8 +71,14 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
   const stores = await openStores(settings, { ...environment, metrics, healthChanged });
   const incarnation = random.hex(8);
   const storage = new Storage(stores, incarnation);
-  const peers = new ConnectionPool(network, clock, 1);
-  const server = dataServer(settings, environment, { storage, peers, metrics });
+  const peers = new ConnectionPool(
+    network,
+    clock,
+    1,
+    keyring && peerIntroduction.bind(null, keyring, random),
+  );
+  const plans = new OpenPlans(clock);
+  const server = dataServer(settings, environment, { storage, peers, plans, metrics, incarnation });
   gaugeStores(meter, stores);
   meter.gauge('connections', 'Open data connections.', () => server.connections);
 
@@ -89,6 +99,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     masterName: settings['master.address'].map(formatAddress).join(','),
     registerTimeoutMs: settings['register.worker.timeout'],
     heartbeat: () => heartbeatOf(stores),
+    usage: (all) => storage.accounts.changes(all),
     registration: () => ({
       ...{ ...identity, host, ...ports },
       slotsPerStore: settings['worker.flush.queue.capacity'],
@@ -97,6 +108,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     }),
   });
   announce = link.sendHeartbeat.bind(link);
+  storage.accounts.report = link.sendUsage.bind(link);
   const timers = startUpkeep(storage, clock, {
     maxAgeMs: settings['worker.flush.maxAge'],
     checkEveryMs: settings['disk.check.interval'],
@@ -105,6 +117,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     emptyLeftoverAgeMs: settings['expire.emptyDir.duration'],
     leftoversPerSweep: settings['expire.nonEmptyDir.cleanUp.threshold'],
   });
+  const trimming = every(clock, TRIM_PLANS_MS, plans.trim.bind(plans));
   const ended = deferred();
   Promise.race([link.dismissed, failure.promise]).then(ended.resolve, ended.reject);
 
@@ -119,22 +132,32 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
       link.stop();
       server.close();
       peers.close();
-      for (const timer of timers) timer.cancel();
+      for (const timer of [...timers, trimming]) timer.cancel();
       await closeStores(stores, clock, settings['flush.timeout']).finally(channel.close.bind(channel));
     },
   };
 }
 
+interface ServerNeeds {
+  readonly storage: Storage;
+  readonly peers: ConnectionPool;
+  readonly plans: OpenPlans;
+  readonly metrics: WorkerMetrics;
+  readonly incarnation: string;
+}
+
 function dataServer(
   settings: Settings,
   environment: WorkerEnvironment,
-  { storage, peers, metrics }: { storage: Storage; peers: ConnectionPool; metrics: WorkerMetrics },
+  { storage, peers, plans, metrics, incarnation }: ServerNeeds,
 ): DataServer {
   const forwarder = new Forwarder(peers, environment.clock, metrics, settings['worker.replicate.numThreads']);
   const chunkBytes = Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']);
-  const buffers = new ChunkBuffers(chunkBytes, CHUNKS_PER_STORE);
+  const buffers = new ChunkBuffers(chunkBytes);
   return new DataServer({
-    ...environment,
+    ...{ ...environment, storage, incarnation },
+    keyring: environment.keyring,
+    maxConnections: settings['limit.connections'],
     pushes: new Pushes({
       storage,
       forwarder,
@@ -142,7 +165,7 @@ function dataServer(
       maxLocationBytes: settings['worker.location.maxSize'],
     }),
     fetches: new Fetches(storage),
-    newCursors: () => new Cursors(buffers, metrics),
+    newCursors: () => new Cursors(buffers, plans, metrics),
     closeIdle: settings['worker.closeIdleConnections'],
   });
 }

@@ -67,5 +67,6 @@ function textValue(settings: Settings, key: Key): string {
 }
 
 function jsonValue(settings: Settings, key: Key): unknown {
-  return key === 'master.address' ? textValue(settings, key) : (settings[key] ?? null);
+  const hidden = DECLARATIONS[key].type.confidential && settings[key] !== undefined;
+  return hidden || key === 'master.address' ? textValue(settings, key) : (settings[key] ?? null);
 }

@@ -2,6 +2,8 @@ import type { Command } from 'commander';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { MasterClient } from '#common/control/master-client';
 import { systemClock } from '#common/runtime/clock';
+import { Tls } from '#common/security/tls';
+import { tokenOf } from '#common/security/token-setting';
 import {
   loadFromFlags,
   printWarnings,
@@ -29,8 +31,13 @@ export async function usingMaster<T>(
 ): Promise<T> {
   const { settings, sources, warnings } = loadFromFlags('tool', flags);
   printWarnings(warnings);
+  const [tls, credential] = [Tls.of(settings), tokenOf(settings)];
   const open = (timeoutMs: number): MasterClient =>
-    new MasterClient(openGrpcChannel(settings['master.address']), { clock: systemClock, timeoutMs });
+    new MasterClient(openGrpcChannel(settings['master.address'], tls), {
+      clock: systemClock,
+      timeoutMs,
+      credential,
+    });
   const prompt = open(sources['rpc.timeout'] === 'default' ? FIRST_CONTACT_MS : settings['rpc.timeout']);
   const patient = open(settings['rpc.timeout']);
   try {

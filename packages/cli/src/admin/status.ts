@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { formatAddress } from '#common/address';
 import type { ClusterStatus, StoreReport, WorkerStatus } from '#common/protocol/messages';
+import { describeBytes } from '#common/quota';
 import type { SettingsFlags } from '../settings-options.ts';
 import { usingMaster, withMasterOptions } from './master-connection.ts';
 import { formatTable } from './table.ts';
@@ -36,8 +37,14 @@ function formatStatus(status: ClusterStatus): string {
     );
   }
   if (applications.length > 0) {
-    const rows = applications.map(({ id, name, shuffles }) => [id, name, shuffles]);
-    sections.push(formatTable(['APPLICATION', 'NAME', 'SHUFFLES'], rows));
+    const rows = applications.map((one) => [
+      one.id,
+      one.name,
+      one.shuffles,
+      describeBytes(one.storedBytes),
+      one.user || '-',
+    ]);
+    sections.push(formatTable(['APPLICATION', 'NAME', 'SHUFFLES', 'STORED', 'USER'], rows));
   }
   return sections.join('\n\n');
 }
@@ -55,17 +62,18 @@ function workerRow({
 }
 
 function storeRow(worker: WorkerStatus, store: StoreReport): string[] {
-  const pool = `${formatBytes(store.poolUsedBytes)}/${formatBytes(store.poolBytes)}`;
+  const pool = `${describeBytes(store.poolUsedBytes)}/${describeBytes(store.poolBytes)}`;
   const health = store.problem ? `${store.health}: ${store.problem}` : store.health;
-  return [worker.id, store.path, formatBytes(store.storedBytes), formatBytes(store.freeBytes), pool, health];
+  return [
+    worker.id,
+    store.path,
+    describeBytes(store.storedBytes),
+    describeBytes(store.freeBytes),
+    pool,
+    health,
+  ];
 }
 
 function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
-}
-
-function formatBytes(bytes: number): string {
-  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
-  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
-  return `${Number((bytes / 1024 ** power).toFixed(1))}${units[power]}`;
 }

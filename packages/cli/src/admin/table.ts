@@ -1,4 +1,5 @@
 import Table from 'cli-table3';
+import { plainText } from '../plain-text.ts';
 
 const BORDERS = ['top', 'bottom', 'mid'].flatMap((edge) => [
   edge,
@@ -14,6 +15,6 @@ const NO_LINES = Object.fromEntries(
 export function formatTable(head: string[], rows: (string | number)[][]): string {
   const style = { head: [], border: [], 'padding-left': 0, 'padding-right': 0 };
   const table = new Table({ head, style, chars: { ...NO_LINES, middle: '  ' } });
-  table.push(...rows);
+  for (const row of rows) table.push(row.map((cell) => plainText(String(cell))));
   return table.toString().replace(/ +$/gm, '');
 }

@@ -6,11 +6,13 @@ import { Registry } from 'prom-client';
 import { formatAddress } from '#common/address';
 import type { Daemon, DaemonContext } from '#common/daemon';
 import { messageOf, ShoalError, toFailure } from '#common/errors';
+import { Keyring } from '#common/security/keyring';
+import { Tls } from '#common/security/tls';
 import type { Settings } from '#common/settings/index';
 import { VERSION } from '../installation.ts';
 import { loadFromFlags, type SettingsFlags } from '../settings-options.ts';
 import { exitSoon } from './exit.ts';
-import type { HttpServer } from './http.ts';
+import type { HttpServer } from './http/server.ts';
 import { openLog } from './log.ts';
 import { registerProcessMetrics, sinkWarnings } from './metrics.ts';
 import { acceptSupervision, type DaemonRole, type Report } from './supervision.ts';
@@ -51,6 +53,8 @@ export async function runDaemon(
       if (flags.logFile) console.error(`shoal: warning: ${warning}`);
     }
     process.on('uncaughtExceptionMonitor', (err) => log?.fatal({ err }, 'crashed'));
+    // For the files that LevelDB and etcd make. A worker gives its own a mode.
+    if (role === 'master') process.umask(0o077);
     const registry = new Registry();
     if (settings['metrics.system.enable']) registerProcessMetrics(registry, role);
     await startAndStop(await load(), {
@@ -59,6 +63,8 @@ export async function runDaemon(
       log,
       registry,
       signal,
+      keyring: Keyring.of(settings, log),
+      tls: Tls.of(settings, log),
       report,
       readyFile: flags.readyFile,
     });
@@ -83,20 +89,19 @@ function stopSignal(): AbortSignal {
 }
 
 async function startAndStop(start: Start, run: Run): Promise<void> {
-  const { role, settings, log, registry, signal } = run;
-  const { serveHttp } = await import('./http.ts');
+  const { role, settings, log, registry, signal, keyring, tls } = run;
+  const { serveHttp } = await import('./http/server.ts');
   const portKey = `${role}.prometheus.metric.port` as const;
   let daemon: Daemon | undefined;
   let http: HttpServer | undefined;
   try {
     signal.throwIfAborted();
-    daemon = await start(settings, { log, registry, signal });
+    daemon = await start(settings, { log, registry, signal, keyring, tls });
     // Either may reject while HTTP is starting. They are awaited after that.
     void Promise.allSettled([daemon.started, daemon.ended]);
     http = await serveHttp(daemon, {
       port: settings[portKey],
-      portKey,
-      log,
+      ...{ portKey, log, settings, keyring, tls },
       retries: role === 'master' ? settings['master.port.maxretry'] : 0,
       registry: settings['metrics.system.enable'] ? registry : undefined,
       signal,
@@ -117,7 +122,7 @@ async function startAndStop(start: Start, run: Run): Promise<void> {
 async function serve(
   daemon: Daemon,
   httpPort: number,
-  { log, signal, readyFile, report }: Run,
+  { log, signal, readyFile, report, tls }: Run,
 ): Promise<void> {
   signal.throwIfAborted();
   const over = Promise.race([once(signal, 'abort'), daemon.ended]);
@@ -126,7 +131,7 @@ async function serve(
   if (!(await Promise.race([daemon.started.then(() => true), over.then(() => false)]))) return;
 
   const { address } = daemon;
-  const http = `http://${formatAddress({ host: httpHost, port: httpPort })}`;
+  const http = `${tls ? 'https' : 'http'}://${formatAddress({ host: httpHost, port: httpPort })}`;
   const notice = daemon.notice?.();
   log.info({ address, http, version: VERSION }, notice ?? 'ready');
   if (readyFile) writeFileSync(readyFile, `${[address, http, notice ?? []].flat().join(' ')}\n`);

@@ -146,7 +146,7 @@ function readConfig(config: Config): { chosen: Config; disks: readonly string[] 
   const { settings, sources, warnings } = loadSettings({ role: 'client', overrides: config, env });
   for (const warning of warnings) process.emitWarning(warning, 'ShoalWarning');
   const keys = KEYS.filter(
-    (key) => sources[key] === 'config' && key !== 'master.host' && key !== 'master.port',
+    (key) => sources[key] === 'config' && !['master.host', 'master.port', 'auth.token'].includes(key),
   );
   const chosen = Object.fromEntries(keys.map((key) => [key, DECLARATIONS[key].type.format(settings[key])]));
   const disks = sources['worker.base.dirs'] === 'config' ? settings['worker.base.dirs'] : [];

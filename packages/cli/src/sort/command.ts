@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
-import { DECLARATIONS, KEYS } from '#common/settings/keys';
+import { CLIENT_SECURITY_KEYS, type Key, KEYS, textOf } from '#common/settings/keys';
 import { integer } from '#common/settings/value-types';
 import { runInterruptible } from '../jobs/interrupt.ts';
 import { parsedAs } from '../jobs/option-types.ts';
@@ -44,13 +44,16 @@ export function sortCommand(): Command {
 function clientConfig(flags: SortFlags): Record<string, string> {
   const { settings, sources, warnings } = loadFromFlags('client', flags);
   const chosen = KEYS.filter((key) => sources[key] !== 'default');
+  // A cluster that the command starts for itself has no secret and no TLS.
+  const isTaken = (key: Key): boolean =>
+    key in CLIENT_KEYS || (flags.master !== undefined && CLIENT_SECURITY_KEYS.includes(key));
   const ignored = chosen
-    .filter((key) => sources[key] === 'config' && !(key in CLIENT_KEYS))
+    .filter((key) => sources[key] === 'config' && !isTaken(key))
     .filter((key) => flags.master === undefined || !/^master\.(address|host|port)$/.test(key));
   if (ignored.length > 0) {
     warnings.push(`sort takes only client settings and --master, and ignores rss.${ignored.join(', rss.')}`);
   }
   printWarnings(warnings);
-  const keys = chosen.filter((key) => key in CLIENT_KEYS);
-  return Object.fromEntries(keys.map((key) => [`rss.${key}`, DECLARATIONS[key].type.format(settings[key])]));
+  const config = chosen.filter(isTaken).map((key) => [`rss.${key}`, textOf(settings, key)] as const);
+  return Object.fromEntries(flags.master === undefined ? [...config, ['rss.tls.enabled', 'false']] : config);
 }

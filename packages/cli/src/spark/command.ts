@@ -4,7 +4,7 @@ import { Command } from 'commander';
 import { withMasterOptions } from '../admin/master-connection.ts';
 import { INSTALLATION } from '../installation.ts';
 import { loadFromFlags, printWarnings, type SettingsFlags } from '../settings-options.ts';
-import { addressWarnings, formatProperty, sparkProperties } from './properties.ts';
+import { addressWarnings, credentialWarnings, formatProperty, sparkProperties } from './properties.ts';
 
 const BUILT_JAR = join(INSTALLATION, 'spark', 'target', 'shoal-spark.jar');
 
@@ -18,7 +18,12 @@ export function sparkConfCommand(): Command {
 function printSparkConf(flags: SettingsFlags & { jar?: string }): void {
   const { settings, warnings } = loadFromFlags('tool', flags);
   const { jar, warning } = chooseJar(flags.jar);
-  printWarnings([...warnings, ...addressWarnings(settings['master.address']), ...(warning ? [warning] : [])]);
+  printWarnings([
+    ...warnings,
+    ...addressWarnings(settings['master.address']),
+    ...credentialWarnings(settings),
+    ...(warning ? [warning] : []),
+  ]);
   console.log(sparkProperties(settings, jar).map(formatProperty).join('\n'));
 }
 

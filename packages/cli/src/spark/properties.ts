@@ -25,6 +25,10 @@ export function sparkProperties(settings: Settings, jar: string | undefined): Pr
     ['spark.sql.adaptive.localShuffleReader.enabled', 'false'],
     ...classPath('driver'),
     ...classPath('executor'),
+    // A certificate and its key here may be a daemon's own, and a token is one user's.
+    ...(['tls.enabled', 'tls.ca.file', 'tls.serverName'] as const)
+      .filter((key) => settings['tls.enabled'] && settings[key])
+      .map(passOn),
     ...changed.toSorted().map(passOn),
   ];
 }
@@ -36,6 +40,18 @@ export function formatProperty([key, value]: Property): string {
     .replace(/^[ =:]/, '\\$&')
     .replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   return `${key} ${escaped}`;
+}
+
+/** What each user must add. */
+export function credentialWarnings(settings: Settings): string[] {
+  return [
+    ...(settings['auth.secret.file']
+      ? ['each user must add spark.rss.auth.token.file, or RSS_TOKEN, from "shoal token"']
+      : []),
+    ...(settings['tls.mutual']
+      ? ['for mutual TLS, add spark.rss.tls.cert.file and spark.rss.tls.key.file']
+      : []),
+  ];
 }
 
 /** The addresses that suit a master's own settings, but not an executor on another host. */

@@ -15,12 +15,19 @@ export interface Scope {
 export class Attachment {
   readonly session: Session;
   readonly #cleanUps = new Set<(reason: ShoalError) => void>();
+  /** The application's, which its handles carry. Empty in an open cluster. */
+  readonly credential: string;
   #closedBy: ShoalError | undefined;
 
-  constructor(source: SessionSource) {
-    const { value, release } = source();
-    this.session = value;
+  /** It holds the lease, with the lease's credential, so that work outlasts the token that began it. */
+  constructor(source: SessionSource, terms: ApplicationLease) {
+    const { value: session, release } = source(terms.credential || undefined);
+    this.session = session;
+    this.credential = terms.credential;
     this.onClose(release);
+    const lease = session.leases.acquire(terms.application, () => new Lease(session, terms));
+    lease.value.renewed(terms);
+    this.onClose(lease.release);
   }
 
   get closedBy(): ShoalError | undefined {
@@ -36,13 +43,6 @@ export class Attachment {
     this.checkOpen();
     this.#cleanUps.add(cleanUp);
     return () => this.#cleanUps.delete(cleanUp);
-  }
-
-  holdLease(terms: ApplicationLease): void {
-    const { leases, master, clock } = this.session;
-    const { value, release } = leases.acquire(terms.application, () => new Lease(master, clock, terms));
-    value.renewed(terms);
-    this.onClose(release);
   }
 
   scope(caller: AbortSignal | undefined): Scope {

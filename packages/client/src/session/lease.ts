@@ -6,23 +6,28 @@ import type { Clock, Timer } from '#common/runtime/clock';
 const MIN_CALL_MS = 2000;
 const RETRY_MS = 500;
 
+interface Holder {
+  readonly master: MasterClient;
+  readonly clock: Clock;
+  pass: string;
+}
+
 /** Keeps an application alive while this process is attached to it. It does not keep the process alive. */
 export class Lease {
-  readonly #master: MasterClient;
-  readonly #clock: Clock;
+  readonly #holder: Holder;
   readonly #closed = new AbortController();
   #terms: ApplicationLease;
   #timer: Timer | undefined;
 
-  constructor(master: MasterClient, clock: Clock, terms: ApplicationLease) {
-    this.#master = master;
-    this.#clock = clock;
+  constructor(holder: Holder, terms: ApplicationLease) {
+    this.#holder = holder;
     this.#terms = terms;
   }
 
   /** The master has just renewed it. */
   renewed(terms: ApplicationLease): void {
     this.#terms = terms;
+    this.#holder.pass = terms.pass;
     this.#schedule(terms.renewEveryMs);
   }
 
@@ -34,14 +39,14 @@ export class Lease {
   #schedule(delayMs: number): void {
     this.#timer?.cancel();
     if (this.#closed.signal.aborted) return;
-    this.#timer = this.#clock.after(delayMs, () => void this.#renew(), { background: true });
+    this.#timer = this.#holder.clock.after(delayMs, () => void this.#renew(), { background: true });
   }
 
   async #renew(): Promise<void> {
     const { application, renewEveryMs } = this.#terms;
     const options = { signal: this.#closed.signal, timeoutMs: Math.max(renewEveryMs, MIN_CALL_MS) };
     try {
-      this.renewed(await this.#master.callOnce('RenewApplication', { application }, options));
+      this.renewed(await this.#holder.master.callOnce('RenewApplication', { application }, options));
     } catch (error) {
       // An application that is gone shows in the next call that needs it.
       if (!hasCode(error, 'NOT_FOUND')) this.#schedule(Math.min(renewEveryMs, RETRY_MS));

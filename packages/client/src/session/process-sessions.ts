@@ -3,8 +3,11 @@ import { ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
 import { TcpNetwork } from '#common/runtime/tcp-network';
+import { Tls } from '#common/security/tls';
+import { tokenOf } from '#common/security/token-setting';
 import { loadSettings } from '#common/settings/index';
 import type { ClientOptions } from '../api.ts';
+import type { FullHandle } from '../handle.ts';
 import { Session, type SessionSource } from './session.ts';
 import { Shared } from './shared.ts';
 
@@ -16,29 +19,33 @@ function warn(message: string): void {
   warned.add(message);
 }
 
-/** The session for these options, on the real clock and network. `knownMaster` outranks only files and the environment. */
-export function sessionFor(options: ClientOptions | undefined, knownMaster?: string): SessionSource {
+/** The session for these options, on the real clock and network. A handle's master outranks only files and the environment. */
+export function sessionFor(options: ClientOptions | undefined, handle?: FullHandle): SessionSource {
   if (typeof options !== 'object') throw new ShoalError('INVALID_ARGUMENT', 'the options must be an object');
   const config = Object.entries(options.config ?? {});
   const isAboutMaster = ([key]: [string, unknown]): boolean =>
     /(^|rss\.)(master\.(address|host|port)|ha\.master\.hosts)$/.test(key);
-  const master = options.master ?? (config.some(isAboutMaster) ? undefined : knownMaster);
+  const master = options.master ?? (config.some(isAboutMaster) ? undefined : handle?.master);
   const overrides = Object.fromEntries(
     master === undefined
       ? config
       : [...config.filter((one) => !isAboutMaster(one)), ['rss.master.address', master]],
   );
-  const { settings, warnings } = loadSettings({ role: 'client', overrides });
-  warnings.forEach(warn);
-  return () =>
-    sessions.acquire(JSON.stringify(settings), () => {
-      const channel = openGrpcChannel(settings['master.address']);
+  if (options.token !== undefined) overrides['rss.auth.token'] = options.token;
+  const loaded = loadSettings({ role: 'client', overrides });
+  loaded.warnings.forEach(warn);
+  const needsTls = handle?.tls === true && loaded.sources['tls.enabled'] === 'default';
+  const settings = needsTls ? { ...loaded.settings, 'tls.enabled': true } : loaded.settings;
+  return (credential = tokenOf(settings)) =>
+    sessions.acquire(JSON.stringify([settings, credential]), () => {
+      const tls = Tls.of(settings, { warn, info: () => undefined });
       return new Session(settings, {
         clock: systemClock,
         random: systemRandom,
-        network: new TcpNetwork(),
-        channel,
+        network: new TcpNetwork('data', tls),
+        channel: openGrpcChannel(settings['master.address'], tls),
         warn,
+        credential,
       });
     });
 }

@@ -1,6 +1,7 @@
 import type { ControlChannel } from '#common/control/channel';
 import { MasterClient } from '#common/control/master-client';
 import { ConnectionPool } from '#common/data/connection-pool';
+import { passIntroduction } from '#common/data/introduction';
 import type { Clock } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
 import type { Random } from '#common/runtime/random';
@@ -18,12 +19,14 @@ export interface ClientEnvironment {
   /** The session closes it. */
   readonly channel: ControlChannel;
   readonly warn: (message: string) => void;
+  /** A user's token, or an application's credential. */
+  readonly credential?: string | undefined;
 }
 
-/** Gives a session, and the function to call when done with it. */
-export type SessionSource = () => { value: Session; release: () => void };
+/** Gives a session, for an application's credential or else the user's token, and the function to call when done. */
+export type SessionSource = (credential?: string) => { value: Session; release: () => void };
 
-/** What a process's attachments with the same settings share: connections, leases and knowledge of shuffles. */
+/** What a process's attachments with the same settings and credential share: connections, leases and knowledge of shuffles. */
 export class Session {
   readonly settings: Settings;
   readonly clock: Clock;
@@ -35,14 +38,18 @@ export class Session {
   readonly spares: SpareBuffers;
   readonly leases = new Shared<Lease>();
   readonly views = new Shared<ShuffleView>();
+  /** For workers, from the latest lease. */
+  pass = '';
 
-  constructor(settings: Settings, { clock, random, network, channel, warn }: ClientEnvironment) {
+  constructor(settings: Settings, { clock, random, network, channel, warn, credential }: ClientEnvironment) {
     this.settings = settings;
     this.clock = clock;
     this.random = random;
     this.warn = warn;
-    this.master = new MasterClient(channel, { clock, timeoutMs: settings['rpc.timeout'] });
-    this.connections = new ConnectionPool(network, clock, settings['rpc.io.numConnectionsPerPeer']);
+    this.master = new MasterClient(channel, { clock, timeoutMs: settings['rpc.timeout'], credential });
+    this.connections = new ConnectionPool(network, clock, settings['rpc.io.numConnectionsPerPeer'], () =>
+      passIntroduction(() => this.pass),
+    );
     this.avoided = new AvoidList(clock, settings['get.blacklist.delay']);
     this.spares = new SpareBuffers(settings['push.memory'] / 2);
   }

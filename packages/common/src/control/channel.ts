@@ -1,11 +1,11 @@
 import type { ShoalError } from '../errors.ts';
-import type { Init, Message } from '../protocol/messages.ts';
 import type { Directions, MasterList } from './master-list.ts';
 
 /** The master's unary calls: each one's request and reply. */
 export const METHODS = {
   JoinApplication: ['JoinApplicationRequest', 'ApplicationLease'],
   RenewApplication: ['ApplicationRequest', 'ApplicationLease'],
+  GetLease: ['ApplicationRequest', 'ApplicationLease'],
   DeleteApplication: ['ApplicationRequest', 'Empty'],
   ListShuffles: ['ListShufflesRequest', 'ListShufflesReply'],
   CreateShuffle: ['CreateShuffleRequest', 'OpenShuffleReply'],
@@ -20,19 +20,15 @@ export const METHODS = {
   DeleteShuffle: ['ShuffleRequest', 'Empty'],
   GetStatus: ['Empty', 'ClusterStatus'],
   Decommission: ['DecommissionRequest', 'DecommissionReply'],
+  ListApplications: ['Empty', 'ListApplicationsReply'],
+  ListQuotas: ['Empty', 'ListQuotasReply'],
+  SetQuota: ['SetQuotaRequest', 'Empty'],
   ReplaceMember: ['ReplaceMemberRequest', 'Empty'],
 } as const;
 
 export type Method = keyof typeof METHODS;
 export type RequestName<M extends Method> = (typeof METHODS)[M][0];
 export type ReplyName<M extends Method> = (typeof METHODS)[M][1];
-
-export type Handlers = {
-  [M in Method]: (
-    request: Message<RequestName<M>>,
-    signal: AbortSignal,
-  ) => Init<ReplyName<M>> | Promise<Init<ReplyName<M>>>;
-};
 
 /** One end of the stream between a worker and the master. */
 export interface Link {
@@ -50,15 +46,24 @@ export interface LinkListener {
 /** Carries encoded messages to the master. Failing to reach it is an UNAVAILABLE error. */
 export interface ControlChannel {
   readonly masters: MasterList;
-  call(method: Method, request: Uint8Array, timeoutMs: number, signal?: AbortSignal): Promise<Uint8Array>;
-  attach(listener: LinkListener): Link;
+  call(
+    method: Method,
+    request: Uint8Array,
+    timeoutMs: number,
+    signal?: AbortSignal,
+    credential?: string,
+  ): Promise<Uint8Array>;
+  attach(listener: LinkListener, credential?: string): Link;
   close(): void;
 }
 
 /** The master, as its transport sees it. */
 export interface ControlService {
+  /** Refuses a caller before the request is read. `handle` does not rely on it. */
+  screen(method: Method, credential: string | undefined): Promise<void>;
   /** The signal aborts when the caller goes away. */
-  handle(method: Method, request: Uint8Array, signal: AbortSignal): Promise<Uint8Array>;
+  handle(method: Method, request: Uint8Array, signal: AbortSignal, credential?: string): Promise<Uint8Array>;
+  /** For a worker that has proved the secret, if there is one. */
   attach(link: Link): LinkListener;
   /** Only a master of a group has any. */
   directions?(): Directions;

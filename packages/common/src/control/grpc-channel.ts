@@ -3,14 +3,15 @@ import {
   Client,
   connectivityState,
   credentials,
+  Metadata,
   status,
   type StatusObject,
 } from '@grpc/grpc-js';
 import { type Address, formatAddress } from '../address.ts';
-import { getOrAdd } from '../collections.ts';
 import { ShoalError } from '../errors.ts';
 import { MAX_MESSAGE_BYTES } from '../protocol/limits.ts';
 import { abortable, deferred, ignore } from '../runtime/waiting.ts';
+import type { Tls } from '../security/tls.ts';
 import type { ControlChannel, Link, LinkListener, Method } from './channel.ts';
 import { directionsIn, fromStatus, isAnswer } from './grpc-errors.ts';
 import { MasterList } from './master-list.ts';
@@ -52,18 +53,44 @@ const CONNECT_MS = 2000;
 const REFUSAL_MS = 10_000;
 
 /** Talks to one master. It follows pointers to the leader, and moves on from one that is unavailable. */
-export function openGrpcChannel(addresses: readonly Address[]): ControlChannel {
-  return new GrpcChannel(new MasterList(addresses.map(formatAddress)));
+export function openGrpcChannel(addresses: readonly Address[], tls?: Tls): ControlChannel {
+  return new GrpcChannel(new MasterList(addresses.map(formatAddress)), tls);
+}
+
+function headers(credential: string | undefined): Metadata {
+  const metadata = new Metadata();
+  if (credential) metadata.set('authorization', `Bearer ${credential}`);
+  return metadata;
+}
+
+function newClient(master: string, tls: Tls | undefined): Client {
+  if (!tls) return new Client(`dns:${master}`, credentials.createInsecure(), CLIENT_OPTIONS);
+  const { servername, checkServerIdentity } = tls.clientOptions(master.replace(/^\[|\]?:\d+$/g, ''));
+  return new Client(
+    `dns:${master}`,
+    credentials.createFromSecureContext(tls.context, { checkServerIdentity }),
+    {
+      ...CLIENT_OPTIONS,
+      // gRPC would send an IP address as the server's name, which Node refuses. The check above does not use it.
+      'grpc.ssl_target_name_override': servername ?? 'shoal.invalid',
+    },
+  );
+}
+
+function isReady(client: Client): boolean {
+  return client.getChannel().getConnectivityState(false) === connectivityState.READY;
 }
 
 class GrpcChannel implements ControlChannel {
   readonly masters: MasterList;
-  readonly #clients = new Map<string, Client>();
+  readonly #tls: Tls | undefined;
+  readonly #clients = new Map<string, { readonly client: Client; readonly context: object | undefined }>();
   #refusal: { readonly master: string; readonly message: string; readonly at: number } | undefined;
   #closed = false;
 
-  constructor(masters: MasterList) {
+  constructor(masters: MasterList, tls: Tls | undefined) {
     this.masters = masters;
+    this.#tls = tls;
   }
 
   async call(
@@ -71,11 +98,16 @@ class GrpcChannel implements ControlChannel {
     request: Uint8Array,
     timeoutMs: number,
     signal?: AbortSignal,
+    credential?: string,
   ): Promise<Uint8Array> {
     const deadline = Date.now() + Math.ceil(timeoutMs);
     for (let redirected = false; ; redirected = true) {
       const master = this.masters.current;
-      const { result, reply } = await this.#callOne(master, method, request, deadline, signal);
+      const { result, reply } = await this.#callOne(master, method, request, {
+        deadline,
+        signal,
+        credential,
+      });
       const { leader } = this.#heed(result);
       if (reply) {
         this.#refusal = undefined;
@@ -86,10 +118,15 @@ class GrpcChannel implements ControlChannel {
     }
   }
 
-  attach(listener: LinkListener): Link {
+  attach(listener: LinkListener, credential?: string): Link {
     const master = this.masters.current;
     const client = this.#client(master);
-    const stream = client.makeBidiStreamRequest(`/${SERVICE_NAME}/Attach`, asBuffer, asBuffer);
+    const stream = client.makeBidiStreamRequest(
+      `/${SERVICE_NAME}/Attach`,
+      asBuffer,
+      asBuffer,
+      headers(credential),
+    );
     const timer = this.#limitConnecting(client, stream);
     let open = true;
     stream.on('data', (message: Buffer) => {
@@ -114,15 +151,14 @@ class GrpcChannel implements ControlChannel {
 
   close(): void {
     this.#closed = true;
-    for (const client of this.#clients.values()) client.close();
+    for (const { client } of this.#clients.values()) client.close();
   }
 
   async #callOne(
     master: string,
     method: Method,
     request: Uint8Array,
-    deadline: number,
-    signal: AbortSignal | undefined,
+    { deadline, signal, credential }: { deadline: number; signal?: AbortSignal; credential?: string },
   ): Promise<{ result: StatusObject; reply: Uint8Array | undefined }> {
     const client = this.#client(master);
     const ended = deferred<StatusObject>();
@@ -133,6 +169,7 @@ class GrpcChannel implements ControlChannel {
       asBuffer,
       asBuffer,
       request,
+      headers(credential),
       { deadline },
       (_, bytes) => (reply = bytes),
     );
@@ -147,22 +184,24 @@ class GrpcChannel implements ControlChannel {
   }
 
   #limitConnecting(client: Client, call: { cancel(): void }): NodeJS.Timeout | undefined {
-    const isReady = (): boolean =>
-      client.getChannel().getConnectivityState(false) === connectivityState.READY;
-    if (isReady() || this.masters.all.length === 1) return undefined;
+    if (isReady(client) || this.masters.all.length === 1) return undefined;
     return setTimeout(() => {
-      if (!isReady()) call.cancel();
+      if (!isReady(client)) call.cancel();
     }, CONNECT_MS);
   }
 
   #client(master: string): Client {
     if (this.#closed) throw new ShoalError('CLOSED', 'the connection to the master is closed');
-    return getOrAdd(this.#clients, master, () => {
-      for (const [name, client] of this.#clients) {
-        if (!this.masters.all.includes(name) && this.#clients.delete(name)) client.close();
-      }
-      return new Client(`dns:${master}`, credentials.createInsecure(), CLIENT_OPTIONS);
-    });
+    const context = this.#tls?.context;
+    const known = this.#clients.get(master);
+    // A client keeps the TLS files that it was made with, which only matters when it must connect again.
+    if (known && (known.context === context || isReady(known.client))) return known.client;
+    for (const [name, { client }] of this.#clients) {
+      if ((name === master || !this.masters.all.includes(name)) && this.#clients.delete(name)) client.close();
+    }
+    const client = newClient(master, this.#tls);
+    this.#clients.set(master, { client, context });
+    return client;
   }
 
   #heed({ metadata }: StatusObject): { leader?: string | undefined } {

@@ -6,6 +6,8 @@ import type { Directions } from './master-list.ts';
 const CODE_TRAILER = 'shoal-code';
 const MASTERS_TRAILER = 'shoal-masters';
 const LEADER_TRAILER = 'shoal-leader';
+/** Each byte may take three in a trailer, and Java's gRPC refuses trailers over 8 KiB. */
+const MAX_DETAIL_BYTES = 2000;
 
 const STATUS_OF: Record<ErrorCode, status> = {
   INVALID_ARGUMENT: status.INVALID_ARGUMENT,
@@ -51,7 +53,11 @@ export function toStatus(error: unknown, directions?: Directions): StatusObject 
   const { code, message } = toShoalError(error);
   const metadata = toTrailers(directions);
   metadata.set(CODE_TRAILER, code);
-  return { code: STATUS_OF[code], details: message, metadata };
+  return {
+    code: STATUS_OF[code],
+    details: Buffer.from(message).toString('utf8', 0, MAX_DETAIL_BYTES),
+    metadata,
+  };
 }
 
 export function fromStatus(error: StatusObject | ServiceError, master: string): ShoalError {
@@ -64,5 +70,7 @@ export function fromStatus(error: StatusObject | ServiceError, master: string): 
   const reason = error.details
     .replace(/^.*Last error: (Error: )?/, '')
     .replace(/\.? Resolution note:.*$/, '');
-  return new ShoalError('UNAVAILABLE', `cannot reach the master at ${master}: ${reason}`);
+  const plain = /wrong version number|packet length too long/.test(reason);
+  const why = plain ? 'it does not use TLS, and this client does (rss.tls.enabled)' : reason;
+  return new ShoalError('UNAVAILABLE', `cannot reach the master at ${master}: ${why}`);
 }

@@ -20,16 +20,25 @@ export class MasterClient {
   readonly #channel: ControlChannel;
   readonly #clock: Clock;
   readonly #timeoutMs: number;
+  readonly #credential: string | undefined;
 
-  constructor(channel: ControlChannel, options: { clock: Clock; timeoutMs: number }) {
+  constructor(
+    channel: ControlChannel,
+    options: { clock: Clock; timeoutMs: number; credential?: string | undefined },
+  ) {
     this.#channel = channel;
     this.#clock = options.clock;
     this.#timeoutMs = options.timeoutMs;
+    this.#credential = options.credential;
   }
 
   /** Those of the settings, and those that a master has named. */
   get addresses(): string[] {
     return this.#channel.masters.all;
+  }
+
+  learn(addresses: readonly string[]): void {
+    this.#channel.masters.learn(addresses);
   }
 
   async call<M extends Method>(
@@ -64,7 +73,7 @@ export class MasterClient {
     const bytes = encode<RequestName<M>>(METHODS[method][0], request);
     return decode<ReplyName<M>>(
       METHODS[method][1],
-      await this.#channel.call(method, bytes, timeoutMs, signal),
+      await this.#channel.call(method, bytes, timeoutMs, signal, this.#credential),
     );
   }
 

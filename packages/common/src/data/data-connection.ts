@@ -7,6 +7,7 @@ import { deferred, type Deferred, ignore, seconds } from '../runtime/waiting.ts'
 import { frameParts, FrameType, helloFrame, REQUESTS } from './frame.ts';
 import type { ReplyMessage, RequestMessage, RequestName } from './frame.ts';
 import { type FrameHead, FrameReader, type Landing } from './frame-reader.ts';
+import type { Introduction } from './introduction.ts';
 
 const TICK_MS = 1000;
 /** Silence is counted in ticks, not time, so that a stall of this process is not blamed on the peer. */
@@ -44,14 +45,25 @@ export class DataConnection {
   readonly #reader: FrameReader;
   readonly #ticker: Timer;
   readonly #pending = new Map<number, Pending>();
+  readonly #introduction: Introduction | undefined;
+  /** Frames that wait for the worker to prove itself. Each has a pending request, which bounds the wait. */
+  #held: Uint8Array[][] | undefined;
+  #nonce: string | undefined;
+  #introducedAs = '';
   #lastId = 0;
   #readsSeen = 0;
   #silentTicks = 0;
   #failure: ShoalError | undefined;
 
-  constructor(network: Network, clock: Clock, address: Address) {
+  constructor(network: Network, clock: Clock, address: Address, introduction?: Introduction) {
     this.#address = address;
+    this.#introduction = introduction;
+    if (introduction?.check) this.#held = [];
     this.#reader = new FrameReader({
+      greeted: (nonce) => {
+        this.#nonce = nonce;
+        this.#introduce();
+      },
       begin: (head) => this.#begin(head),
       resume: ignore,
       violated: (error) => {
@@ -86,18 +98,40 @@ export class DataConnection {
     payload?: readonly Uint8Array[],
   ): Promise<Reply<Message<ReplyMessage<Name>>>> {
     if (this.#failure) throw this.#failure;
+    this.#introduce();
     const id = this.nextId();
     const bytes = encode<RequestMessage<Name>>(REQUESTS[name][0], message);
     const pending: Pending = { reply: deferred(), timeoutMs, ticks: 0 };
     if (this.#pending.size === 0) this.#socket.hold(true);
     this.#pending.set(id, pending);
-    this.#socket.write(frameParts(FrameType[name], id, bytes, payload));
+    const frame = frameParts(FrameType[name], id, bytes, payload);
+    if (this.#held && name !== 'authenticate') this.#held.push(frame);
+    else this.#socket.write(frame);
     const reply = await pending.reply.promise;
     return { message: decode<ReplyMessage<Name>>(REQUESTS[name][1], reply.message), payload: reply.payload };
   }
 
   close(): void {
     this.#fail(new ConnectionError(this.#address, 'the connection was closed from this side', false));
+  }
+
+  /** Also on a connection in use, so that it outlasts a change of secret. */
+  #introduce(): void {
+    const introduction = this.#introduction;
+    if (!introduction || (introduction.check && this.#nonce === undefined)) return;
+    const version = introduction.version();
+    if (version === this.#introducedAs) return;
+    this.#introducedAs = version;
+    this.request('authenticate', introduction.make(this.#nonce ?? ''), Infinity)
+      .then(({ message }) => {
+        introduction.check?.(message);
+        for (const frame of this.#held ?? []) this.#socket.write(frame);
+        this.#held = undefined;
+      })
+      .catch((error: unknown) => {
+        // The next lease may bring a pass that it takes.
+        this.#fail(new ConnectionError(this.#address, messageOf(error), false));
+      });
   }
 
   #begin(head: FrameHead): Landing {
@@ -139,5 +173,6 @@ export class DataConnection {
     this.#socket.close();
     for (const { reply } of this.#pending.values()) reply.reject(error);
     this.#pending.clear();
+    this.#held = undefined;
   }
 }

@@ -20,6 +20,9 @@ export interface Landing {
 }
 
 export interface FrameSink {
+  greeted?(nonce: string): void;
+  /** May refuse a frame by its prefix, before anything is allocated for it. That ends the connection. */
+  screen?(type: number, messageBytes: number, payloadBytes: number): void;
   /** Gets every frame but the hello. The connection is paused while a promised landing is awaited. */
   begin(head: FrameHead): Landing | Promise<Landing>;
   resume(): void;
@@ -49,6 +52,8 @@ export class FrameReader implements Receiver {
   #backlog: Uint8Array | undefined;
   /** Rises with every read. */
   reads = 0;
+  /** Rises with every prefix. */
+  frames = 0;
 
   constructor(sink: FrameSink) {
     this.#sink = sink;
@@ -157,6 +162,8 @@ export class FrameReader implements Receiver {
           `the limits are ${MAX_MESSAGE_BYTES} and ${MAX_PAYLOAD_BYTES}`,
       );
     }
+    this.frames++;
+    if (this.#greeted) this.#sink.screen?.(type, messageBytes, payloadBytes);
     const message = Buffer.allocUnsafe(messageBytes);
     const begin = this.#begin.bind(this, { type, id, message, payloadBytes });
     this.#expect({ parts: [message], arrived: this.#guarded(begin) });
@@ -164,8 +171,9 @@ export class FrameReader implements Receiver {
 
   #begin(head: FrameHead): void {
     if (!this.#greeted) {
-      checkHello(head.message);
+      const nonce = checkHello(head.message);
       this.#greeted = true;
+      this.#sink.greeted?.(nonce);
       return;
     }
     const landing = this.#sink.begin(head);

@@ -22,6 +22,7 @@ export const FrameType = {
   export: 9,
   next: 10,
   closeCursor: 11,
+  authenticate: 12,
 } as const;
 
 /** Each request's message, and that of its reply. */
@@ -35,6 +36,7 @@ export const REQUESTS = {
   export: ['Export', 'Chunk'],
   next: ['CursorRequest', 'Chunk'],
   closeCursor: ['CursorRequest', 'Empty'],
+  authenticate: ['Authenticate', 'Authenticated'],
 } as const;
 
 export type RequestName = keyof typeof REQUESTS;
@@ -66,12 +68,14 @@ export function helloFrame(nonce: string): Uint8Array[] {
   return frameParts(FrameType.hello, 0, encode('Hello', hello));
 }
 
-export function checkHello(message: Uint8Array): void {
-  const { version } = decode('Hello', message);
+/** Gives its nonce. */
+export function checkHello(message: Uint8Array): string {
+  const { version, nonce } = decode('Hello', message);
   if (version !== PROTOCOL_VERSION) {
     throw new ShoalError(
       'UNSUPPORTED',
       `the peer speaks protocol version ${version}, not ${PROTOCOL_VERSION}`,
     );
   }
+  return Buffer.from(nonce).toString('hex');
 }

@@ -13,9 +13,25 @@ export const MAX_NAME_BYTES = 1024;
 export const MAX_BATCH_BYTES = 4 * MIB;
 /** The batches of one frame. */
 export const MAX_PAYLOAD_BYTES = 16 * MIB;
-/** A protobuf message, in a frame or a gRPC call. Those that list every map's attempt come nearest. */
+/** A protobuf message that a daemon sends, in a frame or a gRPC call. Those that list every attempt come nearest. */
 export const MAX_MESSAGE_BYTES = 64 * MIB;
+/** A client's request, unless it has a set of attempts. */
+export const MAX_REQUEST_BYTES = 128 * KIB;
+/** The lists in a request that has a set of attempts. */
+export const MAX_LIST_BYTES = 8 * MIB;
+/** A request that has a set of attempts, at 16 bytes each. */
+export const MAX_BULK_BYTES = 16 * MAX_MAPS + MAX_LIST_BYTES + KIB;
+/** A frame from a peer that has not said who it is. */
+export const MAX_STRANGER_BYTES = 8 * KIB;
 export const MAX_SECTIONS = 1024;
+export const MAX_MANIFEST_BYTES = 256 * KIB;
+export const MAX_FINGERPRINT_BYTES = 128;
+export const MAX_USER_BYTES = 256;
+/** That have pushed to one copy, winners or not. */
+export const MAX_COPY_ATTEMPTS = 2 * MAX_MAPS;
+/** Of one shuffle. Its layout then still fits in a message. */
+export const MAX_LOCATIONS = 100_000;
+export const MAX_USER_APPLICATIONS = 50_000;
 
 export function checkInteger(name: string, value: number, min: number, max: number): void {
   if (Number.isInteger(value) && value >= min && value <= max) return;
@@ -27,11 +43,11 @@ export function checkInteger(name: string, value: number, min: number, max: numb
 }
 
 /** Lone surrogates are refused because UTF-8 would turn different names into the same bytes. */
-export function checkName(what: string, name: string): void {
+export function checkName(what: string, name: string, maxBytes = MAX_NAME_BYTES): void {
   if (typeof name !== 'string' || name === '' || /\p{Surrogate}/u.test(name)) {
     throw new ShoalError('INVALID_ARGUMENT', `${what} must be non-empty, well-formed text`);
   }
-  if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
-    throw new ShoalError('LIMIT_EXCEEDED', `${what} is longer than ${MAX_NAME_BYTES} bytes`);
+  if (Buffer.byteLength(name) > maxBytes) {
+    throw new ShoalError('LIMIT_EXCEEDED', `${what} is longer than ${maxBytes} bytes`);
   }
 }

@@ -1,6 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { BlockList, isIPv6 } from 'node:net';
 import { messageOf, ShoalError } from '../errors.ts';
+import type { Settings } from '../settings/index.ts';
 
 const loopback = new BlockList();
 loopback.addSubnet('127.0.0.0', 8);
@@ -11,16 +12,17 @@ export function isLoopback(address: string): boolean {
   return loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
 }
 
-/** The IP address to listen on for `host`. One beyond loopback needs `rss.auth.enabled false`. */
-export async function resolveBindHost(host: string, authEnabled: boolean | undefined): Promise<string> {
+/** The IP address to listen on for `host`. One beyond loopback needs a secret, or `rss.auth.enabled false`. */
+export async function resolveBindHost(host: string, settings: Settings): Promise<string> {
   const { address } = await lookup(host).catch((error: unknown) => {
     throw new ShoalError('INVALID_CONFIG', `cannot listen on ${host}: ${messageOf(error)}`);
   });
-  if (authEnabled !== false && !isLoopback(address)) {
+  if (!settings['auth.secret.file'] && settings['auth.enabled'] !== false && !isLoopback(address)) {
     throw new ShoalError(
       'INVALID_CONFIG',
       `refusing to listen on ${host} with no authentication, since anyone who reaches it could read and ` +
-        'delete shuffle data. Use a loopback address, or set rss.auth.enabled false on a network that you trust',
+        'delete shuffle data. Set rss.auth.secret.file to a file from "shoal secret", or set rss.auth.enabled ' +
+        'false on a network that you trust',
     );
   }
   return address;

@@ -28,6 +28,10 @@ export interface Listener {
 export interface Network {
   /** Writes may start at once, and a failure to connect shows as a close. */
   connect(address: Address, receiver: Receiver): Socket;
-  /** `accept` gets each new connection, and starts it by calling `open`. */
-  listen(address: Address, accept: (open: (receiver: Receiver) => Socket) => void): Promise<Listener>;
+  /** `accept` gets each new connection, and starts it by calling `open`. Past `maxConnections` they are dropped. */
+  listen(
+    address: Address,
+    accept: (open: (receiver: Receiver) => Socket) => void,
+    maxConnections?: number,
+  ): Promise<Listener>;
 }

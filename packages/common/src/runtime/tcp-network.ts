@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import net from 'node:net';
+import tls from 'node:tls';
 import type { Address } from '../address.ts';
+import type { Tls } from '../security/tls.ts';
 import { adoptSocket } from './adopt-socket.ts';
 import type { Listener, Network, Receiver, Socket } from './network.ts';
 import { ignore } from './waiting.ts';
@@ -10,20 +12,35 @@ export type ReceiveMode = 'onread' | 'data';
 
 export class TcpNetwork implements Network {
   readonly #mode: ReceiveMode;
+  readonly #tls: Tls | undefined;
 
-  constructor(mode: ReceiveMode = 'data') {
+  /** With TLS, the mode must be `data`. */
+  constructor(mode: ReceiveMode = 'data', security?: Tls) {
     this.#mode = mode;
+    this.#tls = security;
   }
 
   connect({ host, port }: Address, receiver: Receiver): Socket {
-    return wrap(net.connect({ host, port, noDelay: true, onread: onread(receiver) }), receiver);
+    const options = { host, port, onread: onread(receiver) };
+    const socket = this.#tls
+      ? tls.connect({ ...options, ...this.#tls.clientOptions(host) })
+      : net.connect(options);
+    return wrap(socket.setNoDelay(), receiver);
   }
 
-  async listen(address: Address, accept: (open: (receiver: Receiver) => Socket) => void): Promise<Listener> {
-    const options = { pauseOnConnect: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
-    const server = net.createServer(options, (accepted) => {
+  async listen(
+    address: Address,
+    accept: (open: (receiver: Receiver) => Socket) => void,
+    maxConnections = Infinity,
+  ): Promise<Listener> {
+    const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+    const take = (accepted: net.Socket): void => {
       accept((receiver) => wrap(this.#start(accepted, receiver), receiver));
-    });
+    };
+    const server = this.#tls
+      ? this.#tls.keepCurrent(tls.createServer({ ...options, ...this.#tls.serverOptions() }, take))
+      : net.createServer({ ...options, pauseOnConnect: true }, take);
+    server.maxConnections = maxConnections;
     await once(server.listen({ ...address, backlog: 4096 }), 'listening');
     // A failed accept, as when descriptors run out, shows at the peer as a failed connection.
     server.on('error', ignore);

@@ -25,11 +25,6 @@ export const CLUSTER_KEYS = {
     'as `rss.bind.host`',
     "The name that others dial. It is not a worker's identity, which is stored in its directories.",
   ),
-  'auth.enabled': derived(
-    flag,
-    'none',
-    '`false` lets a daemon listen beyond loopback, open to all who reach it. This release has no authentication, and refuses `true`.',
-  ),
 };
 
 export const MASTER_KEYS = {

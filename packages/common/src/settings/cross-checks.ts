@@ -3,6 +3,7 @@ import { totalmem } from 'node:os';
 import { ShoalError } from '../errors.ts';
 import type { Environment } from './entries.ts';
 import { DECLARATIONS, type Key, type Role, type Settings } from './keys.ts';
+import { checkSecurity } from './security-checks.ts';
 import { formatSize, size } from './value-types.ts';
 
 const LEAST_POOL_PER_DIRECTORY = 256 * 1024;
@@ -23,6 +24,7 @@ export function crossCheck(
   const cite = (key: Key): string =>
     `rss.${key} ${DECLARATIONS[key].type.format(settings[key])} (${sources[key]})`;
 
+  checkSecurity(settings, role, cite);
   const leastMemory = 8 * settings['push.data.buffer.size'];
   if (settings['push.memory'] < leastMemory) {
     refuse(

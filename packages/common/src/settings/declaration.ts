@@ -34,7 +34,8 @@ export function parseEntry<T>(
   const value = type.parse(text);
   if (value !== undefined) return value;
   const subject = key && name.startsWith('RSS_') ? `${name} (rss.${key})` : name;
-  const problem = text === '' ? 'has no value' : `is ${JSON.stringify(text)}`;
+  const shown = type.confidential ? 'malformed' : JSON.stringify(text);
+  const problem = text === '' ? 'has no value' : `is ${shown}`;
   const example = fallback ?? type.example;
   throw new ShoalError(
     'INVALID_CONFIG',

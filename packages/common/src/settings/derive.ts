@@ -25,13 +25,17 @@ export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundin
   const typed = parsed['master.address'] ?? [{ host: parsed['master.host'], port: undefined }];
   const masters = typed.map(({ host, port }) => ({ host, port: port ?? parsed['master.port'] }));
   const directories = parsed['worker.base.dirs'] ?? defaultDirectories(parsed, surroundings);
+  const raft = parsed['ha.storage.dir'] ?? resolve(surroundings.home, 'data', 'raft');
+  const store = parsed['master.storage.dir'] ?? resolve(surroundings.home, 'data', 'master');
   return Object.freeze({
     ...parsed,
     'master.address': masters,
     // In a group, the list names every master, and these two only this one.
     ...(!parsed['ha.enable'] && { 'master.host': masters[0]!.host, 'master.port': masters[0]!.port }),
-    'ha.storage.dir': parsed['ha.storage.dir'] ?? resolve(surroundings.home, 'data', 'raft'),
-    'master.storage.dir': parsed['master.storage.dir'] ?? resolve(surroundings.home, 'data', 'master'),
+    'ha.storage.dir': raft,
+    'master.storage.dir': store,
+    'audit.file': parsed['audit.file'] ?? join(parsed['ha.enable'] ? raft : store, 'audit.log'),
+    'tls.enabled': parsed['tls.enabled'] ?? Boolean(parsed['tls.cert.file'] ?? parsed['tls.ca.file']),
     'worker.base.dirs': directories,
     'push.io.threads': parsed['push.io.threads'] ?? directories.length * 2,
     'fetch.io.threads': parsed['fetch.io.threads'] ?? directories.length * 2,

@@ -4,6 +4,7 @@ import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from './cluster-keys.ts';
 import type { Declaration } from './declaration.ts';
 import type { HaGroup } from './ha-group.ts';
 import { HA_KEYS } from './ha-keys.ts';
+import { QUOTA_KEYS, SECURITY_KEYS } from './security-keys.ts';
 import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
 
 const ALL = {
@@ -14,6 +15,8 @@ const ALL = {
   ...WORKER_KEYS,
   ...DISK_KEYS,
   ...METRICS_KEYS,
+  ...SECURITY_KEYS,
+  ...QUOTA_KEYS,
 };
 
 export type Key = keyof typeof ALL;
@@ -31,6 +34,8 @@ interface DerivedSettings {
   readonly 'master.address': readonly Address[];
   readonly 'master.storage.dir': string;
   readonly 'ha.storage.dir': string;
+  readonly 'audit.file': string;
+  readonly 'tls.enabled': boolean;
   /** With `ha.enable`. `own` is what was set of this master's address. */
   readonly ha?:
     (HaGroup & { readonly own: { host: string | undefined; port: number | undefined } }) | undefined;
@@ -58,3 +63,20 @@ export const KEYS_WITHOUT_EFFECT: ReadonlyMap<string, string> = new Map([
   ['metrics.system.sliding.window.size', HISTOGRAMS],
   ['inner.metrics.size', HISTOGRAMS],
 ]);
+
+/** Those of the security keys that a client reads. */
+export const CLIENT_SECURITY_KEYS: readonly Key[] = [
+  'auth.token',
+  'auth.token.file',
+  'tls.enabled',
+  'tls.cert.file',
+  'tls.key.file',
+  'tls.ca.file',
+  'tls.serverName',
+];
+
+/** A value as another process would read it, even a confidential one. */
+export function textOf(settings: Settings, key: Key): string {
+  const { type } = DECLARATIONS[key];
+  return type.confidential ? (settings[key] as string) : type.format(settings[key]);
+}

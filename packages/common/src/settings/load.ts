@@ -95,8 +95,19 @@ function choose(layers: Entry[][], role: Role, warn: (message: string) => void):
       const key = isNodeEntry(entry) ? undefined : recognize(entry, role, warn);
       if (!key) continue;
       const earlier = choices.get(key);
+      const { confidential } = DECLARATIONS[key].type;
+      if (confidential && entry.source === '--set') {
+        const advice = 'use RSS_TOKEN or rss.auth.token.file';
+        throw new ShoalError(
+          'INVALID_CONFIG',
+          `--set would show rss.${key} to every user of this host: ${advice}`,
+        );
+      }
       if (earlier?.strength === strength && earlier.entry.text !== entry.text) {
-        warn(`${entry.source}: rss.${key} is set twice; "${entry.text}" replaces "${earlier.entry.text}"`);
+        const change = confidential
+          ? 'the later one counts'
+          : `"${entry.text}" replaces "${earlier.entry.text}"`;
+        warn(`${entry.source}: rss.${key} is set twice; ${change}`);
       }
       choices.set(key, { entry, value: parseEntry(DECLARATIONS[key], entry, key), strength });
     }

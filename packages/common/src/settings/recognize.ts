@@ -2,7 +2,6 @@ import { closest } from 'fastest-levenshtein';
 import { ShoalError } from '../errors.ts';
 import type { Entry } from './entries.ts';
 import { type Key, KEYS, KEYS_WITHOUT_EFFECT, type Role } from './keys.ts';
-import { flag } from './value-types.ts';
 
 /** One spelling for `rss.a.bEnabled`, `spark.rss.a.bEnable` and `RSS_A_B_ENABLED`. */
 function fold(name: string): string {
@@ -18,29 +17,14 @@ const WITHOUT_EFFECT = new Map([...KEYS_WITHOUT_EFFECT].map(([key, reason]) => [
 const ENGINE_KEYS: readonly Key[] = ['remove.shuffle.delay', 'data.io.threads'];
 
 function nearest(name: string): string {
-  return `rss.${KNOWN.get(closest(fold(name), [...KNOWN.keys()]))}`;
-}
-
-/** The feature that an entry asks for and this release lacks. To run without it would be the wrong cluster. */
-function missingFeature({ name, text }: Entry): string | undefined {
-  const folded = fold(name);
-  if (folded === 'authsecretfile' || (folded === 'authenable' && flag.parse(text))) return 'authentication';
-  return undefined;
+  return `rss.${KNOWN.get(closest(fold(name).replace(/^ssl/, 'tls'), [...KNOWN.keys()]))}`;
 }
 
 /** The key that an entry sets. An entry that sets none is refused or explained, unless it is another program's. */
 export function recognize(entry: Entry, role: Role, warn: (message: string) => void): Key | undefined {
   const { name, source } = entry;
   const folded = fold(name);
-  const feature = missingFeature(entry);
-  if (feature) {
-    throw new ShoalError(
-      'INVALID_CONFIG',
-      `${source}: ${name} asks for ${feature}, which is not supported by this release`,
-    );
-  }
-
-  const key = KNOWN.get(folded);
+  const key = name === 'RSS_TOKEN' ? 'auth.token' : KNOWN.get(folded);
   if (key) {
     if (role === 'client' && ENGINE_KEYS.includes(key)) {
       warn(`${source}: ${name} has no effect in the SDK: it is for engine plugins`);
@@ -58,7 +42,10 @@ export function recognize(entry: Entry, role: Role, warn: (message: string) => v
   } else if (/^worker(rack|tags)$/.test(folded)) {
     warn(`${source}: ${name} has no effect: it is not supported by this release`);
   } else if (!/^spark\.(?!rss\.)/.test(name)) {
-    warn(`${source}: unknown setting ${name}; the nearest is ${nearest(name)}`);
+    const message = `${source}: unknown setting ${name}; the nearest is ${nearest(name)}`;
+    // To run without it might leave open what was meant to be closed.
+    if (/^(auth|tls|ssl)/.test(folded)) throw new ShoalError('INVALID_CONFIG', message);
+    warn(message);
   }
   return undefined;
 }

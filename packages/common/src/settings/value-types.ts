@@ -6,6 +6,8 @@ export interface ValueType<T> {
   /** Completes "expected ...". */
   readonly expected: string;
   readonly example: string;
+  /** Its text must not be shown. */
+  readonly confidential?: boolean;
   /** Gives undefined for text that is not what is expected. */
   parse(text: string): T | undefined;
   format(value: T): string;

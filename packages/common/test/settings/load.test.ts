@@ -199,8 +199,6 @@ describe('keys that set nothing', () => {
   test.each([
     ['celeborn.worker.timeout', '5s', /Celeborn/],
     ['rss.ha.enabled', 'true', /rss\.ha\.service\.id is not set/],
-    ['rss.auth.secret.file', '/secret', /authentication, which is not supported by this release/],
-    ['rss.auth.enabled', 'true', /authentication/],
   ])('%s %s stops a daemon', (key, value, message) => {
     expect(() => load({ [key]: value }, 'master')).toThrow(message);
   });

@@ -3,6 +3,7 @@ import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from '#common/settings/cluste
 import type { Declaration } from '#common/settings/declaration';
 import { HA_KEYS, HA_NODE_KEYS } from '#common/settings/ha-keys';
 import { KEYS_WITHOUT_EFFECT } from '#common/settings/keys';
+import { QUOTA_KEYS, SECURITY_KEYS } from '#common/settings/security-keys';
 import { DISK_KEYS, WORKER_KEYS } from '#common/settings/worker-keys';
 
 const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
@@ -13,6 +14,8 @@ const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
   Worker: WORKER_KEYS,
   Disks: DISK_KEYS,
   Metrics: METRICS_KEYS,
+  Security: SECURITY_KEYS,
+  'Quotas and limits': QUOTA_KEYS,
 };
 
 function section(title: string, head: string[], rows: string[][]): string {

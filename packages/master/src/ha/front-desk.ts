@@ -72,9 +72,19 @@ export class FrontDesk implements ControlService {
     return this.#changed.until(() => this.#isSettled(), timeoutMs, signal);
   }
 
-  async handle(method: Method, request: Uint8Array, signal: AbortSignal): Promise<Uint8Array> {
+  async screen(method: Method, credential: string | undefined): Promise<void> {
+    const term = this.term ?? (await this.#awaitTerm());
+    await abortable(term.master.screen(method, credential), term.signal);
+  }
+
+  async handle(
+    method: Method,
+    request: Uint8Array,
+    signal: AbortSignal,
+    credential?: string,
+  ): Promise<Uint8Array> {
     const term = this.term ?? (await this.#awaitTerm(signal));
-    return abortable(term.master.handle(method, request, signal), term.signal);
+    return abortable(term.master.handle(method, request, signal, credential), term.signal);
   }
 
   attach(link: Link): LinkListener {

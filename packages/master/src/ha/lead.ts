@@ -7,10 +7,12 @@ import { abortable, ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
 import type { Group } from '../handlers.ts';
 import { createMaster, type Master } from '../master.ts';
+import type { Audit } from '../security/audit-log.ts';
 import type { KeyValueStore } from '../store/key-value-store.ts';
 import type { FrontDesk } from './front-desk.ts';
 
-interface TermParts extends Pick<DaemonContext, 'log' | 'registry'> {
+interface TermParts extends Pick<DaemonContext, 'log' | 'registry' | 'keyring'> {
+  readonly audit: Audit;
   readonly settings: Settings;
   readonly desk: FrontDesk;
   readonly group: Group;
@@ -19,7 +21,7 @@ interface TermParts extends Pick<DaemonContext, 'log' | 'registry'> {
 
 /** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
 export async function lead(parts: TermParts, store: KeyValueStore, signal: AbortSignal): Promise<never> {
-  const { settings, desk, log, registry, group } = parts;
+  const { settings, desk, log, registry, group, keyring, audit } = parts;
   const lasting = new Set(registry.getMetricsAsArray());
   const over = new AbortController();
   setMaxListeners(0, over.signal);
@@ -29,6 +31,8 @@ export async function lead(parts: TermParts, store: KeyValueStore, signal: Abort
       log,
       registry,
       group,
+      keyring,
+      audit,
       store,
       clock: systemClock,
       random: systemRandom,

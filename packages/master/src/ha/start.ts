@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { formatAddress } from '#common/address';
+import { openGrpcChannel } from '#common/control/grpc-channel';
 import type { Daemon, DaemonContext } from '#common/daemon';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
@@ -7,10 +8,13 @@ import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
+import { readPems } from '#common/security/tls';
 import type { HaGroup } from '#common/settings/ha-group';
 import type { Settings } from '#common/settings/index';
+import { listen } from '../grpc/listen.ts';
 import type { Group } from '../handlers.ts';
-import { listen } from '../listen.ts';
+import { ownCalls } from '../own-calls.ts';
+import { auditLog } from '../security/audit-log.ts';
 import { Candidate } from './candidate.ts';
 import { prefixesOf } from './etcd/etcd-store.ts';
 import { Etcd } from './etcd/etcd.ts';
@@ -18,7 +22,7 @@ import { FrontDesk } from './front-desk.ts';
 import { lead } from './lead.ts';
 import { Member } from './member/member.ts';
 import { replaceMember, yieldRaftLeadership } from './member/membership.ts';
-import { askMembers, memberName } from './member/peers.ts';
+import { memberName } from './member/peers.ts';
 import { findOwnPlace } from './own-place.ts';
 import { SingleStore } from './single-store.ts';
 
@@ -31,17 +35,13 @@ export async function startGroupMaster(
   ha: NonNullable<Settings['ha']>,
   context: DaemonContext,
 ): Promise<Daemon> {
-  const { log, signal } = context;
+  const { log } = context;
   const { node, address: own } = await findOwnPlace(settings, ha);
-  const bindHost = await resolveBindHost(settings['bind.host'] ?? own.host, settings['auth.enabled']);
+  const bindHost = await resolveBindHost(settings['bind.host'] ?? own.host, settings);
   const single = await SingleStore.find(settings['master.storage.dir']);
+  const pems = readPems(settings);
   const desk = new FrontDesk();
-  const server = await listen(
-    desk,
-    { host: bindHost, port: own.port },
-    settings['master.port.maxretry'],
-    signal,
-  );
+  const server = await listen(desk, { host: bindHost, port: own.port }, settings, context);
   const address = (desk.address = formatAddress({
     host: settings['advertise.host'] ?? own.host,
     port: server.port,
@@ -51,27 +51,32 @@ export async function startGroupMaster(
   const external = settings['ha.etcd.endpoints'];
   const dataDirectory = join(settings['ha.storage.dir'], self.node);
   const plan = { group: ha, node: node!, dataDirectory, bindHost, masterAddress: address };
-  const member = await (external ? undefined : Member.start(settings, plan, log, signal))?.catch(
+  const member = await (external ? undefined : Member.start(settings, plan, context))?.catch(
     (error: unknown) => {
       server.close();
       throw error;
     },
   );
-  const etcd = new Etcd(external ?? [member!.endpoint]);
-  const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(ha) : Promise.resolve([]));
+  const etcd = new Etcd(external ?? [member!.endpoint], pems);
+  const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(member, ha) : Promise.resolve([]));
   const group: Group = {
     masters: () => desk.roster.statuses(ha.nodes.map(({ id }) => id)),
     async replaceMember(request) {
       if (!member) throw new ShoalError('UNSUPPORTED', 'these masters do not run their own etcd');
-      await replaceMember(etcd, ha, request);
+      await replaceMember(etcd, ha, request, member.isRunning.bind(member));
     },
   };
 
   const began = registerMetrics(desk, context);
+  const audit = auditLog(settings['audit.file'], log);
+  const toLeader = openGrpcChannel(
+    [{ ...own, host: settings['advertise.host'] ?? own.host, port: server.port }],
+    context.tls,
+  );
   const stopping = new AbortController();
   const candidate = new Candidate({
     ...{ etcd, prefixes: prefixesOf(ha.serviceId), self, desk, log, single, runningNodes },
-    lead: (store, term) => lead({ ...context, settings, desk, group, began }, store, term),
+    lead: (store, term) => lead({ ...context, settings, desk, group, audit, began }, store, term),
   });
   const running = candidate.run(stopping.signal);
 
@@ -89,8 +94,9 @@ export async function startGroupMaster(
     ended: Promise.race([running, ...(member ? [member.supervise()] : [])]),
     notReady: () => desk.problem,
     notice: () => desk.problem && `waiting for ${member ? 'its peers' : 'etcd'} (${desk.problem})`,
-    status: () => ({
-      ...(desk.term?.master.status() ?? { masters: group.masters() }),
+    callsAs: ownCalls(desk, () => (desk.term ? undefined : toLeader)),
+    status: (user) => ({
+      ...(desk.term?.master.status(user) ?? { masters: group.masters() }),
       node: self.node,
       role: desk.term ? 'leader' : desk.problem ? 'waiting' : 'follower',
     }),
@@ -103,6 +109,7 @@ export async function startGroupMaster(
         ).catch(ignore);
       }
       stopping.abort();
+      toLeader.close();
       server.close();
       // A failure was reported through `ended`.
       await running.catch(ignore);
@@ -112,8 +119,8 @@ export async function startGroupMaster(
   };
 }
 
-async function nodesThatAnswer({ nodes }: HaGroup): Promise<string[]> {
-  const answers = await Promise.all(nodes.map(askMembers));
+async function nodesThatAnswer(member: Member, { nodes }: HaGroup): Promise<string[]> {
+  const answers = await Promise.all(nodes.map((node) => member.isRunning(node)));
   return nodes.filter((_, index) => answers[index]).map(({ id }) => id);
 }
 

@@ -1,12 +1,14 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
-import { groupBy } from '#common/collections';
+import { groupBy, sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { rangeCount } from '#common/protocol/ids';
-import { checkInteger } from '#common/protocol/limits';
+import { checkInteger, MAX_LOCATIONS } from '#common/protocol/limits';
 import type { Layout, ReviveRequest } from '#common/protocol/messages';
+import { ignore } from '#common/runtime/waiting';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Placer } from '../placement/placer.ts';
+import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
 import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
@@ -18,6 +20,7 @@ interface LocationParts {
   readonly catalog: Catalog;
   readonly registry: WorkerRegistry;
   readonly placer: Placer;
+  readonly allowances: Allowances;
   readonly metrics: MasterMetrics;
   readonly log: Logger;
   readonly parallelism: number;
@@ -78,6 +81,10 @@ export class Locations {
         if (stale.length === 0) return this.layout(shuffle);
         if (tries === OPEN_TRIES)
           throw new ShoalError('UNAVAILABLE', 'the workers did not open new locations');
+        if (sum(shuffle.locations, ({ length }) => length) + stale.length > MAX_LOCATIONS) {
+          const advice = 'a larger rss.worker.location.maxSize needs fewer';
+          throw new ShoalError('LIMIT_EXCEEDED', `a shuffle may have ${MAX_LOCATIONS} locations: ${advice}`);
+        }
         this.seal(stale);
         const placement = placer.begin();
         const places = stale.map(({ range }) =>
@@ -101,7 +108,12 @@ export class Locations {
     for (const location of locations.filter(({ sealed }) => !sealed)) {
       this.#parts.catalog.updateLocation(location, { sealed: true });
       for (const store of location.stores) {
-        this.#parts.registry.ownerOf(store)?.session?.tell({ seal: { keys: [keyOf(location, store)] } });
+        this.#parts.registry
+          .ownerOf(store)
+          ?.session?.ask({ seal: { keys: [keyOf(location, store)] } })
+          .then(({ sizes }) => {
+            for (const one of sizes) this.#parts.allowances.sealed(location, one);
+          }, ignore);
       }
     }
   }
@@ -111,17 +123,21 @@ export class Locations {
   }
 
   async #open(shuffle: ShuffleState, locations: readonly LocationState[]): Promise<void> {
-    const { catalog, registry, metrics, log, parallelism } = this.#parts;
+    const { catalog, registry, allowances, metrics, log, parallelism } = this.#parts;
     const copies = locations.flatMap((location) => location.stores.map((store) => ({ location, store })));
-    const byWorker = groupBy(copies, ({ store }) => registry.ownerOf(store)?.session);
-    await pLimit(parallelism).map(byWorker, async ([session, group]) => {
+    const byWorker = groupBy(copies, ({ store }) => registry.ownerOf(store));
+    await pLimit(parallelism).map(byWorker, async ([worker, group]) => {
       if (shuffle.deleted) return;
       const open = { copies: group.map(({ location, store }) => registry.assignment(location, store)) };
-      const [outcome] = await Promise.allSettled([session?.ask({ open })]);
+      const asked = worker?.session?.ask({ open, allowances: [allowances.for(worker, shuffle.application)] });
+      const [outcome] = await Promise.allSettled([asked]);
       const opened = outcome.status === 'fulfilled' && outcome.value !== undefined;
       if (!opened && catalog.shuffles.has(shuffle.shape.id)) this.seal(group.map(({ location }) => location));
     });
-    for (const location of locations) location.opening = false;
+    for (const location of locations) {
+      location.opening = false;
+      allowances.carry(location);
+    }
     shuffle.changedAt = catalog.stamp();
 
     const short = locations.filter(({ stores }) => stores.length < shuffle.shape.copies).length;

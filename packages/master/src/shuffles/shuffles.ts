@@ -2,7 +2,13 @@ import type { Logger } from 'pino';
 import { ShoalError } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkAttempt, rangeCount } from '#common/protocol/ids';
-import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
+import {
+  checkInteger,
+  checkName,
+  MAX_FINGERPRINT_BYTES,
+  MAX_MAPS,
+  MAX_PARTITIONS,
+} from '#common/protocol/limits';
 import type { CommitRequest, CreateShuffleRequest } from '#common/protocol/messages';
 import type { WatchShuffleReplyInit, WatchShuffleRequest } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
@@ -10,6 +16,7 @@ import { Wakeup } from '#common/runtime/waiting';
 import type { MasterMetrics } from '../metrics.ts';
 import { rangeSizeFor } from '../placement/placement.ts';
 import type { Placer } from '../placement/placer.ts';
+import type { Quotas } from '../quotas/quotas.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { ShuffleState } from '../state/entities.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
@@ -23,6 +30,7 @@ interface ShuffleParts {
   readonly registry: WorkerRegistry;
   readonly placer: Placer;
   readonly locations: Locations;
+  readonly quotas: Quotas;
   readonly metrics: MasterMetrics;
   readonly clock: Clock;
   readonly log: Logger;
@@ -48,6 +56,7 @@ export class Shuffles {
       return locations.inTurn(existing, () => catalog.shuffle(existing.shape.id));
     }
 
+    this.#parts.quotas.checkNewShuffle(owner, request);
     const placement = placer.begin();
     const rangeSize = rangeSizeFor(partitions, placement.stores);
     const shape = { application, name, partitions, rangeSize, copies, minCopies, codec };
@@ -75,7 +84,7 @@ export class Shuffles {
       );
     }
     checkAttempt(request.attempt);
-    checkName('fingerprint', request.fingerprint);
+    checkName('fingerprint', request.fingerprint, MAX_FINGERPRINT_BYTES);
     const won = this.#parts.catalog.commit(shuffle, request);
     this.#parts.metrics.commits.inc({ outcome: won ? 'won' : 'lost' });
     if (won) this.changed(shuffle);

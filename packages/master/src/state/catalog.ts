@@ -1,3 +1,4 @@
+import { getOrAdd } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { issueId, rangeCount } from '#common/protocol/ids';
 import { decode, encode, type Init, type MessageName, required } from '#common/protocol/messages';
@@ -12,6 +13,7 @@ import type { Change } from '../store/key-value-store.ts';
 import { CopyIndex } from './copy-index.ts';
 import type { ApplicationState, LocationState, ShuffleState, WorkerState } from './entities.ts';
 import { keys } from './keys.ts';
+import { QuotaBook } from './quota-book.ts';
 import { WinnerLog } from './winner-log.ts';
 
 /**
@@ -23,7 +25,9 @@ export class Catalog {
   readonly applications = new Map<string, ApplicationState>();
   readonly shuffles = new Map<string, ShuffleState>();
   readonly copies = new CopyIndex();
-  readonly #applicationsById = new Map<string, ApplicationState>();
+  readonly quotas: QuotaBook;
+  /** By user, and then by the id that the user gave. */
+  readonly #applicationsByUser = new Map<string, Map<string, ApplicationState>>();
   readonly #state: StateRecord;
   readonly #emit: (change: Change) => void;
   #stamp: number;
@@ -32,6 +36,7 @@ export class Catalog {
     this.#state = { ...state, starts: state.starts + 1 };
     this.#stamp = this.#state.starts * 2 ** 32;
     this.#emit = emit;
+    this.quotas = new QuotaBook(emit);
   }
 
   get state(): Readonly<StateRecord> {
@@ -48,6 +53,7 @@ export class Catalog {
     else if (kind === '3-shuffle') this.#insertShuffle(decode('ShuffleRecord', value));
     else if (kind === '4-location') this.#insertLocation(decode('LocationRecord', value));
     else if (kind === '5-winner') this.shuffle(id).winners.append(decode('Winner', value));
+    else if (kind === '6-quota') this.quotas.restore(decode('Quota', value));
     else throw new ShoalError('UNSUPPORTED', `the master's store has an unknown key, ${JSON.stringify(key)}`);
   }
 
@@ -78,9 +84,18 @@ export class Catalog {
     return application;
   }
 
-  joinApplication(id: string, name: string, ttlMs: number): ApplicationState {
-    const application =
-      this.#applicationsById.get(id) ?? this.#insertApplication({ key: this.#issue(), id, name, ttlMs });
+  applicationsOf(user: string): ReadonlyMap<string, ApplicationState> {
+    return this.#applicationsByUser.get(user) ?? new Map();
+  }
+
+  joinApplication(
+    joining: Omit<ApplicationRecord, 'key' | 'credential'>,
+    newCredential: (key: string) => string,
+  ): ApplicationState {
+    const { user, id, ttlMs } = joining;
+    const create = (key: string): ApplicationState =>
+      this.#insertApplication({ ...joining, key, credential: newCredential(key) });
+    const application = this.applicationsOf(user).get(id) ?? create(this.#issue());
     if (ttlMs > 0) application.record = { ...application.record, ttlMs };
     this.#put(keys.application(application.record.key), 'ApplicationRecord', application.record);
     return application;
@@ -89,7 +104,9 @@ export class Catalog {
   /** Its shuffles must be deleted first. */
   deleteApplication({ record }: ApplicationState): void {
     this.applications.delete(record.key);
-    this.#applicationsById.delete(record.id);
+    const ofUser = this.#applicationsByUser.get(record.user)!;
+    ofUser.delete(record.id);
+    if (ofUser.size === 0) this.#applicationsByUser.delete(record.user);
     this.#emit({ key: keys.application(record.key) });
   }
 
@@ -213,7 +230,7 @@ export class Catalog {
       tokens: new Map(),
     };
     this.applications.set(record.key, application);
-    this.#applicationsById.set(record.id, application);
+    getOrAdd(this.#applicationsByUser, record.user, () => new Map()).set(record.id, application);
     return application;
   }
 
@@ -226,6 +243,7 @@ export class Catalog {
       locations: Array.from({ length: rangeCount(shape) }, () => []),
       changedAt: this.stamp(),
       deleted: false,
+      storedBytes: new Map(),
     };
     this.shuffles.set(shape.id, shuffle);
     application.shuffles.add(shuffle);

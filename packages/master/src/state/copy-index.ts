@@ -1,6 +1,6 @@
 import { getOrAdd } from '#common/collections';
 import { partitionsOf } from '#common/protocol/ids';
-import type { LocationState } from './entities.ts';
+import { isWritten, type LocationState } from './entities.ts';
 
 /** What each store holds: its copies, and the slots that they use. */
 export class CopyIndex {
@@ -20,10 +20,8 @@ export class CopyIndex {
 
   /** A slot is one copy of one partition that is still being written. */
   add(location: LocationState): void {
-    const { shape, maps, winners, finishedMaps } = location.shuffle;
-    const { from, to } = partitionsOf(shape, location.range);
-    const written = winners.committed === maps || finishedMaps === maps;
-    const slots = location.sealed || written ? 0 : to - from;
+    const { from, to } = partitionsOf(location.shuffle.shape, location.range);
+    const slots = location.sealed || isWritten(location.shuffle) ? 0 : to - from;
     for (const store of location.stores) {
       const entry = getOrAdd(this.#stores, store, () => ({ slots: 0, locations: new Map() }));
       entry.slots += slots - (entry.locations.get(location) ?? 0);

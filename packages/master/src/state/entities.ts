@@ -35,6 +35,13 @@ export interface ShuffleState {
   /** A stamp of the last change to its locations. */
   changedAt: number;
   deleted: boolean;
+  /** By store, as workers last reported. It is not stored. */
+  readonly storedBytes: Map<string, number>;
+}
+
+/** Every map has finished, so it uses no slots. */
+export function isWritten({ maps, winners, finishedMaps }: ShuffleState): boolean {
+  return winners.committed === maps || finishedMaps === maps;
 }
 
 export interface LocationState extends Omit<LocationRecord, 'shuffle'> {

@@ -1,5 +1,5 @@
 // The keys of the master's store. Each record sorts after those that it refers to, so one pass loads them.
-// Only ids that Shoal made appear in keys.
+// Only ids and digests that Shoal made appear in keys.
 
 export const STATE_FORMAT = 1;
 
@@ -13,4 +13,5 @@ export const keys = {
   location: (shuffle: string, range: number, epoch: number): string =>
     `4-location/${shuffle}/${pad(range)}/${pad(epoch)}`,
   winner: (shuffle: string, index: number): string => `5-winner/${shuffle}/${pad(index)}`,
+  quota: (digest: string): string => `6-quota/${digest}`,
 };

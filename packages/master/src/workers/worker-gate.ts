@@ -4,6 +4,7 @@ import { messageOf, ShoalError, toShoalError } from '#common/errors';
 import { checkInteger, checkName } from '#common/protocol/limits';
 import { type CopyKey, decode, type Registration, type WorkerMessage } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
+import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Uptime } from '../uptime.ts';
@@ -16,6 +17,7 @@ const TWIN_PING_MS = 2000;
 interface GateParts {
   readonly catalog: Catalog;
   readonly registry: WorkerRegistry;
+  readonly allowances: Allowances;
   readonly journal: Journal;
   readonly clock: Clock;
   readonly uptime: Uptime;
@@ -39,7 +41,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
     refuse(new ShoalError('UNAVAILABLE', 'no registration came on the stream'));
   });
 
-  const hear = async ({ registration, heartbeat, reply }: WorkerMessage): Promise<void> => {
+  const hear = async ({ registration, heartbeat, reply, usage }: WorkerMessage): Promise<void> => {
     parts.registry.noteContact();
     if (registration && !registering) {
       registering = true;
@@ -51,6 +53,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
     if (!worker) throw new ShoalError('INVALID_ARGUMENT', 'a worker must register first');
     worker.heardAt = uptime.now();
     if (reply) session.replied(reply);
+    if (usage) parts.allowances.reported(worker, usage);
     if (heartbeat) worker.heartbeat(heartbeat, uptime.now());
     for (const key of heartbeat?.damaged ?? []) markUneven(catalog, key);
   };
@@ -113,7 +116,11 @@ function welcome(registration: Registration, session: WorkerSession, parts: Gate
   const copies = registration.stores.flatMap(({ id }) =>
     catalog.copies.locationsOn(id).map((location) => registry.assignment(location, id)),
   );
-  session.tell({ welcome: { state: catalog.state.id, issued: catalog.state.issued, copies, heartbeatMs } });
+  const owners = [...new Set(copies.map(({ owner }) => catalog.application(owner!)))];
+  session.tell({
+    welcome: { state: catalog.state.id, issued: catalog.state.issued, copies, heartbeatMs },
+    allowances: owners.map((owner) => parts.allowances.for(worker, owner)),
+  });
   return worker;
 }
 

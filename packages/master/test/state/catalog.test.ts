@@ -26,7 +26,10 @@ function pickOf<T>(items: Iterable<T>, pick: number): T | undefined {
 }
 
 function createShuffle(catalog: Catalog, pick: number): ShuffleState {
-  const application = catalog.joinApplication(`user/${pick % 3}`, 'name', pick % 2).record.key;
+  const application = catalog.joinApplication(
+    { user: `u${pick % 2}`, id: `job/${pick % 3}`, name: 'name', ttlMs: pick % 2 },
+    (key) => `secret of ${key}`,
+  ).record.key;
   const token = `token ${catalog.state.issued}`;
   const name = pick % 2 ? token : undefined;
   const shape = { application, name, partitions: 5, rangeSize: 3, copies: 2, minCopies: 1, codec: 1 };

@@ -1,6 +1,6 @@
 import { messageOf, ShoalError } from '#common/errors';
 import { type Audit, type AuditedStreamInit, type Command, required } from '#common/protocol/messages';
-import type { CommandReplyInit, StreamLength } from '#common/protocol/messages';
+import type { CommandReplyInit, PartitionSizes, StreamLength } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { within } from '#common/runtime/waiting';
 import type { Copy } from '../storage/copy.ts';
@@ -25,12 +25,19 @@ export class Commands {
   }
 
   /** The signal aborts when the stream that brought the command closes. */
-  async run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
+  run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
+    const reply = this.#runBody(command, signal);
+    this.#parts.storage.accounts.allow(command.allowances);
+    return reply;
+  }
+
+  async #runBody(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
     const { storage, puller } = this.#parts;
-    const { welcome, open, seal, drop, deleteShuffle, audit, pull, ping, exit } = command;
+    const { welcome, open, seal, drop, deleteShuffle, audit, pull, ping, exit, carry, allowances } = command;
     if (welcome) storage.reconcile(welcome);
     else if (open) for (const assignment of open.copies) storage.assign(assignment);
-    else if (seal) for (const key of seal.keys) storage.get(key).seal();
+    else if (seal) return { sizes: seal.keys.map((key) => sealCopy(storage.get(key))) };
+    else if (carry) storage.get(carry.key).carriedBytes = carry.bytes;
     else if (drop)
       for (const copy of drop.keys.map((key) => storage.find(key))) copy?.shuffle.store.dropCopy(copy);
     else if (deleteShuffle)
@@ -42,7 +49,8 @@ export class Commands {
       await puller.pull(copy, pull.sources, signal);
       await this.#sync(copy);
     } else if (exit) storage.leave();
-    else if (!ping) throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
+    else if (!ping && allowances.length === 0)
+      throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
     return {};
   }
 
@@ -68,4 +76,10 @@ export class Commands {
       throw new ShoalError('UNAVAILABLE', `cannot sync ${shuffle.store.directory.base}: ${messageOf(error)}`);
     }
   }
+}
+
+function sealCopy(copy: Copy): PartitionSizes {
+  const bytes = [...(copy.partitionBytes ?? [])];
+  copy.seal();
+  return { key: copy.key, bytes };
 }

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { ControlChannel, Link } from '#common/control/channel';
 import { ShoalError, toFailure, toShoalError } from '#common/errors';
 import { decode, encode, type Heartbeat, type RegistrationInit } from '#common/protocol/messages';
-import type { Command, WorkerMessageInit } from '#common/protocol/messages';
+import type { Command, ShuffleUsage, WorkerMessageInit } from '#common/protocol/messages';
 import { type Clock, every, type Timer } from '#common/runtime/clock';
 import { deferred, ignore, seconds, sleep } from '#common/runtime/waiting';
 import type { Commands } from './commands.ts';
@@ -20,6 +20,8 @@ interface LinkParts {
   readonly registerTimeoutMs: number;
   readonly registration: () => RegistrationInit;
   readonly heartbeat: () => Heartbeat;
+  /** What has changed since the last call, or all of it. */
+  readonly usage: (all: boolean) => ShuffleUsage[];
 }
 
 /** Keeps a stream to the master open: registers, sends heartbeats, and answers commands. */
@@ -57,6 +59,11 @@ export class MasterLink {
 
   sendHeartbeat(): void {
     this.#link?.send(encode('WorkerMessage', { heartbeat: this.#parts.heartbeat() }));
+    this.sendUsage(this.#parts.usage(false));
+  }
+
+  sendUsage(shuffles: ShuffleUsage[]): void {
+    if (shuffles.length > 0) this.#link?.send(encode('WorkerMessage', { usage: { shuffles } }));
   }
 
   stop(): void {
@@ -124,6 +131,7 @@ export class MasterLink {
       this.#link = link;
       this.#everWelcomed = true;
       this.#registered.resolve();
+      this.sendUsage(this.#parts.usage(true));
       this.sendHeartbeat();
       log.info('registered with the master');
     };

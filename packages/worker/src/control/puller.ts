@@ -81,7 +81,7 @@ export class Puller {
       if (!health.admits(sizeBytes)) {
         throw new ShoalError('NO_CAPACITY', `${directory.base} is ${health.state}: ${health.problem}`);
       }
-      const lease = await store.claim({ sizeBytes, replica: false }, ROOM_RETRY_MS);
+      const lease = await store.claim(copy.shuffle, { sizeBytes, replica: false }, ROOM_RETRY_MS);
       if (!lease) continue;
       try {
         checkAborted(signal);

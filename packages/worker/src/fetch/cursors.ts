@@ -10,6 +10,7 @@ import { readChecked, scrub } from '../storage/scrub.ts';
 import type { Store } from '../storage/store.ts';
 import type { ChunkBuffers } from './chunk-buffers.ts';
 import { type Plan, readFailure } from './fetches.ts';
+import type { OpenPlans } from './open-plans.ts';
 
 /** Past this, the oldest is closed. Its reader, if it still has one, resumes on a new cursor. */
 const MAX_CURSORS = 4096;
@@ -19,29 +20,34 @@ const CHUNKS_PER_CONNECTION = 4;
 interface Cursor {
   readonly plan: Plan;
   readonly chunks: Generator<Entry[], void>;
+  readonly close: () => void;
   left: number;
 }
 
 /** One connection's cursors. Each request takes the next chunk at once, so requests may be pipelined. */
 export class Cursors {
   readonly #buffers: ChunkBuffers;
+  readonly #plans: OpenPlans;
   readonly #metrics: WorkerMetrics;
   readonly #shares = new Map<Store, LimitFunction>();
   /** Undefined while a cursor is being planned. */
   readonly #cursors = new Map<number, Cursor | undefined>();
 
-  constructor(buffers: ChunkBuffers, metrics: WorkerMetrics) {
+  constructor(buffers: ChunkBuffers, plans: OpenPlans, metrics: WorkerMetrics) {
+    this.#plans = plans;
     this.#buffers = buffers;
     this.#metrics = metrics;
   }
 
   async open(id: number, makePlan: () => Promise<Plan>, call: Call): Promise<void> {
     if (this.#cursors.size >= MAX_CURSORS) this.close(this.#cursors.keys().next().value!);
+    this.close(id);
     this.#cursors.set(id, undefined);
     try {
       const plan = await makePlan();
       const chunks = inChunks(plan.entries, this.#buffers.chunkBytes);
-      if (this.#cursors.has(id)) this.#cursors.set(id, { plan, chunks, left: plan.entries.length });
+      const close = this.close.bind(this, id);
+      if (this.#cursors.has(id)) this.#cursors.set(id, { plan, chunks, close, left: plan.entries.length });
     } catch (error) {
       this.close(id);
       throw error;
@@ -58,6 +64,7 @@ export class Cursors {
     cursor.left -= entries.length;
     const last = cursor.left === 0;
     if (last) this.close(id);
+    else this.#plans.used(cursor.close, cursor.plan.entries.length);
     copy.shuffle.usedAt = store.clock.wallTime();
 
     const sizeBytes = sum(entries, (entry) => entry.sizeBytes);
@@ -70,7 +77,7 @@ export class Cursors {
           await call.reply('next', { last }, [buffer]);
         };
         const share = getOrAdd(this.#shares, store, () => pLimit(CHUNKS_PER_CONNECTION));
-        await share(() => this.#buffers.lend(store, sizeBytes, send));
+        await share(() => this.#buffers.lend(copy.shuffle, sizeBytes, send));
         this.#metrics.fetchedBytes.inc(sizeBytes);
       }
     } catch (error) {
@@ -80,7 +87,13 @@ export class Cursors {
   }
 
   close(id: number): void {
+    const cursor = this.#cursors.get(id);
+    if (cursor) this.#plans.forget(cursor.close);
     this.#cursors.delete(id);
+  }
+
+  closeAll(): void {
+    for (const id of this.#cursors.keys()) this.close(id);
   }
 
   /** Damage is left out, so that it does not spread and the next round does not ask for it again. */

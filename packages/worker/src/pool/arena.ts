@@ -1,10 +1,13 @@
 import { MAX_PAYLOAD_BYTES, MIB } from '#common/protocol/limits';
 import type { Clock } from '#common/runtime/clock';
 import { deferred } from '#common/runtime/waiting';
+import { PoolShares } from './shares.ts';
 
 const MAX_SLAB_BYTES = 1024 * MIB;
 /** Clients' pushes leave this share to forwarded ones, so that two full workers cannot starve each other. */
 const REPLICA_RESERVE = 1 / 8;
+/** Beside other tenants, one that has its share leaves this much more to them. */
+const FAIR_RESERVE = 1 / 4;
 
 /** Contiguous bytes of the pool, returned when their last holder lets go. */
 export class Lease {
@@ -32,6 +35,7 @@ export interface Claim {
   readonly sizeBytes: number;
   /** It may use the reserve. */
   readonly replica: boolean;
+  readonly tenant?: string;
 }
 
 interface Slab {
@@ -57,6 +61,7 @@ export class Arena {
   readonly #clock: Clock;
   readonly #slabs: Slab[] = [];
   readonly #waiters = new Set<Waiter>();
+  readonly #shares: PoolShares;
   #slabIndex = 0;
   #cursor = 0;
   #usedBytes = 0;
@@ -68,6 +73,7 @@ export class Arena {
     this.maxLeaseBytes = Math.min(Math.floor(this.capacityBytes / 2), MAX_PAYLOAD_BYTES);
     this.#bufferBytes = bufferBytes;
     this.#clock = clock;
+    this.#shares = new PoolShares(this.capacityBytes, clock);
     const perSlab = Math.max(1, Math.floor(MAX_SLAB_BYTES / bufferBytes));
     for (let left = buffers; left > 0; left -= perSlab) {
       const count = Math.min(left, perSlab);
@@ -86,12 +92,17 @@ export class Arena {
     return this.#waiters.size > 0 || this.#stuck;
   }
 
-  /** Room now, unless others are waiting for it. */
+  /** Room now, unless others are waiting for it who hold no more than this tenant. */
   take(claim: Claim): Lease | undefined {
-    return this.#waiters.size > 0 && !claim.replica ? undefined : this.#allocate(claim);
+    this.#shares.asked(claim.tenant);
+    const held = this.#shares.held(claim.tenant);
+    if (!claim.replica)
+      for (const waiter of this.#waiters)
+        if (this.#shares.held(waiter.claim.tenant) <= held) return undefined;
+    return this.#allocate(claim);
   }
 
-  /** Room in order of arrival, or undefined after `timeoutMs`. */
+  /** Room in turn, or undefined after `timeoutMs`. The tenant that holds least goes first, and each one's claims in order. */
   async wait(claim: Claim, timeoutMs: number): Promise<Lease | undefined> {
     const ready = this.take(claim);
     if (ready || this.#stuck) return ready;
@@ -109,8 +120,10 @@ export class Arena {
   }
 
   #serveWaiters(): void {
+    if (this.#waiters.size === 0) return;
+    const held = ({ claim }: Waiter): number => this.#shares.held(claim.tenant);
     let blocked = false;
-    for (const waiter of this.#waiters) {
+    for (const waiter of [...this.#waiters].sort((a, b) => held(a) - held(b))) {
       const lease = blocked && !waiter.claim.replica ? undefined : this.#allocate(waiter.claim);
       if (lease) {
         this.#waiters.delete(waiter);
@@ -119,9 +132,9 @@ export class Arena {
     }
   }
 
-  #allocate({ sizeBytes, replica }: Claim): Lease | undefined {
-    if (this.#usedBytes + sizeBytes > this.capacityBytes * (replica ? 1 : 1 - REPLICA_RESERVE))
-      return undefined;
+  #allocate({ sizeBytes, replica, tenant }: Claim): Lease | undefined {
+    const reserve = (replica ? 0 : REPLICA_RESERVE) + (this.#shares.hasItsShare(tenant) ? FAIR_RESERVE : 0);
+    if (this.#usedBytes + sizeBytes > this.capacityBytes * (1 - reserve)) return undefined;
     if (!this.#fitsAtCursor(sizeBytes) && !this.#seek(sizeBytes)) return undefined;
     const { memory, leases } = this.#slabs[this.#slabIndex]!;
     const start = this.#cursor;
@@ -130,9 +143,11 @@ export class Arena {
     for (let buffer = first; buffer < end; buffer++) leases[buffer]!++;
     this.#cursor += sizeBytes;
     this.#usedBytes += sizeBytes;
+    this.#shares.add(tenant, sizeBytes);
     return new Lease(memory.subarray(start, start + sizeBytes), () => {
       for (let buffer = first; buffer < end; buffer++) leases[buffer]!--;
       this.#usedBytes -= sizeBytes;
+      this.#shares.add(tenant, -sizeBytes);
       this.#stuck = false;
       this.#serveWaiters();
     });

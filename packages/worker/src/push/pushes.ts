@@ -1,16 +1,16 @@
-import { groupBy } from '#common/collections';
+import { groupBy, sum } from '#common/collections';
 import type { Landing } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
 import { readBatches } from '#common/protocol/batch';
-import { decode, type Discard, type Endpoint, type Push } from '#common/protocol/messages';
-import type { Section, SectionResult } from '#common/protocol/messages';
+import type { Discard, Endpoint, Push, Section, SectionResult } from '#common/protocol/messages';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Lease } from '../pool/arena.ts';
 import type { Call } from '../server/served-connection.ts';
 import type { Copy } from '../storage/copy.ts';
 import type { Storage } from '../storage/storage.ts';
+import { countPartitions } from '../tenants/partition-cap.ts';
 import type { Forwarder } from './forwarder.ts';
-import { checkBatch, checkPush } from './push-checks.ts';
+import { checkAttempts, checkBatch, checkPush } from './push-checks.ts';
 
 /** A flush usually frees room within this time, and a pause is much cheaper than having everything resent. */
 const ROOM_WAIT_MS = 500;
@@ -41,8 +41,7 @@ export class Pushes {
     this.#parts = parts;
   }
 
-  begin(call: Call, forwarded: boolean): Landing | Promise<Landing> {
-    const push = decode('Push', call.head.message);
+  begin(push: Push, call: Call, forwarded: boolean): Landing | Promise<Landing> {
     checkPush(push, call.head.payloadBytes);
     const finish = this.#parts.metrics.pushes();
     const passages = push.sections.map((section) => this.#admit(push, section, forwarded));
@@ -106,12 +105,14 @@ export class Pushes {
   /** Gives a promise only if the section has to wait. */
   #claimRoom(passage: Passage, replica: boolean): Promise<void> | undefined {
     if (passage.result) return undefined;
-    const { store } = passage.copy!.shuffle;
+    const { shuffle } = passage.copy!;
+    const { store } = shuffle;
     const settle = (lease: Lease | undefined): void => {
       passage.lease = lease;
       if (!lease) passage.result = { outcome: 'BUSY', detail: `the pool of ${store.directory.base} is full` };
     };
-    const claimed = store.claim({ sizeBytes: passage.section.sizeBytes, replica }, ROOM_WAIT_MS);
+    const claim = { sizeBytes: passage.section.sizeBytes, replica };
+    const claimed = store.claim(shuffle, claim, ROOM_WAIT_MS);
     if (claimed instanceof Promise) return claimed.then(settle).then(this.#parts.metrics.poolWaits());
     settle(claimed);
     return undefined;
@@ -142,13 +143,24 @@ export class Pushes {
     const refusal = this.#refusal(passage.copy, attempt, section, forwarded);
     if (refusal) return refusal;
     const copy = passage.copy!;
+    const { shuffle } = copy;
+    // Many pushes may have been given room before any of them was counted.
+    if (shuffle.store.flushQueue.hasTooManyBatches(shuffle))
+      return { outcome: 'BUSY', detail: 'too many small batches await a flush' };
     const { batches, whole } = readBatches(lease!.bytes);
     if (!whole) return { outcome: 'CORRUPT', detail: 'a batch failed its checksum' };
     for (const batch of batches) checkBatch(batch, attempt, copy);
+    checkAttempts(copy, attempt);
 
-    const { shuffle } = copy;
     const known = (copy.streams.get(attempt)?.length ?? 0) - section.position;
-    shuffle.append(copy, batches.slice(known), section.position + known, lease!);
+    const fresh = batches.slice(known);
+    const chargeBytes = sum(fresh, ({ bytes }) => bytes.length) * (forwarded || copy.intake!.peer ? 2 : 1);
+    // What the first copy has taken, the second must take too.
+    const limits = forwarded || fresh.length === 0 ? undefined : shuffle.account;
+    limits?.checkRoom(chargeBytes);
+    countPartitions(copy, fresh, limits?.partitionCap);
+    shuffle.append(copy, fresh, section.position + known, lease!);
+    shuffle.account?.took(chargeBytes);
     passage.peer = copy.intake!.peer ?? undefined;
     shuffle.usedAt = shuffle.store.clock.wallTime();
     shuffle.store.flushQueue.pump();

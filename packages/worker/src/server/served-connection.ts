@@ -13,12 +13,18 @@ import { encode, type Init } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import type { Receiver, Socket } from '#common/runtime/network';
 import { deferred, Wakeup } from '#common/runtime/waiting';
+import type { Budget } from '../tenants/budget.ts';
+import type { Guard } from './guard.ts';
 
 export const TICK_MS = 1000;
 /** Requests whose replies are not yet sent. At this many, the connection is not read. */
 const MAX_OUTSTANDING = 4096;
 /** A half-sent push pins part of the pool, and an unread chunk a buffer, so neither may last. */
 const STALLED_FRAME_TICKS = 10;
+/** Nor may a frame that trickles in. The largest then needs about 400 KB a second. */
+const WHOLE_FRAME_TICKS = 60;
+/** For a peer to say who it is, or to hear why it is refused. */
+const STRANGER_TICKS = 10;
 const STALLED_REPLY_TICKS = 30;
 const IDLE_TICKS = 240;
 
@@ -41,6 +47,8 @@ interface ConnectionParts {
   readonly clock: Clock;
   readonly log: Logger;
   readonly nonce: string;
+  readonly guard: Guard;
+  readonly requestBytes: Budget;
   readonly handlers: ReadonlyMap<number, Handler>;
   readonly closed: () => void;
 }
@@ -51,27 +59,30 @@ export class ServedConnection {
   readonly #reader: FrameReader;
   readonly #socket: Socket;
   readonly #room: Wakeup;
-  #outstanding = 0;
   #unsent = 0;
   #readsSeen = 0;
   #quietTicks = 0;
   #unsentTicks = 0;
+  #framesSeen = 0;
+  #frameTicks = 0;
+  #strangerTicks = 0;
+  #refused = false;
+  /** Gives back the budget of the frame whose message is arriving. */
+  #releaseMessage: (() => void) | undefined;
+  /** The same, of each request until it is answered. */
+  readonly #unanswered = new Set<() => void>();
   #open = true;
 
   constructor(open: (receiver: Receiver) => Socket, parts: ConnectionParts) {
     this.#parts = parts;
     this.#room = new Wakeup(parts.clock);
     this.#reader = new FrameReader({
-      begin: (head) => (this.#outstanding < MAX_OUTSTANDING ? this.#begin(head) : this.#beginLater(head)),
+      screen: this.#screen.bind(this),
+      begin: (head) => (this.#unanswered.size < MAX_OUTSTANDING ? this.#begin(head) : this.#beginLater(head)),
       resume: () => {
         this.#socket.resume();
       },
-      violated: (error) => {
-        parts.log.warn(`closing a data connection: ${error.message}`);
-        void this.#send(FrameType.failure, 0, encode('Failure', toFailure(error))).then(
-          this.close.bind(this),
-        );
-      },
+      violated: this.refuse.bind(this),
       closed: this.close.bind(this),
     });
     this.#socket = open(this.#reader);
@@ -82,22 +93,48 @@ export class ServedConnection {
     this.#quietTicks = this.#reader.reads === this.#readsSeen ? this.#quietTicks + 1 : 0;
     this.#readsSeen = this.#reader.reads;
     this.#unsentTicks = this.#unsent > 0 ? this.#unsentTicks + 1 : 0;
-    const stalled = this.#reader.waitingForPeer && this.#quietTicks >= STALLED_FRAME_TICKS;
-    const idle = closeIdle && this.#outstanding === 0 && this.#quietTicks >= IDLE_TICKS;
+    const { waitingForPeer, frames } = this.#reader;
+    this.#frameTicks = waitingForPeer && frames === this.#framesSeen ? this.#frameTicks + 1 : 0;
+    this.#framesSeen = frames;
+    this.#strangerTicks = this.#refused || !this.#parts.guard.known ? this.#strangerTicks + 1 : 0;
+    const stalled =
+      (waitingForPeer && this.#quietTicks >= STALLED_FRAME_TICKS) ||
+      this.#frameTicks >= WHOLE_FRAME_TICKS ||
+      this.#strangerTicks >= STRANGER_TICKS;
+    const idle = closeIdle && this.#unanswered.size === 0 && this.#quietTicks >= IDLE_TICKS;
     if (stalled || idle || this.#unsentTicks >= STALLED_REPLY_TICKS) this.close();
+  }
+
+  /** Says why, and closes. */
+  refuse(error: ShoalError): void {
+    this.#refused = true;
+    this.#reader.stop();
+    this.#parts.log.warn(`closing a data connection: ${error.message}`);
+    void this.#send(FrameType.failure, 0, encode('Failure', toFailure(error))).then(this.close.bind(this));
   }
 
   close(): void {
     if (!this.#open) return;
     this.#open = false;
+    this.#releaseMessage?.();
+    for (const release of this.#unanswered) release();
+    this.#unanswered.clear();
     this.#reader.stop();
     this.#socket.close();
     this.#room.notify();
     this.#parts.closed();
   }
 
+  #screen(type: number, messageBytes: number, payloadBytes: number): void {
+    const { guard, requestBytes } = this.#parts;
+    guard.screen(type, messageBytes, payloadBytes);
+    this.#releaseMessage = requestBytes.take(guard.user, messageBytes);
+    if (!this.#releaseMessage)
+      throw new ShoalError('UNAVAILABLE', 'it has too many large requests under way');
+  }
+
   async #beginLater(head: FrameHead): Promise<Landing> {
-    const hasRoom = (): boolean => this.#outstanding < MAX_OUTSTANDING || !this.#open;
+    const hasRoom = (): boolean => this.#unanswered.size < MAX_OUTSTANDING || !this.#open;
     if (!(await this.#room.until(hasRoom, STALLED_REPLY_TICKS * TICK_MS)) || !this.#open) {
       throw new ShoalError(
         'LIMIT_EXCEEDED',
@@ -113,6 +150,7 @@ export class ServedConnection {
       const handler = this.#parts.handlers.get(head.type);
       if (!handler)
         throw new ShoalError('UNSUPPORTED', `this worker does not know frames of type ${head.type}`);
+      this.#parts.guard.checkType(head.type);
       return handler(call);
     } catch (error) {
       return { parts: [head.payloadBytes], arrived: call.fail.bind(call, error) };
@@ -120,10 +158,12 @@ export class ServedConnection {
   }
 
   #call(head: FrameHead): Call {
-    this.#outstanding++;
+    const release = this.#releaseMessage!;
+    this.#releaseMessage = undefined;
+    this.#unanswered.add(release);
     const answer = async (type: number, message: Uint8Array, payload?: Uint8Array[]): Promise<void> => {
       await this.#send(type, head.id, message, payload);
-      this.#outstanding--;
+      if (this.#unanswered.delete(release)) release();
       this.#room.notify();
     };
     return {

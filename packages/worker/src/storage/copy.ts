@@ -66,6 +66,10 @@ export class Copy {
   /** Known once the master has assigned it. */
   partitions: Interval | undefined;
   sizeBytes = 0;
+  /** What each of its partitions has taken, while it takes pushes. */
+  partitionBytes: Float64Array | undefined;
+  /** The same, in the range's earlier epochs. */
+  carriedBytes: readonly number[] = [];
   /** The batches and index pages that the last scrub could not read back. */
   damage = new Set<string>();
   /** A scrub took something away, and no top-up has followed. */
@@ -81,6 +85,8 @@ export class Copy {
   seal(): void {
     this.sealed = true;
     this.intake = undefined;
+    this.partitionBytes = undefined;
+    this.carriedBytes = [];
   }
 
   stream(attempt: string, map: number): Stream {

@@ -39,8 +39,9 @@ export class FlushQueue {
     return this.#flushing.size + this.#overdue.length;
   }
 
-  get tooManyBatches(): boolean {
-    return this.pooledBatches >= MAX_POOLED_BATCHES;
+  /** A shuffle that has few of them is not held up by one that has many. */
+  hasTooManyBatches({ pooled }: StoredShuffle): boolean {
+    return this.pooledBatches >= MAX_POOLED_BATCHES * (pooled.length < MAX_POOLED_BATCHES / 20 ? 1.25 : 1);
   }
 
   count(shuffle: StoredShuffle, batches: number, bytes: number): void {

@@ -25,6 +25,7 @@ export async function recover(disk: Disk, store: Store): Promise<void> {
       const { sizeBytes, modifiedAt } = await disk.stat(path);
       shuffle.usedAt = index === 0 ? modifiedAt : Math.max(shuffle.usedAt, modifiedAt);
       shuffle.segments.recovered(path, sizeBytes, wasClean);
+      shuffle.storedBytes += sizeBytes;
       const end = await recoverSegment(disk, shuffle, path, sizeBytes);
       if (end < sizeBytes)
         store.log.warn(`ignoring a torn or damaged tail of ${sizeBytes - end} bytes in ${path}`);
@@ -47,7 +48,7 @@ async function listSegments(disk: Disk, folder: string): Promise<string[] | unde
 }
 
 /** Gives the position at which the whole blocks end. */
-async function recoverSegment(
+export async function recoverSegment(
   disk: Disk,
   shuffle: StoredShuffle,
   path: string,

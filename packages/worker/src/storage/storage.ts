@@ -1,6 +1,7 @@
 import { ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
 import { type CopyAssignment, type CopyKey, required, type Welcome } from '#common/protocol/messages';
+import { Accounts } from '../tenants/accounts.ts';
 import type { Copy } from './copy.ts';
 import type { Store } from './store.ts';
 import type { StoredShuffle } from './stored-shuffle.ts';
@@ -8,6 +9,7 @@ import type { StoredShuffle } from './stored-shuffle.ts';
 /** A worker's stores, and the copies that the master has assigned to them. */
 export class Storage {
   readonly stores: readonly Store[];
+  readonly accounts = new Accounts();
   /** The id of the master's state, once it is known. */
   state: string | undefined;
   readonly #incarnation: string;
@@ -41,6 +43,7 @@ export class Storage {
     // The id names a folder.
     if (!parseId(key.shuffle)) throw new ShoalError('INVALID_ARGUMENT', 'a shuffle id is malformed');
     const copy = store.shuffle(key.shuffle).copy(key.range, key.epoch);
+    this.accounts.enrol(copy.shuffle, assignment.owner, assignment.user);
     copy.partitions = required(assignment.partitions, 'partitions');
     if (assignment.incarnation !== this.#incarnation) copy.seal();
     else if (!copy.sealed) copy.intake = { peer: assignment.peer, second: assignment.second };

@@ -111,8 +111,13 @@ export class Store {
   }
 
   /** Room in the pool at once, or else within `waitMs` while flushes make some. */
-  claim(claim: Claim, waitMs: number): Lease | undefined | Promise<Lease | undefined> {
-    if (this.flushQueue.tooManyBatches) return undefined;
+  claim(
+    shuffle: StoredShuffle,
+    wanted: Omit<Claim, 'tenant'>,
+    waitMs: number,
+  ): Lease | undefined | Promise<Lease | undefined> {
+    if (this.flushQueue.hasTooManyBatches(shuffle)) return undefined;
+    const claim = { ...wanted, tenant: shuffle.tenant };
     const lease = this.arena.take(claim);
     if (lease) return lease;
     const waiting = this.arena.wait(claim, waitMs);

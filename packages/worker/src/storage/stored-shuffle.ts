@@ -3,6 +3,7 @@ import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
 import { coalesce, ignore } from '#common/runtime/waiting';
 import type { Lease } from '../pool/arena.ts';
+import type { Account } from '../tenants/accounts.ts';
 import { encodeBlock } from './block-format.ts';
 import { type Block, Copy, type Entry, newCacheKey } from './copy.ts';
 import type { Segments } from './segments.ts';
@@ -20,6 +21,10 @@ export class StoredShuffle {
   /** In the pool, in order of arrival. */
   pooled: Entry[] = [];
   pooledBytes = 0;
+  /** In the pool and on disk. */
+  storedBytes = 0;
+  /** Known once the master has assigned a copy. */
+  account: Account | undefined;
   /** When the oldest batch in the pool arrived. */
   pooledSince = 0;
   /** The wall time of the last push or read, by which a shuffle that no master claims ages. */
@@ -43,6 +48,10 @@ export class StoredShuffle {
     this.segments = segments;
     this.#writing = cleared;
     this.usedAt = store.clock.wallTime();
+  }
+
+  get tenant(): string {
+    return this.account?.tenant ?? '';
   }
 
   find(range: number, epoch: number): Copy | undefined {
@@ -79,6 +88,7 @@ export class StoredShuffle {
     stream.held.add(position, position + batches.length);
     stream.length = Math.max(stream.length, position + batches.length);
     copy.sizeBytes += sizeBytes;
+    this.storedBytes += sizeBytes;
     this.#count(batches.length, sizeBytes);
   }
 
@@ -86,6 +96,7 @@ export class StoredShuffle {
   discard(attempt: string): void {
     const entries = this.pooled.filter(({ stream }) => stream.attempt === attempt);
     for (const { stream, position } of entries) stream.held.remove(position);
+    this.storedBytes -= sum(entries, ({ sizeBytes }) => sizeBytes);
     this.#unpool(entries);
   }
 

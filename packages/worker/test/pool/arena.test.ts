@@ -87,3 +87,20 @@ it('lets nobody wait after a timeout, until something is freed', async () => {
   leases[1]!.release();
   expect(await third).toBeDefined();
 });
+
+it('keeps room for a small tenant beside one that would fill the pool, and serves it first', async () => {
+  const arena = new Arena(16, 64, systemClock);
+  const claim = (tenant: string) => ({ sizeBytes: 64, replica: false, tenant });
+  const fill = (tenant: string) =>
+    Array.from({ length: 16 }, () => arena.take(claim(tenant))).filter(Boolean);
+  const alone = fill('flood');
+  expect(alone).toHaveLength(14);
+
+  const [flood, small] = [arena.wait(claim('flood'), 60_000), arena.wait(claim('small'), 60_000)];
+  alone.pop()!.release();
+  (await small)!.release();
+  expect(arena.usedBytes).toBe(13 * 64);
+  for (const lease of alone) lease!.release();
+  (await flood)!.release();
+  expect([fill('flood').length, fill('small').length]).toEqual([10, 4]);
+});

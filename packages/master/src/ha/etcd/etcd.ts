@@ -4,6 +4,7 @@ import { messageOf, ShoalError } from '#common/errors';
 import { MAX_MESSAGE_BYTES } from '#common/protocol/limits';
 import { systemClock } from '#common/runtime/clock';
 import { abortable, checkAborted, sleep } from '#common/runtime/waiting';
+import type { Pems } from '#common/security/tls';
 
 /** etcd drops a proposal in silence when its leader changes, so the first try is given up early. */
 const FIRST_TRY_MS = 1000;
@@ -25,11 +26,13 @@ export class Etcd {
   #index = 0;
   #tenure = newTenure();
 
-  constructor(endpoints: readonly string[]) {
+  /** `pems` are for https endpoints. */
+  constructor(endpoints: readonly string[], pems?: Pems) {
     this.#clients = endpoints.map(
       (hosts) =>
         new Etcd3({
           hosts,
+          credentials: hosts.startsWith('https:') && pems?.ca ? credentialsFrom(pems.ca, pems) : undefined,
           faultHandling: { global: NO_POLICY, host: () => NO_POLICY },
           grpcOptions: {
             'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
@@ -84,6 +87,11 @@ export class Etcd {
     this.#tenure = newTenure();
     left.abort(new ShoalError('UNAVAILABLE', 'etcd: the endpoint has failed'));
   }
+}
+
+function credentialsFrom(ca: string, { cert, key }: Pems): IOptions['credentials'] {
+  const own = cert && key ? { certChain: Buffer.from(cert), privateKey: Buffer.from(key) } : {};
+  return { rootCertificate: Buffer.from(ca), ...own };
 }
 
 function newTenure(): AbortController {

@@ -1,6 +1,6 @@
-import type { Logger } from 'pino';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { MasterClient } from '#common/control/master-client';
+import type { DaemonContext } from '#common/daemon';
 import { messageOf, ShoalError, toShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { addresses } from '#common/settings/address-types';
@@ -10,7 +10,8 @@ import { askMembers, compareMembers, type ListedMember, memberName, peerUrl } fr
 interface Applicant {
   readonly group: HaGroup;
   readonly node: HaNode;
-  readonly log: Logger;
+  readonly folder: string;
+  readonly context: DaemonContext;
   readonly timeoutMs: number;
 }
 
@@ -21,7 +22,7 @@ interface Applicant {
 export async function seekAdmission(applicant: Applicant, signal: AbortSignal): Promise<'new' | 'existing'> {
   const { group, node } = applicant;
   const others = group.nodes.filter((other) => other !== node);
-  const answers = await Promise.all(others.map(askMembers));
+  const answers = await Promise.all(others.map((other) => askMembers(applicant.folder, other)));
   const members = answers.flatMap((answer) => answer ?? []);
   const masters = members.flatMap(({ clientURLs = [] }) => clientURLs);
   let listed = true;
@@ -48,7 +49,7 @@ function isFounder({ name, clientURLs }: ListedMember): boolean {
 
 /** `urls` are the members' client URLs, which name their masters. */
 async function requestReplacement(
-  { group, node, log, timeoutMs }: Applicant,
+  { group, node, context: { log, keyring, tls }, timeoutMs }: Applicant,
   urls: readonly string[],
   signal: AbortSignal,
 ): Promise<void> {
@@ -56,8 +57,11 @@ async function requestReplacement(
     `node ${node.id} has no data, but the group has run before: asking its leader to replace the member`,
   );
   const typed = addresses.parse([...new Set(urls)].join().replaceAll('http://', '')) ?? [];
-  const channel = openGrpcChannel(typed.map(({ host, port = 0 }) => ({ host, port })));
-  const master = new MasterClient(channel, { clock: systemClock, timeoutMs });
+  const channel = openGrpcChannel(
+    typed.map(({ host, port = 0 }) => ({ host, port })),
+    tls,
+  );
+  const master = new MasterClient(channel, { clock: systemClock, timeoutMs, credential: keyring?.ticket() });
   try {
     await master.call('ReplaceMember', { name: memberName(group, node), peerUrl: peerUrl(node) }, { signal });
   } catch (error) {

@@ -1,9 +1,8 @@
-import { formatAddress } from '#common/address';
 import type { HaGroup, HaNode } from '#common/settings/ha-group';
 import type { Settings } from '#common/settings/index';
 import { memberName, peerUrl } from './peers.ts';
 
-/** etcd wants a port in every URL, and makes it part of the file's name, in its working folder. */
+/** For its own master, in its working folder. */
 export const SOCKET_NAME = 'etcd:0';
 /** The most that etcd advises. Writes stop when it is full, and a master's heap would be full long before. */
 const QUOTA_BYTES = 8 * 2 ** 30;
@@ -29,7 +28,7 @@ export function etcdCommand(settings: Settings, plan: MemberPlan, state: 'new' |
     'initial-cluster': group.nodes.map((one) => `${memberName(group, one)}=${peerUrl(one)}`).join(),
     'initial-cluster-state': state,
     'initial-advertise-peer-urls': peerUrl(node),
-    'listen-peer-urls': `http://${formatAddress({ host: plan.bindHost, port: node.address.port })}`,
+    'listen-peer-urls': peerUrl(node),
     'listen-client-urls': `unix://${SOCKET_NAME}`,
     // No client of etcd's reads this, so it tells a master that has lost its data where the others are.
     'advertise-client-urls': `http://${plan.masterAddress}`,

@@ -3,14 +3,17 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import type { DaemonContext } from '#common/daemon';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { abortable, checkAborted, ignore, seconds, sleep } from '#common/runtime/waiting';
+import type { HaNode } from '#common/settings/ha-group';
 import type { Settings } from '#common/settings/index';
 import { seekAdmission } from './admission.ts';
 import { EtcdProcess } from './etcd-process.ts';
 import { etcdCommand, type MemberPlan, SOCKET_NAME } from './flags.ts';
-import { askMembers, compareMembers } from './peers.ts';
+import { askMembers, compareMembers, peerSocket } from './peers.ts';
+import { startTunnels, type Tunnels } from './tunnels.ts';
 
 /** It replays its log first. */
 const START_MS = 120_000;
@@ -22,29 +25,27 @@ const MAX_RESTART_MS = 5000;
 export class Member {
   readonly #settings: Settings;
   readonly #plan: MemberPlan;
+  readonly #context: DaemonContext;
   readonly #log: Logger;
   /** Only its owner can enter it. It is temporary because a socket's path must be short. */
   readonly #folder: string;
   readonly #stopping = new AbortController();
   #process: EtcdProcess | undefined;
+  #tunnels: Tunnels | undefined;
 
-  private constructor(settings: Settings, plan: MemberPlan, log: Logger, folder: string) {
+  private constructor(settings: Settings, plan: MemberPlan, context: DaemonContext, folder: string) {
     this.#settings = settings;
     this.#plan = plan;
-    this.#log = log;
+    this.#context = context;
+    this.#log = context.log;
     this.#folder = folder;
   }
 
   /** Resolves once it hears its peers, with or without a quorum. */
-  static async start(
-    settings: Settings,
-    plan: MemberPlan,
-    log: Logger,
-    signal: AbortSignal,
-  ): Promise<Member> {
-    const member = new Member(settings, plan, log, await mkdtemp(join(tmpdir(), 'shoal-etcd-')));
+  static async start(settings: Settings, plan: MemberPlan, context: DaemonContext): Promise<Member> {
+    const member = new Member(settings, plan, context, await mkdtemp(join(tmpdir(), 'shoal-etcd-')));
     try {
-      await member.#launch(signal);
+      await member.#launch(context.signal);
       return member;
     } catch (error) {
       await member.stop();
@@ -54,6 +55,10 @@ export class Member {
 
   get endpoint(): string {
     return `unix:${join(this.#folder, SOCKET_NAME)}`;
+  }
+
+  async isRunning(node: HaNode): Promise<boolean> {
+    return (await askMembers(this.#folder, node)) !== undefined;
   }
 
   /** Returns once it is stopped, and rejects when another start cannot help. */
@@ -80,6 +85,7 @@ export class Member {
   async stop(): Promise<void> {
     this.#stopping.abort();
     await this.#process?.stop();
+    await this.#tunnels?.stop();
     await rm(this.#folder, { recursive: true, force: true });
   }
 
@@ -90,8 +96,17 @@ export class Member {
       throw new ShoalError('INVALID_CONFIG', `cannot use rss.ha.storage.dir: ${messageOf(error)}`);
     });
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    await rm(join(this.#folder, SOCKET_NAME), { force: true });
-    const applicant = { group, node, log: this.#log, timeoutMs: this.#settings['rpc.timeout'] };
+    for (const name of [SOCKET_NAME, peerSocket(node)]) await rm(join(this.#folder, name), { force: true });
+    await this.#tunnels?.stop();
+    const folder = this.#folder;
+    this.#tunnels = await startTunnels({ settings: this.#settings, plan: this.#plan, folder }, this.#log);
+    const applicant = {
+      group,
+      node,
+      folder,
+      context: this.#context,
+      timeoutMs: this.#settings['rpc.timeout'],
+    };
     const hasData = existsSync(join(dataDirectory, 'member', 'wal'));
     const state = hasData ? 'existing' : await seekAdmission(applicant, signal);
     checkAborted(signal);
@@ -111,8 +126,9 @@ export class Member {
     failed.catch(ignore);
     for (const deadline = systemClock.now() + START_MS; systemClock.now() < deadline;) {
       await Promise.race([failed, sleep(systemClock, POLL_MS, signal)]);
-      // It makes the socket after it has its peer port, so no other program is answering there.
-      const members = existsSync(join(this.#folder, SOCKET_NAME)) ? await askMembers(node) : undefined;
+      const members = existsSync(join(this.#folder, SOCKET_NAME))
+        ? await askMembers(this.#folder, node)
+        : undefined;
       if (!members) continue;
       for (const { id } of compareMembers(group, members, dataDirectory)) {
         this.#log.warn(`rss.ha.nodes.${group.serviceId} lists ${id}, which is not a member now`);

@@ -1,9 +1,9 @@
 import type { IMember } from 'etcd3';
 import { ShoalError } from '#common/errors';
 import type { ReplaceMemberRequest } from '#common/protocol/messages';
-import type { HaGroup } from '#common/settings/ha-group';
+import type { HaGroup, HaNode } from '#common/settings/ha-group';
 import type { Etcd } from '../etcd/etcd.ts';
-import { askMembers, memberName, peerUrl } from './peers.ts';
+import { memberName, peerUrl } from './peers.ts';
 
 const CHANGE_MS = 5000;
 
@@ -19,15 +19,16 @@ export async function replaceMember(
   etcd: Etcd,
   group: HaGroup,
   request: ReplaceMemberRequest,
+  isRunning: (node: HaNode) => Promise<boolean>,
 ): Promise<void> {
   const node = group.nodes.find(
     (one) => memberName(group, one) === request.name && peerUrl(one) === request.peerUrl,
   );
   if (!node) {
-    const what = `${JSON.stringify(request.name)} at ${JSON.stringify(request.peerUrl)}`;
+    const what = `${JSON.stringify(request.name)} at that address`;
     throw new ShoalError('INVALID_CONFIG', `the leader's rss.ha.nodes.${group.serviceId} has no ${what}`);
   }
-  if (await askMembers(node))
+  if (await isRunning(node))
     throw new ShoalError('CONFLICT', `the etcd member of node ${node.id} is running`);
   const old = (await listMembers(etcd)).find(({ peerURLs }) => peerURLs[0] === request.peerUrl);
   if (old && !old.name) return;

@@ -1,5 +1,11 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { get, type IncomingMessage } from 'node:http';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { formatAddress } from '#common/address';
 import { ShoalError } from '#common/errors';
+import { ignore } from '#common/runtime/waiting';
 import { addressKeyOf, type HaGroup, type HaNode } from '#common/settings/ha-group';
 
 const ASK_MS = 1000;
@@ -18,18 +24,25 @@ export function memberName({ serviceId }: HaGroup, { id }: HaNode): string {
   return `${serviceId}.${id}`;
 }
 
-export function peerUrl({ address }: HaNode): string {
-  return `http://${formatAddress(address)}`;
+/**
+ * The file, in a member's private folder, through which a node is reached. It stands for the node's address, which
+ * may be too long for a socket's path. etcd wants a port in every URL, and makes it part of the name.
+ */
+export function peerSocket({ address }: HaNode): string {
+  return `${createHash('sha256').update(formatAddress(address)).digest('hex').slice(0, 16)}:0`;
+}
+
+export function peerUrl(node: HaNode): string {
+  return `unix://${peerSocket(node)}`;
 }
 
 /** The cluster as a node's member knows it, which it tells even without a quorum. Undefined if it is not running. */
-export async function askMembers(node: HaNode): Promise<ListedMember[] | undefined> {
+export async function askMembers(folder: string, node: HaNode): Promise<ListedMember[] | undefined> {
   try {
-    const response = await fetch(`${peerUrl(node)}/members`, {
-      headers: { connection: 'close' },
-      signal: AbortSignal.timeout(ASK_MS),
-    });
-    const members: unknown = await response.json();
+    const socketPath = join(folder, peerSocket(node));
+    const request = get({ socketPath, path: '/members', agent: false, signal: AbortSignal.timeout(ASK_MS) });
+    const [response] = (await once(request.on('error', ignore), 'response')) as [IncomingMessage];
+    const members = await json(response);
     return Array.isArray(members) && members.length > 0 ? (members as ListedMember[]) : undefined;
   } catch {
     return undefined;
@@ -52,9 +65,18 @@ export function compareMembers(group: HaGroup, members: readonly ListedMember[],
     if (name && !name.startsWith(`${group.serviceId}.`)) {
       throw disagree('rss.ha.service.id', `is ${group.serviceId}`, `has the member ${name}`);
     }
-    if (!node) throw disagree(`rss.ha.nodes.${group.serviceId}`, `lacks ${name ?? url}`, 'has it');
+    if (!node)
+      throw disagree(
+        `rss.ha.nodes.${group.serviceId}`,
+        `lacks ${name ?? 'a node that is being replaced'}`,
+        'has it',
+      );
     if (peerUrl(node) !== url) {
-      throw disagree(addressKeyOf(group, node), `is ${formatAddress(node.address)}`, `has it at ${url}`);
+      throw disagree(
+        addressKeyOf(group, node),
+        `is ${formatAddress(node.address)}`,
+        'has it at another address',
+      );
     }
   }
   return group.nodes.filter((node) => !members.some(({ peerURLs }) => peerURLs[0] === peerUrl(node)));

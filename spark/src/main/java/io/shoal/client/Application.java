@@ -4,6 +4,7 @@ import io.shoal.client.session.Lease;
 import io.shoal.client.session.Session;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
+import io.shoal.client.settings.Token;
 import io.shoal.protocol.ApplicationLease;
 import io.shoal.protocol.ApplicationRequest;
 import io.shoal.protocol.CreateShuffleRequest;
@@ -18,10 +19,12 @@ public final class Application implements AutoCloseable {
     private final Lease lease;
     private final ApplicationRequest request;
 
-    Application(Session session, String id, String name) {
-        this.session = session;
+    Application(Session client, String id, String name) {
         var join = JoinApplicationRequest.newBuilder().setId(id).setName(name).build();
-        ApplicationLease terms = session.master().call(MasterGrpc.getJoinApplicationMethod(), join, patience());
+        ApplicationLease terms = client.master()
+                .as(Token.of(client.settings()))
+                .call(MasterGrpc.getJoinApplicationMethod(), join, patience(client.settings()));
+        session = client.of(terms);
         request = ApplicationRequest.newBuilder()
                 .setApplication(terms.getApplication())
                 .build();
@@ -45,7 +48,7 @@ public final class Application implements AutoCloseable {
     /** Removes it with all of its shuffles. */
     public void delete() {
         close();
-        session.master().call(MasterGrpc.getDeleteApplicationMethod(), request, patience());
+        session.master().call(MasterGrpc.getDeleteApplicationMethod(), request, patience(session.settings()));
     }
 
     /** Stops keeping it alive. */
@@ -55,8 +58,7 @@ public final class Application implements AutoCloseable {
     }
 
     /** At a job's start and end no work is at stake, and a person would rather hear of a missing master soon. */
-    private Duration patience() {
-        Settings settings = session.settings();
+    private static Duration patience(Settings settings) {
         return settings.isSet(Keys.RPC_TIMEOUT) ? settings.get(Keys.RPC_TIMEOUT) : Duration.ofSeconds(15);
     }
 }

@@ -3,7 +3,9 @@ package io.shoal.client;
 import com.google.common.base.Joiner;
 import io.shoal.client.session.Session;
 import io.shoal.client.settings.Settings;
+import io.shoal.client.settings.Token;
 import io.shoal.protocol.MasterGrpc;
+import io.shoal.protocol.OpenShuffleReply;
 import io.shoal.protocol.ShuffleRequest;
 import java.util.Map;
 
@@ -25,10 +27,13 @@ public final class ShoalClient implements AutoCloseable {
         return new Application(session, id, name);
     }
 
-    /** This does not keep the shuffle's application alive. */
-    public Shuffle openShuffle(String id) {
-        var request = ShuffleRequest.newBuilder().setShuffle(id).build();
-        return new Shuffle(session, session.master().call(MasterGrpc.getOpenShuffleMethod(), request));
+    /** Takes a {@link Shuffle#handle}, or the id of one of this user's shuffles. It does not keep the application alive. */
+    public Shuffle openShuffle(String handle) {
+        String[] parts = handle.split(Shuffle.BEFORE_CREDENTIAL, 2);
+        String credential = parts.length == 2 ? parts[1] : Token.of(session.settings());
+        var request = ShuffleRequest.newBuilder().setShuffle(parts[0]).build();
+        OpenShuffleReply opened = session.master().as(credential).call(MasterGrpc.getOpenShuffleMethod(), request);
+        return new Shuffle(session.of(opened.getLease()), opened);
     }
 
     /** For {@code rss.master.address} in other processes: it names every master that this client has heard of. */

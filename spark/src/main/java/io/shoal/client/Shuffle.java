@@ -19,6 +19,8 @@ import java.util.List;
  * <p>Either an engine judges which attempts win, or the master does, through {@link Writer#commit}.
  */
 public final class Shuffle {
+    static final String BEFORE_CREDENTIAL = "#";
+
     private final ShuffleView view;
     private final AttemptSets attemptSets = new AttemptSets();
 
@@ -26,7 +28,12 @@ public final class Shuffle {
         view = new ShuffleView(session, opened);
     }
 
-    /** By which other processes open it. */
+    /** By which other processes open it. With a secret it has the application's credential, so keep it as a password. */
+    public String handle() {
+        String credential = view.session().credential();
+        return credential.isEmpty() ? id() : id() + BEFORE_CREDENTIAL + credential;
+    }
+
     public String id() {
         return view.id();
     }

@@ -29,7 +29,11 @@ final class DriverApplication {
         try {
             application = client.joinApplication(id, name);
         } catch (ShoalException failure) {
-            String advice = ". Start Shoal's master, or correct spark.rss.master.address";
+            String advice = switch (failure.code()) {
+                case UNAUTHENTICATED -> ". In Spark, the setting is spark.rss.auth.token or spark.rss.auth.token.file";
+                case INVALID_CONFIG -> ". In Spark, put spark. before each key";
+                default -> ". Start Shoal's master, or correct spark.rss.master.address";
+            };
             throw new ShoalException(failure.code(), failure.getMessage() + advice, failure);
         }
     }

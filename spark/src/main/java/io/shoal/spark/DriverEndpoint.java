@@ -43,8 +43,8 @@ final class DriverEndpoint implements RpcEndpoint {
 
     private void answer(Question question, RpcCallContext call) {
         if (question instanceof Question.Locate locate) {
-            shuffles.locate(locate).thenApply(Shuffle::id).whenComplete((id, failure) -> {
-                if (failure == null) call.reply(id);
+            shuffles.locate(locate).thenApply(Shuffle::handle).whenComplete((handle, failure) -> {
+                if (failure == null) call.reply(handle);
                 else
                     call.sendFailure(
                             new IOException(Throwables.getRootCause(failure).getMessage()));

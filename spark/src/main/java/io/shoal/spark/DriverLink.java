@@ -41,13 +41,13 @@ final class DriverLink {
     Shuffle shuffleOf(Shape shape) {
         Shuffle known = open.get(shape.shuffleId());
         if (known != null) return known;
-        String id = ask(new Question.Locate(shape, null), String.class);
+        String handle = ask(new Question.Locate(shape, null), String.class);
         Shuffle shuffle;
         try {
-            shuffle = client.openShuffle(id);
+            shuffle = client.openShuffle(handle);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            shuffle = client.openShuffle(ask(new Question.Locate(shape, id), String.class));
+            shuffle = client.openShuffle(ask(new Question.Locate(shape, handle), String.class));
         }
         open.put(shape.shuffleId(), shuffle);
         return shuffle;

@@ -45,9 +45,9 @@ final class DriverShuffles {
             }
         }
 
-        boolean isUseless(String goneId) {
+        boolean isUseless(String gone) {
             return shuffle.isCompletedExceptionally()
-                    || shuffle.isDone() && shuffle.join().id().equals(goneId);
+                    || shuffle.isDone() && shuffle.join().handle().equals(gone);
         }
     }
 
@@ -65,7 +65,7 @@ final class DriverShuffles {
     synchronized CompletableFuture<Shuffle> locate(Question.Locate question) {
         Shape shape = question.shape();
         Entry entry = entries.get(shape.shuffleId());
-        if (entry == null || entry.isUseless(question.goneId())) {
+        if (entry == null || entry.isUseless(question.gone())) {
             // An empty RDD's partitioner may have no partitions.
             int partitions = Math.max(1, shape.partitions());
             entry = new Entry(

@@ -6,8 +6,14 @@ import java.io.Serializable;
 sealed interface Question extends Serializable {
     String ENDPOINT = "shoal-driver";
 
-    /** Gives the id of Shoal's shuffle, which is created if need be. {@code goneId} is one that the master denies. */
-    record Locate(Shape shape, String goneId) implements Question {}
+    /** Gives the handle of Shoal's shuffle, which is created if need be. {@code gone} is one that the master denies. */
+    record Locate(Shape shape, String gone) implements Question {
+        /** Spark logs a message that it cannot deliver, and a handle holds a credential. */
+        @Override
+        public String toString() {
+            return "Locate " + shape;
+        }
+    }
 
     /** Gives the id, maps and partitions of each shuffle that the stage reads, if any map of it can rerun alone. */
     record Inputs(int stageId) implements Question {}

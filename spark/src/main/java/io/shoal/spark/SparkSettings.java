@@ -20,6 +20,8 @@ final class SparkSettings {
     private static final String DATA_IO = "spark.shuffle.sort.io.plugin.class";
     private static final String TRACKING = "spark.dynamicAllocation.shuffleTracking.enabled";
 
+    private static final String REDACTION = "spark.redaction.regex";
+
     private SparkSettings() {}
 
     /** For the driver, where Spark reads the settings that this changes only after it has made the manager. */
@@ -30,6 +32,9 @@ final class SparkSettings {
             refuseFlag(conf, TRACKING, "it would keep idle executors for shuffle data that they do not hold");
         }
         conf.setIfMissing(TRACKING, "false");
+        // Spark's default hides anything with "token" in it from its UI and event log. A site's own may not.
+        if (conf.contains(REDACTION))
+            conf.set(REDACTION, "(?:" + conf.get(REDACTION) + ")|(?i:rss[._]auth[._]?token|RSS_TOKEN)");
 
         String dataIo = ShoalShuffleDataIO.class.getName();
         if (!conf.setIfMissing(DATA_IO, dataIo).get(DATA_IO).strip().equals(dataIo)) {

@@ -8,6 +8,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInitializer;
 import io.netty.channel.EventLoop;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.shoal.client.ShoalException;
@@ -15,6 +16,8 @@ import io.shoal.client.ShoalException.Code;
 import io.shoal.client.wire.Frame;
 import io.shoal.client.wire.FrameReader;
 import io.shoal.client.wire.Limits;
+import io.shoal.protocol.Authenticate;
+import io.shoal.protocol.Authenticated;
 import io.shoal.protocol.Empty;
 import io.shoal.protocol.Failure;
 import io.shoal.protocol.Hello;
@@ -22,6 +25,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
@@ -29,6 +33,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
 
 /** The calling end of a data connection, for any thread. Requests are pipelined, and each is settled exactly once. */
 public final class DataConnection {
@@ -55,17 +60,32 @@ public final class DataConnection {
     private final AtomicInteger lastId = new AtomicInteger();
     private final AtomicLong unsentBytes = new AtomicLong();
     private final AtomicReference<ShoalException> failure = new AtomicReference<>();
+    private final Supplier<String> pass;
+    private volatile String shownPass = "";
     // These two belong to the event loop.
     private boolean heard;
     private int silentTicks;
 
-    DataConnection(Bootstrap template, EventLoop loop, HostAndPort address, Spares spares) {
+    DataConnection(
+            Bootstrap template,
+            EventLoop loop,
+            HostAndPort address,
+            Spares spares,
+            Optional<Tls> tls,
+            Supplier<String> pass) {
+        this.pass = pass;
         this.address = address;
         this.loop = loop;
         // A name is looked up here, so that a slow resolver cannot hold up the event loop.
         var resolved = new InetSocketAddress(address.getHost(), address.getPort());
-        ChannelFuture connecting =
-                template.clone(loop).handler(new Receiver(spares)).connect(resolved);
+        var handlers = new ChannelInitializer<>() {
+            @Override
+            protected void initChannel(Channel opened) {
+                tls.ifPresent(one -> opened.pipeline().addLast(one.handler(opened.alloc(), address)));
+                opened.pipeline().addLast(new Receiver(spares));
+            }
+        };
+        ChannelFuture connecting = template.clone(loop).handler(handlers).connect(resolved);
         channel = connecting.channel();
         connecting.addListener(connected -> {
             if (connected.isSuccess()) channel.flush();
@@ -93,6 +113,24 @@ public final class DataConnection {
 
     /** The batches are copied before this returns. A missed deadline closes the connection. */
     public <T> CompletableFuture<Reply<T>> request(
+            int type, MessageLite message, List<byte[]> batches, Parser<T> parser, Duration timeout) {
+        if (!pass.get().equals(shownPass)) showPass();
+        return enqueue(type, message, batches, parser, timeout);
+    }
+
+    /** Also on a connection in use, so that it outlasts a change of secret. Other threads' requests wait their turn. */
+    private synchronized void showPass() {
+        String current = pass.get();
+        if (current.equals(shownPass)) return;
+        var message = Authenticate.newBuilder().setPass(current).build();
+        enqueue(Frame.AUTHENTICATE, message, List.of(), Authenticated.parser(), Duration.ofHours(1))
+                .whenComplete((reply, refusal) -> {
+                    if (refusal != null) fail(broken(refusal.getCause()));
+                });
+        shownPass = current;
+    }
+
+    private <T> CompletableFuture<Reply<T>> enqueue(
             int type, MessageLite message, List<byte[]> batches, Parser<T> parser, Duration timeout) {
         int id = nextId();
         var request = new Pending(timeout);

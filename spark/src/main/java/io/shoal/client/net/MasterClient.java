@@ -7,9 +7,9 @@ import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.MasterChannel.Outcome;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
 
 /** Calls to the master. They follow pointers to the leader, and are repeated until their deadline while there is none. */
 public final class MasterClient implements AutoCloseable {
@@ -23,16 +23,30 @@ public final class MasterClient implements AutoCloseable {
     private record Refusal(HostAndPort master, String message, long at) {}
 
     private final MasterList masters;
-    private final EventLoopGroup threads;
+    private final MasterChannels channels;
     private final Duration timeout;
-    private final Map<HostAndPort, MasterChannel> channels = new HashMap<>();
-    private boolean closed;
-    private volatile Refusal refusal;
+    private final AtomicReference<Refusal> refusal;
+    private final String credential;
 
-    public MasterClient(List<HostAndPort> addresses, EventLoopGroup threads, Duration timeout) {
+    public MasterClient(List<HostAndPort> addresses, EventLoopGroup threads, Optional<Tls> tls, Duration timeout) {
         masters = new MasterList(addresses);
-        this.threads = threads;
+        channels = new MasterChannels(masters, threads, tls);
         this.timeout = timeout;
+        refusal = new AtomicReference<>();
+        credential = "";
+    }
+
+    private MasterClient(MasterClient shared, String credential) {
+        masters = shared.masters;
+        channels = shared.channels;
+        timeout = shared.timeout;
+        refusal = shared.refusal;
+        this.credential = credential;
+    }
+
+    /** Calls on the same connections, with a user's token or an application's credential. */
+    public MasterClient as(String bearer) {
+        return new MasterClient(this, bearer);
     }
 
     /** Those of the settings, and those that a master has named. */
@@ -58,24 +72,24 @@ public final class MasterClient implements AutoCloseable {
         for (boolean redirected = false; ; redirected = true) {
             HostAndPort master = masters.current();
             long connectMs = masters.all().size() > 1 ? CONNECT_MS : timeoutMs;
-            Outcome<R> outcome = channelTo(master).call(method, request, deadline - Waiting.now(), connectMs);
+            Outcome<R> outcome =
+                    channels.to(master).call(method, request, credential, deadline - Waiting.now(), connectMs);
             masters.learn(outcome.masters());
             if (outcome.failure() == null) {
-                refusal = null;
+                refusal.set(null);
                 return outcome.reply();
             }
             if (outcome.failure().code() != Code.UNAVAILABLE) throw outcome.failure();
             masters.failed(master, outcome.leader().stream().findFirst());
             if (outcome.answered())
-                refusal = new Refusal(master, outcome.failure().getMessage(), Waiting.now());
+                refusal.set(new Refusal(master, outcome.failure().getMessage(), Waiting.now()));
             if (redirected || outcome.leader().isEmpty()) throw withRefusal(master, outcome.failure());
         }
     }
 
     @Override
-    public synchronized void close() {
-        closed = true;
-        channels.values().forEach(MasterChannel::close);
+    public void close() {
+        channels.close();
     }
 
     private <Q, R> R repeat(MethodDescriptor<Q, R> method, Q request, Duration patience, long workMs) {
@@ -99,19 +113,8 @@ public final class MasterClient implements AutoCloseable {
 
     /** The last master tried may be a dead one, while a live one has said what is wrong. */
     private ShoalException withRefusal(HostAndPort master, ShoalException failure) {
-        Refusal last = refusal;
+        Refusal last = refusal.get();
         if (last == null || last.master.equals(master) || Waiting.now() - last.at > REFUSAL_MS) return failure;
         return new ShoalException(Code.UNAVAILABLE, last.message + "; " + failure.getMessage());
-    }
-
-    private synchronized MasterChannel channelTo(HostAndPort master) {
-        if (closed) throw new ShoalException(Code.CLOSED, "the client is closed");
-        if (!channels.containsKey(master)) {
-            for (HostAndPort known : List.copyOf(channels.keySet())) {
-                if (!masters.all().contains(known)) channels.remove(known).close();
-            }
-            channels.put(master, new MasterChannel(master, threads));
-        }
-        return channels.get(master);
     }
 }

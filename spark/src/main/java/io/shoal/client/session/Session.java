@@ -10,29 +10,67 @@ import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.ConnectionPool;
 import io.shoal.client.net.MasterClient;
 import io.shoal.client.net.Spares;
+import io.shoal.client.net.Tls;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
+import io.shoal.protocol.ApplicationLease;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 
-/** Assembles what all shuffles of one client share. */
+/** Assembles what all shuffles of one client share. With a secret, each application has a session within it. */
 public final class Session implements AutoCloseable {
     private static final long PLACEMENT_PAUSE_MS = 1000;
 
     private final Settings settings;
     private final EventLoopGroup threads;
     private final MasterClient master;
-    private final Spares spares = new Spares();
+    private final Spares spares;
     private final ConnectionPool connections;
     private final AvoidList avoided;
+    /** By credential. */
+    private final Map<String, Session> applications;
+
+    private final String credential;
+    private final Optional<Pass> pass;
 
     public Session(Settings settings) {
         this.settings = settings;
+        Optional<Tls> tls = Tls.of(settings);
+        spares = new Spares();
+        applications = new ConcurrentHashMap<>();
+        credential = "";
+        pass = Optional.empty();
         threads = new MultiThreadIoEventLoopGroup(
                 settings.get(Keys.IO_THREADS), new DefaultThreadFactory("shoal-io", true), NioIoHandler.newFactory());
-        master = new MasterClient(settings.masters(), threads, settings.get(Keys.RPC_TIMEOUT));
-        connections = new ConnectionPool(threads, spares, settings.get(Keys.CONNECTIONS));
+        master = new MasterClient(settings.masters(), threads, tls, settings.get(Keys.RPC_TIMEOUT));
+        connections = new ConnectionPool(threads, spares, settings.get(Keys.CONNECTIONS), tls);
         avoided = new AvoidList(settings.get(Keys.AVOID_FOR).toMillis());
+    }
+
+    private Session(Session client, ApplicationLease lease) {
+        settings = client.settings;
+        threads = client.threads;
+        spares = client.spares;
+        avoided = client.avoided;
+        applications = client.applications;
+        credential = lease.getCredential();
+        master = client.master.as(credential);
+        pass = Optional.of(new Pass(master, lease, this::leave));
+        connections = new ConnectionPool(client.connections, pass.get());
+    }
+
+    /** The session that acts for the application with this lease. */
+    public Session of(ApplicationLease lease) {
+        if (lease.getCredential().isEmpty()) return this;
+        return applications.computeIfAbsent(lease.getCredential(), absent -> new Session(this, lease));
+    }
+
+    /** Empty in an open cluster. */
+    public String credential() {
+        return credential;
     }
 
     public Settings settings() {
@@ -70,9 +108,16 @@ public final class Session implements AutoCloseable {
 
     @Override
     public void close() {
+        applications.values().forEach(Session::leave);
         connections.close();
         master.close();
         // gRPC ends its connections in several steps, for which the threads must stay a moment.
         threads.shutdownGracefully(200, 2000, TimeUnit.MILLISECONDS);
+    }
+
+    private void leave() {
+        applications.remove(credential);
+        pass.ifPresent(Pass::close);
+        connections.close();
     }
 }

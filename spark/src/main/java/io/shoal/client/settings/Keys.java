@@ -56,6 +56,14 @@ public final class Keys {
     public static final Key<Integer> CONNECTIONS = key("rpc.io.numConnectionsPerPeer", integer(1, 1024), "1");
     public static final Key<Integer> IO_THREADS = key("data.io.threads", integer(1, 1024), "8");
 
+    public static final Key<String> TOKEN = key("auth.token", ValueType.TEXT, "");
+    public static final Key<String> TOKEN_FILE = key("auth.token.file", ValueType.TEXT, "");
+    public static final Key<Boolean> TLS = key("tls.enabled", FLAG, "false");
+    public static final Key<String> TLS_CERT = key("tls.cert.file", ValueType.TEXT, "");
+    public static final Key<String> TLS_KEY = key("tls.key.file", ValueType.TEXT, "");
+    public static final Key<String> TLS_CA = key("tls.ca.file", ValueType.TEXT, "");
+    public static final Key<String> TLS_SERVER_NAME = key("tls.serverName", AddressTypes.HOST, "localhost");
+
     private Keys() {}
 
     static List<Key<?>> all() {

@@ -42,6 +42,10 @@ public final class Settings {
         return values.containsKey(key);
     }
 
+    public boolean usesTls() {
+        return isSet(Keys.TLS) ? get(Keys.TLS) : isSet(Keys.TLS_CA) || isSet(Keys.TLS_CERT);
+    }
+
     public List<HostAndPort> masters() {
         List<HostAndPort> listed = Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS)
                 .filter(this::isSet)
@@ -58,6 +62,10 @@ public final class Settings {
         Key<?> key = KNOWN.get(fold(name));
         // Files that daemons share say so too. The client follows a leader in any case.
         if (fold(name).equals("haenable")) return;
+        // To run without it might leave open what was meant to be closed.
+        if (key == null && fold(name).matches("(auth|tls|ssl).*")) {
+            throw refusal(name + " is no setting of Shoal's client; the nearest is rss." + nearest(name));
+        }
         if (key == null) {
             LOG.warn(
                     "{} is no setting of Shoal's client, and has no effect; the nearest is rss.{}",
@@ -74,6 +82,12 @@ public final class Settings {
     }
 
     private void crossCheck() {
+        if (isSet(Keys.TLS_CERT) != isSet(Keys.TLS_KEY)) {
+            throw refusal("rss.tls.cert.file and rss.tls.key.file must be set together");
+        }
+        if (isSet(Keys.TLS_SERVER_NAME) && !usesTls()) {
+            throw refusal(cite(Keys.TLS_SERVER_NAME) + " needs rss.tls.enabled true");
+        }
         if (get(Keys.PUSH_MEMORY) < 8 * get(Keys.BATCH_BYTES)) {
             throw refusal(cite(Keys.PUSH_MEMORY) + " must be at least 8 times " + cite(Keys.BATCH_BYTES));
         }

@@ -35,6 +35,8 @@ record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
                     .filter(one -> one.matches("(?i)true|false"))
                     .map(Boolean::parseBoolean));
 
+    static final ValueType<String> TEXT = new ValueType<>("text", Optional::of);
+
     static ValueType<Long> size(String min, String max) {
         long least = quantity(min, SIZE_UNITS).orElseThrow();
         long most = quantity(max, SIZE_UNITS).orElseThrow();

@@ -23,6 +23,7 @@ public record Frame(int type, int id, byte[] message, byte[] payload, int payloa
     public static final int FETCH = 8;
     public static final int NEXT = 10;
     public static final int CLOSE_CURSOR = 11;
+    public static final int AUTHENTICATE = 12;
 
     public static ByteBuf encode(ByteBufAllocator allocator, int type, int id, byte[] message, List<byte[]> batches) {
         int payloadBytes = 0;

@@ -1,14 +1,29 @@
-import { promisify } from 'node:util';
 import * as grpc from '@grpc/grpc-js';
 import { fromJSON, type ServiceDefinition } from '@grpc/proto-loader';
 import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation } from 'grpc-health-check';
-import { type Address, formatAddress } from '#common/address';
-import { type ControlService, type Method, METHODS } from '#common/control/channel';
+import {
+  type ControlService,
+  type Link,
+  type LinkListener,
+  type Method,
+  METHODS,
+} from '#common/control/channel';
 import { asBuffer, GRPC_OPTIONS, SERVICE_NAME } from '#common/control/grpc-channel';
 import { toStatus, toTrailers } from '#common/control/grpc-errors';
-import { ShoalError } from '#common/errors';
+import { ShoalError, toShoalError } from '#common/errors';
 import { descriptor } from '#common/protocol/generated/descriptor';
+import { MAX_REQUEST_BYTES } from '#common/protocol/limits';
+import { type Keyring, unauthenticated } from '#common/security/keyring';
+import { challengeWorker, checkTicket } from '../security/proven-worker.ts';
+import { openPort, type PortOptions } from './port.ts';
+import { credentialIn, screenCalls } from './screen.ts';
+
+const MAX_CALLS_PER_CONNECTION = 4096;
+
+export interface GrpcOptions extends PortOptions {
+  readonly keyring: Keyring | undefined;
+}
 
 export interface GrpcServer {
   readonly port: number;
@@ -17,7 +32,8 @@ export interface GrpcServer {
 }
 
 /** Serves the master over gRPC, with the standard health and reflection services. */
-export async function serveGrpc(service: ControlService, address: Address): Promise<GrpcServer> {
+export async function serveGrpc(service: ControlService, options: GrpcOptions): Promise<GrpcServer> {
+  const { keyring } = options;
   const definitions = fromJSON(descriptor);
   const methods = Object.entries(definitions[SERVICE_NAME] as ServiceDefinition).map(
     ([name, method]) =>
@@ -27,17 +43,36 @@ export async function serveGrpc(service: ControlService, address: Address): Prom
     (method) => [method, answer(service, method)] as const,
   );
 
-  // Port reuse would let a second master share the port in silence.
-  const server = new grpc.Server({ ...GRPC_OPTIONS, 'grpc.so_reuseport': 0 });
-  server.addService(Object.fromEntries(methods), { ...Object.fromEntries(unary), Attach: attach(service) });
+  const check = async (method: string, credential: string | undefined): Promise<void> => {
+    if (method !== 'Attach') await service.screen(method as Method, credential);
+    else if (keyring) checkTicket(keyring, credential);
+    else if (credential)
+      throw unauthenticated('this worker has a cluster secret, and the master has no rss.auth.secret.file');
+  };
+  const server = new grpc.Server({
+    ...GRPC_OPTIONS,
+    'grpc.max_receive_message_length': MAX_REQUEST_BYTES,
+    'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
+    interceptors: [screenCalls(check, (error) => toStatus(error, service.directions?.()))],
+  });
+  server.addService(Object.fromEntries(methods), {
+    ...Object.fromEntries(unary),
+    Attach: attach(service, keyring),
+  });
   new HealthImplementation({ '': 'SERVING', [SERVICE_NAME]: 'SERVING' }).addToServer(server);
   new ReflectionService(definitions).addToServer(server);
 
-  // The library would print a failure to bind, which the caller reports.
+  // The library would print what peers get wrong, outside the log.
   grpc.setLogVerbosity(grpc.logVerbosity.NONE);
-  const bind = promisify(server.bindAsync.bind(server));
-  const port = await bind(formatAddress(address), grpc.ServerCredentials.createInsecure());
-  return { port, close: server.forceShutdown.bind(server) };
+  const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure());
+  const { port, close } = await openPort(options, injector.injectConnection.bind(injector));
+  return {
+    port,
+    close() {
+      server.forceShutdown();
+      close();
+    },
+  };
 }
 
 function answer(service: ControlService, method: Method): grpc.handleUnaryCall<Buffer, Uint8Array> {
@@ -49,7 +84,7 @@ function answer(service: ControlService, method: Method): grpc.handleUnaryCall<B
     };
     call.on('cancelled', cancel);
     service
-      .handle(method, call.request, caller.signal)
+      .handle(method, call.request, caller.signal, credentialIn(call.metadata))
       .finally(() => call.off('cancelled', cancel))
       .then(
         (reply) => {
@@ -62,10 +97,13 @@ function answer(service: ControlService, method: Method): grpc.handleUnaryCall<B
   };
 }
 
-function attach(service: ControlService): grpc.handleBidiStreamingCall<Buffer, Uint8Array> {
+function attach(
+  service: ControlService,
+  keyring: Keyring | undefined,
+): grpc.handleBidiStreamingCall<Buffer, Uint8Array> {
   return (stream) => {
     let open = true;
-    const listener = service.attach({
+    const link: Link = {
       send(message) {
         if (open) stream.write(message);
       },
@@ -74,7 +112,21 @@ function attach(service: ControlService): grpc.handleBidiStreamingCall<Buffer, U
         if (open) stream.emit('error', toStatus(reason, service.directions?.()));
         open = false;
       },
-    });
+    };
+    let listener: LinkListener;
+    try {
+      listener = keyring
+        ? challengeWorker(
+            link,
+            keyring,
+            checkTicket(keyring, credentialIn(stream.metadata)),
+            service.attach.bind(service),
+          )
+        : service.attach(link);
+    } catch (error) {
+      link.close(toShoalError(error));
+      return;
+    }
     const closed = (): void => {
       if (!open) return;
       open = false;

@@ -1,0 +1,32 @@
+import { ShoalError } from '#common/errors';
+import { parseId } from '#common/protocol/ids';
+import type { ShuffleShape } from '#common/protocol/messages';
+import type { ShuffleHandle } from './api.ts';
+import type { Attachment } from './session/attachment.ts';
+
+export interface FullHandle extends ShuffleHandle {
+  readonly master?: string;
+  /** For the shuffle's application, and no other. */
+  readonly credential?: string;
+  /** So that the credential is not sent in the clear by a process that lacks the setting. */
+  readonly tls?: true;
+}
+
+export function handleOf({ id, name }: ShuffleShape, { session, credential }: Attachment): FullHandle {
+  return {
+    id,
+    ...(name !== undefined && { name }),
+    master: session.master.addresses.join(','),
+    ...(credential !== '' && { credential }),
+    ...(session.settings['tls.enabled'] && { tls: true }),
+  };
+}
+
+export function checkHandle(handle: FullHandle | undefined): FullHandle {
+  if (typeof handle?.id === 'string' && parseId(handle.id) && /^[\w.-]*$/.test(handle.credential ?? ''))
+    return handle;
+  throw new ShoalError(
+    'INVALID_ARGUMENT',
+    "that is not a shuffle's handle: pass shuffle.handle, or a parsed copy",
+  );
+}

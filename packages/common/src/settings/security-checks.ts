@@ -1,0 +1,25 @@
+import { ShoalError } from '../errors.ts';
+import type { Key, Role, Settings } from './keys.ts';
+
+/** Refuses settings that would leave a daemon less protected than they seem to say. */
+export function checkSecurity(settings: Settings, role: Role, cite: (key: Key) => string): void {
+  const refuse = (message: string): never => {
+    throw new ShoalError('INVALID_CONFIG', message);
+  };
+  const need = (cause: Key, key: Key): void => {
+    if (settings[key] === undefined) refuse(`${cite(cause)} needs rss.${key}`);
+  };
+  if (settings['tls.cert.file']) need('tls.cert.file', 'tls.key.file');
+  if (settings['tls.key.file']) need('tls.key.file', 'tls.cert.file');
+  for (const key of ['tls.mutual', 'tls.serverName'] as const)
+    if (settings[key] && !settings['tls.enabled']) refuse(`${cite(key)} needs rss.tls.enabled true`);
+  if (settings['auth.enabled'] === false && settings['auth.secret.file'])
+    refuse(`${cite('auth.enabled')} contradicts ${cite('auth.secret.file')}: remove one`);
+  if (role !== 'master' && role !== 'worker') return;
+
+  if (settings['auth.enabled']) need('auth.enabled', 'auth.secret.file');
+  for (const key of ['http.health.open', 'http.metrics.open'] as const)
+    if (!settings[key]) need(key, 'auth.secret.file');
+  if (settings['tls.enabled']) need('tls.enabled', 'tls.cert.file');
+  if (settings['tls.mutual']) need('tls.mutual', 'tls.ca.file');
+}

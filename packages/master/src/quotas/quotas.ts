@@ -1,0 +1,143 @@
+import { sum } from '#common/collections';
+import { checkInteger, checkName, MAX_USER_BYTES } from '#common/protocol/limits';
+import type { Limits, QuotaStatus, SetQuotaRequest, ShuffleShape } from '#common/protocol/messages';
+import { required } from '#common/protocol/messages';
+import { describeBytes, quotaExceeded } from '#common/quota';
+import type { Settings } from '#common/settings/index';
+import { UNLIMITED } from '#common/settings/security-keys';
+import type { Catalog } from '../state/catalog.ts';
+import { isWritten, type ApplicationState, type ShuffleState } from '../state/entities.ts';
+import type { WorkerRegistry } from '../workers/worker-registry.ts';
+
+type Measure = 'bytes' | 'shuffles' | 'slots';
+
+/** A user or an application, with the limits in force. */
+export interface Holder {
+  readonly name: string;
+  readonly limits: Record<keyof Limits, number>;
+  readonly applications: Iterable<ApplicationState>;
+}
+
+/** What users and applications may use, and what they do use. Use is only added up where it is limited. */
+export class Quotas {
+  readonly #catalog: Catalog;
+  readonly #registry: WorkerRegistry;
+  readonly #settings: Settings;
+
+  constructor(catalog: Catalog, registry: WorkerRegistry, settings: Settings) {
+    this.#catalog = catalog;
+    this.#registry = registry;
+    this.#settings = settings;
+  }
+
+  /** The application itself, and its user. */
+  holders({ record }: ApplicationState): [Holder, Holder] {
+    return [this.#holder(record.user, record.id), this.#holder(record.user)];
+  }
+
+  partitionCap(application: ApplicationState): number {
+    return this.holders(application)[0].limits.partitionBytes;
+  }
+
+  used({ applications }: Pick<Holder, 'applications'>, measure: Measure): number {
+    if (measure === 'shuffles') return sum(applications, ({ shuffles }) => shuffles.size);
+    const of = measure === 'slots' ? slotsOf : this.#bytesOf.bind(this);
+    return sum(applications, ({ shuffles }) => sum(shuffles, of));
+  }
+
+  checkNewShuffle(
+    application: ApplicationState,
+    { partitions, copies }: Pick<ShuffleShape, 'partitions' | 'copies'>,
+  ): void {
+    const wanted = { shuffles: 1, slots: partitions * copies, bytes: 1 };
+    for (const holder of this.holders(application)) {
+      for (const measure of ['shuffles', 'slots', 'bytes'] as const) {
+        const limit = holder.limits[measure];
+        const used = limit === UNLIMITED ? 0 : this.used(holder, measure);
+        if (used + wanted[measure] <= limit) continue;
+        if (measure === 'bytes')
+          throw quotaExceeded(holder.name, 'stored bytes', describeBytes(limit), describeBytes(used));
+        throw quotaExceeded(holder.name, measure, limit, used, wanted[measure]);
+      }
+    }
+  }
+
+  set({ quota: field, reset }: SetQuotaRequest): void {
+    const { user, application, limits } = required(field, 'quota');
+    if (user) checkName("a user's name", user, MAX_USER_BYTES);
+    if (application !== undefined) checkName("an application's id", application);
+    const given = Object.entries(limits ?? {}).filter(
+      (entry): entry is [string, number] => typeof entry[1] === 'number',
+    );
+    for (const [name, value] of given) checkInteger(`the quota of ${name}`, value, 0, UNLIMITED);
+    const kept = reset ? {} : this.#catalog.quotas.get(user, application)?.limits;
+    this.#catalog.quotas.set({ user, application, limits: { ...kept, ...Object.fromEntries(given) } });
+  }
+
+  /** Of each user and application that is live or has limits of its own: everyone's, or one user's. */
+  list(only: string | undefined): QuotaStatus[] {
+    const { applications, quotas } = this.#catalog;
+    const live = [...applications.values()].map(({ record }) => ({
+      user: record.user,
+      application: record.id,
+    }));
+    const named = [...live, ...quotas.all()].filter(({ user }) => only === undefined || user === only);
+    const scopes = new Map<string, { user: string; application?: string | undefined }>();
+    for (const { user, application } of only === undefined
+      ? named
+      : [{ user: only, application: undefined }, ...named]) {
+      scopes.set(`${user}\0`, { user });
+      if (application !== undefined) scopes.set(`${user}\0${application}`, { user, application });
+    }
+    return [...scopes]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, { user, application }]) => {
+        const holder = this.#holder(user, application);
+        const [bytes = 0, shuffles = 0, slots = 0] = (['bytes', 'shuffles', 'slots'] as const).map((one) =>
+          this.used(holder, one),
+        );
+        return { quota: { user, application, limits: holder.limits }, bytes, shuffles, slots };
+      });
+  }
+
+  #holder(user: string, id?: string): Holder {
+    const { quotas } = this.#catalog;
+    const own = quotas.get(user, id)?.limits;
+    const scope = id === undefined ? 'user' : 'application';
+    const limit = (measure: Measure): number => own?.[measure] ?? this.#settings[`quota.${scope}.${measure}`];
+    const partitionBytes =
+      own?.partitionBytes ??
+      quotas.get(user)?.limits?.partitionBytes ??
+      this.#settings['quota.partition.bytes'];
+    const limits = {
+      bytes: limit('bytes'),
+      shuffles: limit('shuffles'),
+      slots: limit('slots'),
+      partitionBytes,
+    };
+    const ofUser = this.#catalog.applicationsOf(user);
+    if (id === undefined) {
+      const applications = { [Symbol.iterator]: () => ofUser.values() };
+      return {
+        name: user ? `user ${JSON.stringify(user)}` : "the open cluster's one user",
+        limits,
+        applications,
+      };
+    }
+    const application = ofUser.get(id);
+    return {
+      name: `application ${JSON.stringify(id)}`,
+      limits,
+      applications: application ? [application] : [],
+    };
+  }
+
+  /** What a lost worker held no longer counts, since it is being replaced. */
+  #bytesOf({ storedBytes }: ShuffleState): number {
+    return sum(storedBytes, ([store, bytes]) => (this.#registry.ownerOf(store) ? bytes : 0));
+  }
+}
+
+function slotsOf(shuffle: ShuffleState): number {
+  return isWritten(shuffle) ? 0 : shuffle.shape.partitions * shuffle.shape.copies;
+}
