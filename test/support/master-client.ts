@@ -4,9 +4,9 @@ import { systemClock } from '#common/runtime/clock';
 import { addresses } from '#common/settings/address-types';
 
 /** Calls to the master with no SDK in between. `address` is as in `rss.master.address`, with its ports. */
-export function masterClient(address: string, timeoutMs = 30_000): MasterClient {
+export function masterClient(address: string, timeoutMs = 30_000, credential?: string): MasterClient {
   const channel = openGrpcChannel(addresses.parse(address)!.map(({ host, port }) => ({ host, port: port! })));
-  return new MasterClient(channel, { clock: systemClock, timeoutMs });
+  return new MasterClient(channel, { clock: systemClock, timeoutMs, credential });
 }
 
 export async function askMaster<T>(

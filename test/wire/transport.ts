@@ -76,6 +76,14 @@ export class WorkerConnection {
     return this.receive();
   }
 
+  /** From the worker's hello, so it must be asked for first. */
+  async nonce(): Promise<string> {
+    const prefix = await this.#read(16);
+    return Buffer.from(
+      (decode('Hello', await this.#read(prefix.readUInt32LE(8))) as { nonce: Buffer }).nonce,
+    ).toString('hex');
+  }
+
   /** The next frame after the hello. A failure is thrown, with its code and its request's id. */
   async receive(): Promise<Frame> {
     const prefix = await this.#read(16);
