@@ -31,6 +31,7 @@ import { DataServer } from './server/data-server.ts';
 import { Storage } from './storage/storage.ts';
 import type { Store } from './storage/store.ts';
 import { startUpkeep } from './storage/upkeep.ts';
+import { Pacer } from './tenants/pacer.ts';
 
 /** Larger chunks barely pipeline, so `rss.worker.fetch.chunk.size` only ever lowers this. */
 const CHUNK_BYTES = 2 * MIB;
@@ -154,13 +155,15 @@ function dataServer(
   const forwarder = new Forwarder(peers, environment.clock, metrics, settings['worker.replicate.numThreads']);
   const chunkBytes = Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']);
   const buffers = new ChunkBuffers(chunkBytes);
+  const pacer = new Pacer(environment.clock);
   return new DataServer({
-    ...{ ...environment, storage, incarnation },
+    ...{ ...environment, storage, pacer, incarnation },
     keyring: environment.keyring,
     maxConnections: settings['limit.connections'],
     pushes: new Pushes({
       storage,
       forwarder,
+      pacer,
       metrics,
       maxLocationBytes: settings['worker.location.maxSize'],
     }),

@@ -81,6 +81,7 @@ export class Process {
     this.clock = {
       now: () => world.now,
       wallTime: () => EPOCH + world.now,
+      nextTurn: (action) => void this.after(0, action),
       after: (delayMs, action) => {
         let cancelled = false;
         // Like Node's timers, it takes at least a millisecond.

@@ -9,6 +9,8 @@ export interface Clock {
   wallTime(): number;
   /** A background timer does not keep the process alive. */
   after(delayMs: number, action: () => void, options?: { background: boolean }): Timer;
+  /** Runs an action once the I/O that is ready now has been handled. */
+  nextTurn(action: () => void): void;
 }
 
 /** Node runs a longer timer at once. */
@@ -17,6 +19,7 @@ const MAX_DELAY_MS = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => performance.now(),
   wallTime: () => Date.now(),
+  nextTurn: (action) => void setImmediate(action),
   after(delayMs, action, options) {
     const timeout = setTimeout(action, Math.min(Math.max(delayMs, 0), MAX_DELAY_MS));
     if (options?.background) timeout.unref();

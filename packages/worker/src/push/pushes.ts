@@ -8,6 +8,7 @@ import type { Lease } from '../pool/arena.ts';
 import type { Call } from '../server/served-connection.ts';
 import type { Copy } from '../storage/copy.ts';
 import type { Storage } from '../storage/storage.ts';
+import type { Pacer } from '../tenants/pacer.ts';
 import { countPartitions } from '../tenants/partition-cap.ts';
 import type { Forwarder } from './forwarder.ts';
 import { checkAttempts, checkBatch, checkPush } from './push-checks.ts';
@@ -29,6 +30,7 @@ interface Passage {
 interface PushParts {
   readonly storage: Storage;
   readonly forwarder: Forwarder;
+  readonly pacer: Pacer;
   readonly metrics: WorkerMetrics;
   readonly maxLocationBytes: number;
 }
@@ -43,6 +45,15 @@ export class Pushes {
 
   begin(push: Push, call: Call, forwarded: boolean): Landing | Promise<Landing> {
     checkPush(push, call.head.payloadBytes);
+    // Forwarded pushes of all tenants share a connection, and were paced by the first copy.
+    const [holder] = forwarded ? [] : this.#parts.storage.holdersOf(push.shuffle);
+    const turn = holder && this.#parts.pacer.admit(holder.tenant, call.head.payloadBytes);
+    return turn
+      ? turn.then(() => this.#receive(push, call, forwarded)).catch(call.skip)
+      : this.#receive(push, call, forwarded);
+  }
+
+  #receive(push: Push, call: Call, forwarded: boolean): Landing | Promise<Landing> {
     const finish = this.#parts.metrics.pushes();
     const passages = push.sections.map((section) => this.#admit(push, section, forwarded));
     const release = (): void => {

@@ -9,6 +9,7 @@ import type { Fetches } from '../fetch/fetches.ts';
 import type { Pushes } from '../push/pushes.ts';
 import type { Storage } from '../storage/storage.ts';
 import type { Store } from '../storage/store.ts';
+import type { Pacer } from '../tenants/pacer.ts';
 import type { Guard } from './guard.ts';
 import type { Call, Handler } from './served-connection.ts';
 
@@ -18,20 +19,23 @@ const ATTEMPTS_FIELD: Partial<Record<RequestName, number>> = { manifests: 2, fet
 
 export interface RouteParts {
   readonly storage: Storage;
+  readonly pacer: Pacer;
   readonly pushes: Pushes;
   readonly fetches: Fetches;
 }
 
 /** One connection's handlers, by frame type. Every port takes every kind. */
 export function routes(
-  { storage, pushes, fetches }: RouteParts,
+  { storage, pacer, pushes, fetches }: RouteParts,
   guard: Guard,
   cursors: Cursors,
 ): Map<number, Handler> {
   const turns = new Map<Store, LimitFunction>();
   const reading = async (key: CopyKey | null, read: () => Promise<void>): Promise<void> => {
     guard.checkOwner(key?.shuffle, 'read');
-    await getOrAdd(turns, storage.get(key).shuffle.store, () => pLimit(READS_AT_ONCE))(read);
+    const { store, tenant } = storage.get(key).shuffle;
+    pacer.reading(tenant);
+    await getOrAdd(turns, store, () => pLimit(READS_AT_ONCE))(read);
   };
   const receive =
     (forwarded: boolean): Handler =>

@@ -28,7 +28,7 @@ const STRANGER_TICKS = 10;
 const STALLED_REPLY_TICKS = 30;
 const IDLE_TICKS = 240;
 
-/** One request. Exactly one of the two methods must be called. */
+/** One request. It must be answered in exactly one of these ways. */
 export interface Call {
   readonly head: FrameHead;
   /** Resolves when the payload is no longer needed. */
@@ -38,6 +38,8 @@ export interface Call {
     payload?: Uint8Array[],
   ): Promise<void>;
   fail(error: unknown): void;
+  /** Fails it once its payload has been passed over. */
+  readonly skip: (error: unknown) => Landing;
 }
 
 /** Starts on a request once its message has come. If it throws, the request fails. */
@@ -153,7 +155,7 @@ export class ServedConnection {
       this.#parts.guard.checkType(head.type);
       return handler(call);
     } catch (error) {
-      return { parts: [head.payloadBytes], arrived: call.fail.bind(call, error) };
+      return call.skip(error);
     }
   }
 
@@ -166,14 +168,16 @@ export class ServedConnection {
       if (this.#unanswered.delete(release)) release();
       this.#room.notify();
     };
-    return {
+    const call: Call = {
       head,
+      skip: (error) => ({ parts: [head.payloadBytes], arrived: call.fail.bind(call, error) }),
       reply: (name, message, payload) => answer(FrameType.reply, encode(REQUESTS[name][1], message), payload),
       fail: (error) => {
         if (!(error instanceof ShoalError)) this.#parts.log.warn(`a request failed: ${messageOf(error)}`);
         void answer(FrameType.failure, encode('Failure', toFailure(error)));
       },
     };
+    return call;
   }
 
   async #send(type: number, id: number, message: Uint8Array, payload?: Uint8Array[]): Promise<void> {
