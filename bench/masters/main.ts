@@ -16,6 +16,9 @@ for (const name of measures) {
   try {
     await group.start();
     console.log(`${await MEASURES[name](group, rounds)}\n`);
+  } catch (error) {
+    for (const master of group.masters) console.error(master.log.slice(-3000));
+    throw error;
   } finally {
     await group.stop();
   }

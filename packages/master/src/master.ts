@@ -28,7 +28,7 @@ import { loadCatalog } from './state/load-catalog.ts';
 import { Journal } from './store/journal.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
-import { awaitReturns } from './workers/await-returns.ts';
+import { awaitReturns, haveReturned } from './workers/await-returns.ts';
 import { acceptWorker } from './workers/worker-gate.ts';
 import { WorkerRegistry } from './workers/worker-registry.ts';
 
@@ -63,6 +63,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     cluster: settings['cluster.name'],
     storeName: group ? "the masters' state in etcd" : settings['master.storage.dir'],
     random,
+    clock,
     emit: journal.record.bind(journal),
   });
   await Promise.race([journal.stored(), journal.failed]);
@@ -102,7 +103,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     uptime.tick();
     registry.checkSilence();
     applications.expire();
-    repairer.tick();
+    if (haveReturned(registry, uptime)) repairer.tick();
     decommissioner.tick();
   });
 

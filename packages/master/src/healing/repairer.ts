@@ -56,9 +56,23 @@ export class Repairer {
 
   /** Locations with fewer complete, sound copies than their shuffle asks for. */
   needy(): LocationState[] {
+    const { catalog, registry } = this.#parts;
+    // Nearly every copy is on one of these, which saves asking after each.
+    const sound = new Set(
+      registry
+        .all()
+        .filter((worker) => worker.session && !registry.isLeaving(worker))
+        .flatMap(({ stores }) => stores.filter(({ health }) => health === 'healthy').map(({ id }) => id)),
+    );
+    const isSound = (store: string): boolean => sound.has(store);
     const needy: LocationState[] = [];
-    for (const shuffle of this.#parts.catalog.shuffles.values()) {
-      for (const range of shuffle.locations) for (const one of range) if (this.#isNeedy(one)) needy.push(one);
+    for (const { locations, shape } of catalog.shuffles.values()) {
+      for (const range of locations) {
+        for (const one of range) {
+          const whole = !one.uneven && one.stores.length >= shape.copies && one.stores.every(isSound);
+          if (!whole && this.#isNeedy(one)) needy.push(one);
+        }
+      }
     }
     return needy;
   }

@@ -197,6 +197,7 @@ export class Catalog {
     };
     const location = this.#insertLocation(record);
     location.opening = true;
+    this.copies.add(location);
     this.updateLocation(location, {});
     return location;
   }
@@ -238,7 +239,12 @@ export class Catalog {
     const shape = required(record.shape, 'shape');
     const application = this.application(shape.application);
     const shuffle: ShuffleState = {
-      ...{ shape, token, application, maps, generation, finishedMaps },
+      shape,
+      token,
+      application,
+      maps,
+      generation,
+      finishedMaps,
       winners: new WinnerLog(),
       locations: Array.from({ length: rangeCount(shape) }, () => []),
       changedAt: this.stamp(),
@@ -252,10 +258,19 @@ export class Catalog {
     return shuffle;
   }
 
-  #insertLocation(record: LocationRecord): LocationState {
-    const location = { ...record, shuffle: this.shuffle(record.shuffle), opening: false };
-    location.shuffle.locations[location.range]!.push(location);
-    this.copies.add(location);
+  /** Its copies are indexed later, once it is known whether they use slots. */
+  #insertLocation({ shuffle, range, epoch, version, stores, sealed, uneven }: LocationRecord): LocationState {
+    const location = {
+      shuffle: this.shuffle(shuffle),
+      range,
+      epoch,
+      version,
+      stores,
+      sealed,
+      uneven,
+      opening: false,
+    };
+    location.shuffle.locations[range]!.push(location);
     return location;
   }
 
@@ -268,7 +283,7 @@ export class Catalog {
   }
 
   #countSlots(shuffle: ShuffleState): void {
-    for (const location of shuffle.locations.flat()) this.copies.add(location);
+    for (const epochs of shuffle.locations) for (const location of epochs) this.copies.add(location);
   }
 
   #putShuffle({ shape, token, maps, generation, finishedMaps }: ShuffleState): void {

@@ -1,23 +1,30 @@
 import { ShoalError } from '#common/errors';
 import { decode } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
 import type { Change, KeyValueStore } from '../store/key-value-store.ts';
 import { Catalog } from './catalog.ts';
 import { keys, STATE_FORMAT } from './keys.ts';
+
+/** A new leader must renew its lease while it loads. */
+const RECORDS_PER_TURN = 10_000;
 
 interface LoadOptions {
   readonly cluster: string;
   /** Names the store in errors. */
   readonly storeName: string;
   readonly random: Random;
+  readonly clock: Clock;
   readonly emit: (change: Change) => void;
 }
 
 /** Reads the stored state, or begins a new one with a new id. A store that is refused is not written to. */
 export async function loadCatalog(store: KeyValueStore, options: LoadOptions): Promise<Catalog> {
-  const { cluster, random, emit } = options;
+  const { cluster, random, clock, emit } = options;
+  let count = 0;
   let catalog: Catalog | undefined;
   for await (const [key, value] of store.entries()) {
+    if (++count % RECORDS_PER_TURN === 0) await new Promise<void>(clock.nextTurn.bind(clock));
     if (catalog) catalog.restore(key, value);
     else catalog = resume(key, value, options);
   }

@@ -9,16 +9,21 @@ const FIRST_RETURN_MS = 10_000;
 const OTHERS_MS = 3000;
 const POLL_MS = 20;
 
-/** Gives a wait for the workers that a new master knows from its store to find it. It places nothing before. */
+/** Whether the workers that a new master knows from its store have found it, or have had the time. */
+export function haveReturned(registry: WorkerRegistry, uptime: Uptime): boolean {
+  return (
+    uptime.now() >= Math.min(FIRST_RETURN_MS, registry.firstAdmittedAt + OTHERS_MS) ||
+    !registry.all().some(({ awaited }) => awaited)
+  );
+}
+
+/** Gives a wait for that. The master places and repairs nothing before. */
 export function awaitReturns(
   registry: WorkerRegistry,
   uptime: Uptime,
   clock: Clock,
 ): (signal: AbortSignal) => Promise<void> {
-  const isOver = (): boolean =>
-    uptime.now() >= Math.min(FIRST_RETURN_MS, registry.firstAdmittedAt + OTHERS_MS) ||
-    !registry.all().some(({ awaited }) => awaited);
   return async (signal) => {
-    while (!isOver()) await sleep(clock, POLL_MS, signal);
+    while (!haveReturned(registry, uptime)) await sleep(clock, POLL_MS, signal);
   };
 }

@@ -13,6 +13,8 @@ import type { WorkerRegistry } from './worker-registry.ts';
 import { QUICK_COMMAND_MS, WorkerSession } from './worker-session.ts';
 
 const TWIN_PING_MS = 2000;
+/** All at once could stall a leader for longer than its lease, and then the next leader too. */
+const COPIES_PER_PAGE = 1000;
 
 interface GateParts {
   readonly catalog: Catalog;
@@ -47,7 +49,9 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
       registering = true;
       greeting.cancel();
       await checkRegistration(registration, parts);
-      if (session.open) worker = welcome(registration, session, parts);
+      if (!session.open) return;
+      worker = parts.registry.admit(registration, session);
+      await welcome(worker, session, parts);
       return;
     }
     if (!worker) throw new ShoalError('INVALID_ARGUMENT', 'a worker must register first');
@@ -110,18 +114,28 @@ async function checkRegistration(
   }
 }
 
-function welcome(registration: Registration, session: WorkerSession, parts: GateParts): KnownWorker {
+/** Each page is made from the state as it is then, so it agrees with the commands that pass between the pages. */
+async function welcome(worker: KnownWorker, session: WorkerSession, parts: GateParts): Promise<void> {
   const { catalog, registry, heartbeatMs } = parts;
-  const worker = registry.admit(registration, session);
-  const copies = registration.stores.flatMap(({ id }) =>
-    catalog.copies.locationsOn(id).map((location) => registry.assignment(location, id)),
+  const held = worker.stores.flatMap(({ id }) =>
+    catalog.copies.locationsOn(id).map((location) => ({ location, id })),
   );
-  const owners = [...new Set(copies.map(({ owner }) => catalog.application(owner!)))];
-  session.tell({
-    welcome: { state: catalog.state.id, issued: catalog.state.issued, copies, heartbeatMs },
-    allowances: owners.map((owner) => parts.allowances.for(worker, owner)),
-  });
-  return worker;
+  for (let from = 0; ; from += COPIES_PER_PAGE) {
+    const page = held
+      .slice(from, from + COPIES_PER_PAGE)
+      .filter(({ location, id }) => !location.shuffle.deleted && location.stores.includes(id));
+    const copies = page.map(({ location, id }) => registry.assignment(location, id));
+    const owners = new Set(page.map(({ location }) => location.shuffle.application));
+    const allowances = [...owners].map((owner) => parts.allowances.for(worker, owner));
+    if (from + COPIES_PER_PAGE >= held.length) {
+      session.tell({
+        welcome: { state: catalog.state.id, issued: catalog.state.issued, copies, heartbeatMs },
+        allowances,
+      });
+      return;
+    }
+    await session.ask({ open: { copies }, allowances });
+  }
 }
 
 function markUneven(catalog: Catalog, key: CopyKey): void {

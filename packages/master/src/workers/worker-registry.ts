@@ -96,21 +96,18 @@ export class WorkerRegistry {
   /** What a store must be told to hold its copy of a location. */
   assignment(location: LocationState, store: string): CopyAssignmentInit {
     const { shape, application } = location.shuffle;
-    const copy = {
+    const endpoints = this.endpoints(location.stores);
+    const index = location.stores.indexOf(store);
+    // Without its peer a copy would acknowledge pushes alone, so it takes none.
+    const open = !location.sealed && endpoints.length === location.stores.length;
+    return {
       key: keyOf(location, store),
       partitions: partitionsOf(shape, location.range),
       owner: shape.application,
       user: application.record.user,
-    };
-    const endpoints = this.endpoints(location.stores);
-    const index = location.stores.indexOf(store);
-    // Without its peer a copy would acknowledge pushes alone, so it takes none.
-    if (location.sealed || endpoints.length < location.stores.length) return copy;
-    return {
-      ...copy,
-      incarnation: endpoints[index]!.incarnation,
-      peer: endpoints[index + 1],
-      second: index > 0,
+      incarnation: open ? endpoints[index]!.incarnation : '',
+      peer: open ? endpoints[index + 1] : null,
+      second: open && index > 0,
     };
   }
 

@@ -6,6 +6,7 @@ import { decode } from '#common/protocol/messages';
 import { below, listOf, SEEDED } from '../../../../test/support/property.ts';
 import type { Catalog } from '../../src/state/catalog.ts';
 import type { ShuffleState } from '../../src/state/entities.ts';
+import { systemClock } from '#common/runtime/clock';
 import { loadCatalog } from '../../src/state/load-catalog.ts';
 import type { Change, KeyValueStore } from '../../src/store/key-value-store.ts';
 
@@ -17,7 +18,7 @@ function load(records: Map<string, Uint8Array>, cluster = 'default'): Promise<Ca
   const store = { entries: () => sorted } as unknown as KeyValueStore;
   const emit = ({ key, value }: Change): unknown => (value ? records.set(key, value) : records.delete(key));
   const random = { hex: (bytes: number) => 'ab'.repeat(bytes), fraction: () => 0 };
-  return loadCatalog(store, { cluster, storeName: 'the store', random, emit });
+  return loadCatalog(store, { cluster, storeName: 'the store', random, clock: systemClock, emit });
 }
 
 function pickOf<T>(items: Iterable<T>, pick: number): T | undefined {

@@ -24,6 +24,11 @@ export class Commands {
     this.#parts = parts;
   }
 
+  /** A new stream has opened. */
+  begin(): void {
+    this.#parts.storage.beginListing();
+  }
+
   /** The signal aborts when the stream that brought the command closes. */
   run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
     const reply = this.#runBody(command, signal);

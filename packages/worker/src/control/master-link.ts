@@ -110,9 +110,14 @@ export class MasterLink {
     const send = (message: WorkerMessageInit): void => {
       if (!stream.signal.aborted) link.send(encode('WorkerMessage', message));
     };
-    let timer: Timer = clock.after(WELCOME_TIMEOUT_MS, () => {
-      ended.resolve(new ShoalError('UNAVAILABLE', `the master at ${this.#parts.masterName} does not answer`));
-    });
+    const awaitWelcome = (): Timer =>
+      clock.after(WELCOME_TIMEOUT_MS, () => {
+        ended.resolve(
+          new ShoalError('UNAVAILABLE', `the master at ${this.#parts.masterName} does not answer`),
+        );
+      });
+    let timer = awaitWelcome();
+    commands.begin();
     const obey = (command: Command): void => {
       if (command.masters) {
         channel.masters.learn(command.masters.addresses);
@@ -125,8 +130,12 @@ export class MasterLink {
         .then((reply) => {
           send({ reply: { ...reply, id: command.id } });
         });
-      if (!command.welcome) return;
+      if (this.#link === link) return;
       timer.cancel();
+      if (!command.welcome) {
+        timer = awaitWelcome();
+        return;
+      }
       timer = every(clock, command.welcome.heartbeatMs, this.sendHeartbeat.bind(this));
       this.#link = link;
       this.#everWelcomed = true;

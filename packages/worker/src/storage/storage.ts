@@ -13,6 +13,8 @@ export class Storage {
   /** The id of the master's state, once it is known. */
   state: string | undefined;
   readonly #incarnation: string;
+  /** Between a new stream to the master and its welcome: the copies that it has assigned. */
+  #listed: Set<Copy> | undefined;
 
   constructor(stores: readonly Store[], incarnation: string) {
     this.stores = stores;
@@ -36,6 +38,10 @@ export class Storage {
     return this.stores.flatMap(({ shuffles }) => shuffles.get(shuffle) ?? []);
   }
 
+  beginListing(): void {
+    this.#listed = new Set();
+  }
+
   assign(assignment: CopyAssignment): Copy {
     const key = required(assignment.key, 'key');
     const store = this.#store(key.store);
@@ -47,13 +53,16 @@ export class Storage {
     copy.partitions = required(assignment.partitions, 'partitions');
     if (assignment.incarnation !== this.#incarnation) copy.seal();
     else if (!copy.sealed) copy.intake = { peer: assignment.peer, second: assignment.second };
+    this.#listed?.add(copy);
     return copy;
   }
 
   /** Drops what this state issued and no longer lists. Shuffles of other states are sealed, and only age out. */
   reconcile({ state, issued, copies }: Welcome): void {
     this.state = state;
-    const listed = new Set(copies.map((assignment) => this.assign(assignment)));
+    for (const assignment of copies) this.assign(assignment);
+    const listed = required(this.#listed, 'the start of a welcome');
+    this.#listed = undefined;
     for (const store of this.stores) {
       for (const shuffle of [...store.shuffles.values()]) {
         const id = parseId(shuffle.id)!;
