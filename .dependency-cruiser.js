@@ -18,7 +18,7 @@ export default {
     {
       name: 'sdk-loads-no-daemon-code',
       severity: 'error',
-      from: { path: ['^packages/client/src/index\\.ts$', '^packages/cli/src/local/index\\.ts$'] },
+      from: { path: ['^packages/client/src/index\\.ts$', '^packages/cli/src/local/process-cluster\\.ts$'] },
       to: {
         path: ['node_modules/(fastify|pino-roll|classic-level)/', source('master|worker')],
         reachable: true,

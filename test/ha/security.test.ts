@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { once } from 'node:events';
@@ -5,11 +6,11 @@ import { get } from 'node:https';
 import { connect as dial } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { connect } from 'shoal';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { closedAfterTest, readTexts, writeMap } from '../sdk/fixture.ts';
 import { run } from '../support/command.ts';
 import { Authority, Secret } from '../support/credentials.ts';
-import { etcdPidOf, groupConfig } from '../support/group-cluster.ts';
+import { etcdPidOf, groupConfig, privateHost } from '../support/group-cluster.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { prepareGroup } from './fixture.ts';
 
@@ -96,4 +97,30 @@ it('leaves no way to etcd around the secret', async () => {
   const outsider = await group.startMaster(2, own);
   await expect.poll(() => outsider.log).toContain('the masters differ in their secret');
   expect((await fetch(`${outsider.httpUrl}/readyz`)).status).toBe(503);
+});
+
+it('reaches an existing etcd that asks for a certificate', async () => {
+  const folder = temporaryFolder();
+  const host = privateHost();
+  const files = new Authority(folder).issue('etcd', `IP:${host}`);
+  const flags = {
+    'listen-client-urls': `https://${host}:2379`,
+    'advertise-client-urls': `https://${host}:2379`,
+    'listen-peer-urls': `http://${host}:2380`,
+    'cert-file': files['tls.cert.file'],
+    'key-file': files['tls.key.file'],
+    'trusted-ca-file': files['tls.ca.file'],
+    'client-cert-auth': true,
+  };
+  const etcd = spawn(
+    'etcd',
+    Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
+    { cwd: folder, stdio: 'ignore' },
+  );
+  const closed = once(etcd, 'close');
+  onTestFinished(async () => void (etcd.kill('SIGKILL') && (await closed)));
+  const ha = { 'ha.enable': true, 'ha.service.id': 'test', 'ha.etcd.endpoints': flags['listen-client-urls'] };
+  const group = await prepareGroup({ masters: 1, config: { ...ha, ...files, 'tls.enabled': false } });
+  await group.startMaster(0);
+  expect(await group.settled()).toBe(0);
 });

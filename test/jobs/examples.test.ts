@@ -1,9 +1,13 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { join } from 'node:path';
-import { connect } from 'shoal';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { build } from 'esbuild';
+import { codecs, connect, keyValue, openShuffle, toReadable } from 'shoal';
 import { describe, expect, it } from 'vitest';
+import { eventsOf } from '../../examples/windowed-count/events.js';
 import { startCluster } from '../support/cluster.ts';
+import { ROOT, run } from '../support/command.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { makePipe, startJob } from './job.ts';
 
@@ -70,4 +74,83 @@ describe('the join example', () => {
     const expected = keys.flatMap((key) => [`${key}\tname ${key}\tfirst`, `${key}\tname ${key}\tsecond`]);
     expect(sortedLines(stdout)).toEqual(expected.sort());
   });
+});
+
+describe('the windowed-count example', () => {
+  it('stays exact when a producer, a consumer and a worker are killed', async () => {
+    const cluster = await startCluster();
+    const job = startJob(
+      'examples/windowed-count/coordinator.js',
+      ['--master', cluster.address, '--windows', '16'],
+      { cwd: temporaryFolder() },
+    );
+    let [printed, said] = ['', ''];
+    job.child.stdout.on('data', (text: string) => (printed += text));
+    job.child.stderr.on('data', (text: string) => (said += text));
+    const after = (window: number) =>
+      expect.poll(() => printed, { interval: 10 }).toContain(`"window":${window},`);
+    for (const [window, role] of ['producer', 'consumer'].entries()) {
+      await after(window);
+      const pid = Number(new RegExp(`${role} 1 is process (\\d+)`).exec(said)![1]);
+      // Frozen, it is sure to die with a window unfinished.
+      process.kill(pid, 'SIGSTOP');
+      await sleep(700);
+      process.kill(pid, 'SIGKILL');
+    }
+    await after(8);
+    await cluster.workers[0]!.kill();
+
+    const { code, stdout, stderr } = await job.ended;
+    expect([code, stderr.match(/ is process /g)?.length]).toEqual([0, 6]);
+    const expected = Array.from({ length: 16 }, (_, window) => {
+      const counts: Record<string, number> = {};
+      for (const source of [0, 1])
+        for (const key of eventsOf(source, window)) counts[key] = (counts[key] ?? 0) + 1;
+      return { window, counts };
+    });
+    expect(
+      stdout
+        .trim()
+        .split('\n')
+        .map((line): unknown => JSON.parse(line)),
+    ).toEqual(expected);
+  });
+});
+
+it('shuffles Arrow batches in the arrow example', async () => {
+  expect(await startJob('examples/arrow/shuffle.js', [], { cwd: temporaryFolder() }).ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^(\w+: 10000 rows, \d+ kg\n){3}$/) as unknown,
+  });
+});
+
+it('runs a task that esbuild has bundled, with only the native modules beside it', async () => {
+  const { address } = await startCluster();
+  await using app = await connect({ master: address, name: 'bundled' });
+  const { handle } = await app.createShuffle({ maps: 1, partitions: 1 });
+  const cwd = temporaryFolder();
+  const external = ['@node-rs/crc32', 'lz4-napi'];
+  await build({
+    entryPoints: [join(ROOT, 'examples/serverless/handler.js')],
+    outfile: join(cwd, 'handler.cjs'),
+    bundle: true,
+    platform: 'node',
+    external,
+  });
+  for (const name of external) {
+    mkdirSync(dirname(join(cwd, 'node_modules', name)), { recursive: true });
+    symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
+  }
+  const call = `require('./handler.cjs').handler(${JSON.stringify({ handle, map: 0, words: ['b', 'a', 'b'] })}).then(console.log)`;
+  expect(await run(process.execPath, ['--eval', call], { cwd })).toEqual({
+    code: 0,
+    stdout: '{ won: true }\n',
+    stderr: '',
+  });
+  await using shuffle = await openShuffle(handle);
+  const counts = toReadable(keyValue(shuffle, { key: codecs.utf8, value: codecs.json }).sorted(0));
+  expect(await counts.toArray()).toEqual([
+    ['a', 1],
+    ['b', 2],
+  ]);
 });

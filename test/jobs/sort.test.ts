@@ -60,7 +60,7 @@ describe('shoal sort', () => {
   it('spills a partition that one repeated line makes too large for memory', async () => {
     const same = `${'m'.repeat(999)}\n`.repeat(20_000);
     write('in', `z\n${same}mn\n${same}a\n`);
-    expect(await sort('in', '-o', 'out').ended).toMatchObject(QUIET_SUCCESS);
+    expect(await sort('in', '-o', 'out', '--memory', '16m').ended).toMatchObject(QUIET_SUCCESS);
     expect(read('out') === `a\n${same}${same}mn\nz\n`).toBe(true);
   });
 
@@ -87,6 +87,15 @@ describe('shoal sort', () => {
     job.child.stdin.end('c\na');
     await writeFile(at('pipe'), 'd\nb');
     expect(await job.ended).toMatchObject({ ...QUIET_SUCCESS, stdout: 'a\nb\nc\nd\n' });
+  });
+
+  it('is a filter when it is given no file and no output, and keeps to --memory', async () => {
+    const job = sort('--memory', '16m');
+    job.child.stdin.end('b\na');
+    expect(await job.ended).toMatchObject({ code: 0, stdout: 'a\nb\n', stderr: '' });
+    expect((await sort('--memory', '8m', '--tasks', '2').ended).stderr).toContain(
+      'at least 16m with --tasks 2',
+    );
   });
 
   it('writes into a named pipe, and does not replace it', async () => {

@@ -27,7 +27,10 @@ async function rawSocket(address: string): Promise<Socket> {
 async function announce(address: string, fields: number[]): Promise<string> {
   const socket = await rawSocket(address);
   socket.write(Buffer.concat([...helloFrame(''), new Uint8Array(Uint32Array.from(fields).buffer)]));
-  return Buffer.concat(await socket.toArray()).toString();
+  let heard = '';
+  // With bytes unread, its hanging up is a reset.
+  await new Promise((resolve) => socket.on('data', (bytes) => (heard += String(bytes))).on('close', resolve));
+  return heard;
 }
 
 it('refuses a large frame by its prefix alone', async () => {

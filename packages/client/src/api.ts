@@ -37,6 +37,10 @@ export interface ShuffleOptions extends Abortable {
   maps?: number;
   /** With a name, the call gets or creates. The same name with another shape is a `CONFLICT`. */
   name?: string;
+  /** A hint: first copies go to this host, which is then reached by a Unix socket, or to this rack. */
+  locality?: 'node' | 'rack';
+  /** Every copy goes to a worker that has all of these `rss.worker.tags`. */
+  tags?: string[];
 }
 
 /** Small, plain JSON. Fields beyond these are Shoal's own. In a cluster with a secret, keep it as you would a password. */
@@ -59,8 +63,8 @@ export interface Shuffle extends AsyncDisposable {
   /** Fixes the number of maps. It may be repeated. */
   seal(options: { maps: number } & Abortable): Promise<void>;
   status(options?: Abortable): Promise<ShuffleStatus>;
-  /** The winners' record bytes in each partition. */
-  sizes(options?: Abortable): Promise<number[]>;
+  /** The winners' record bytes in each partition, or with `partition` in that one, for each map. */
+  sizes(options?: { partition?: number } & Abortable): Promise<number[]>;
   /** Has the workers check what they hold, and gives the maps that are lost. */
   verify(options?: Abortable): Promise<number[]>;
   /** Everything committed is on stable storage when this resolves. */
@@ -102,6 +106,8 @@ export interface Span {
 
 export interface ReadOptions extends Abortable {
   maps?: Span;
+  /** Deliver each map as it commits, and end after the last. Partitions then start over with each delivery. */
+  follow?: boolean;
   /** Longest wait with no further map committing, or `Infinity`. Default: `rss.stage.end.timeout`. */
   waitMs?: number;
 }

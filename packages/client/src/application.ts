@@ -48,14 +48,19 @@ class AttachedApplication implements Application {
   }
 
   async createShuffle(options: ShuffleOptions): Promise<Shuffle> {
-    const { partitions, maps, name, signal } = { ...options };
+    const { partitions, maps, name, locality, tags = [], signal } = { ...options };
     checkInteger('partitions', partitions, 1, MAX_PARTITIONS);
     if (maps !== undefined) checkInteger('maps', maps, 0, MAX_MAPS);
     if (name !== undefined) checkName("a shuffle's name", name);
+    if (![undefined, 'node', 'rack'].includes(locality))
+      throw new ShoalError('INVALID_ARGUMENT', "locality must be 'node' or 'rack', or be left out");
+    if (!Array.isArray(tags)) throw new ShoalError('INVALID_ARGUMENT', 'tags must be an array');
+    for (const tag of tags) checkName('a tag', tag);
     const { session } = this.#attachment;
     const { settings, random } = session;
     const request = {
       ...{ application: this.#key, token: random.hex(16), name, partitions, maps },
+      affinity: locality || tags.length > 0 ? { locality, tags, ...session.place } : null,
       copies: settings['push.data.replicate'] ? 2 : 1,
       minCopies: settings['push.data.minCopies'],
       codec: Codec[settings['compression.codec']],

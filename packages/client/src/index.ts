@@ -7,8 +7,13 @@ import { attachShuffle } from './shuffle.ts';
 
 export type * from './api.ts';
 export { DataLostError, type ErrorCode, ShoalError } from '#common/errors';
+export type * from './keyed/api.ts';
+export { codecs } from './keyed/codecs.ts';
+export { keyValue } from './keyed/key-value.ts';
 export { hashPartition } from './partitioning/hash.ts';
 export { rangeBounds, rangePartitioner } from './partitioning/range.ts';
+export { planReads } from './plan-reads.ts';
+export { toReadable, toReadableStream, toWritable, toWritableStream } from './streams.ts';
 
 /** Joins or starts an application. */
 export async function connect(options: ConnectOptions): Promise<Application> {

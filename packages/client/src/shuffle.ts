@@ -15,7 +15,7 @@ import type {
 import { type FullHandle, handleOf } from './handle.ts';
 import { readShuffle } from './read/read.ts';
 import { RecordBatches } from './read/record-batches.ts';
-import { readSizes } from './read/sizes.ts';
+import { readMapSizes, readSizes } from './read/sizes.ts';
 import { Attachment } from './session/attachment.ts';
 import type { SessionSource } from './session/session.ts';
 import { ShuffleView } from './session/shuffle-view.ts';
@@ -87,8 +87,11 @@ export class AttachedShuffle implements Shuffle {
     return { maps, committed: winners.committed, pending, generation };
   }
 
-  sizes(options?: Abortable): Promise<number[]> {
-    return this.#attachment.run(options?.signal, (signal) => readSizes(this.#view, signal));
+  async sizes({ partition, signal: caller }: { partition?: number } & Abortable = {}): Promise<number[]> {
+    if (partition !== undefined) checkInteger('partition', partition, 0, this.partitions - 1);
+    return this.#attachment.run(caller, (signal) =>
+      partition === undefined ? readSizes(this.#view, signal) : readMapSizes(this.#view, partition, signal),
+    );
   }
 
   verify(options?: Abortable): Promise<number[]> {

@@ -22,10 +22,10 @@ export function clusterStatus(
 }
 
 function workerStatus(registry: WorkerRegistry, worker: KnownWorker): WorkerStatus {
-  const { host, pushPort, fetchPort, slotsPerStore, maxSlots } = worker.registration;
+  const { host, pushPort, fetchPort, slotsPerStore, maxSlots, rack, tags } = worker.registration;
   const healthy = worker.stores.filter(({ health }) => health === 'healthy').length;
   return {
-    ...{ id: worker.id, host, pushPort, fetchPort },
+    ...{ id: worker.id, host, pushPort, fetchPort, rack, tags },
     state: stateOf(registry, worker),
     slots: maxSlots || healthy * slotsPerStore,
     slotsUsed: registry.slotsUsedOn(worker),

@@ -16,6 +16,7 @@ import { Decommissioner } from './healing/decommissioner.ts';
 import { Repairer } from './healing/repairer.ts';
 import { Verifier } from './healing/verifier.ts';
 import { masterMetrics } from './metrics.ts';
+import { Balancer } from './placement/balancer.ts';
 import { Placer } from './placement/placer.ts';
 import { Allowances } from './quotas/allowances.ts';
 import { Quotas } from './quotas/quotas.ts';
@@ -84,6 +85,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const placer = new Placer(catalog, registry, random);
   const shared = { catalog, registry, placer, quotas, allowances, access, metrics, clock, uptime, log };
   const locations = new Locations({ ...shared, parallelism: settings['rpc.max.parallelism'] });
+  const balancer = new Balancer({ ...shared, locations });
   const shuffles = new Shuffles({ ...shared, locations });
   const applications: Applications = new Applications({
     ...shared,
@@ -110,7 +112,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   return {
     failed: journal.failed,
     status,
-    attach: (link) => acceptWorker(link, { ...shared, journal, heartbeatMs }),
+    attach: (link) => acceptWorker(link, { ...shared, balancer, journal, heartbeatMs }),
     async screen(method, credential) {
       try {
         access.identify(method, credential);

@@ -1,8 +1,7 @@
 import type { ControlChannel, ControlService } from '#common/control/channel';
+import { inlineChannel } from '#common/control/inline-channel';
 import { MasterClient } from '#common/control/master-client';
-import { MasterList } from '#common/control/master-list';
 import type { Daemon } from '#common/daemon';
-import { ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 
 const HTTP_CALL_MS = 10_000;
@@ -12,16 +11,8 @@ export function ownCalls(
   service: ControlService,
   toLeader?: () => ControlChannel | undefined,
 ): NonNullable<Daemon['callsAs']> {
-  const channel: ControlChannel = {
-    masters: new MasterList(['']),
-    call: (method, request, timeoutMs, signal, credential) =>
-      toLeader?.()?.call(method, request, timeoutMs, signal, credential) ??
-      service.handle(method, request, AbortSignal.timeout(Math.ceil(timeoutMs)), credential),
-    attach() {
-      throw new ShoalError('UNSUPPORTED', 'only a worker attaches');
-    },
-    close: () => undefined,
-  };
+  const own = inlineChannel(service, 'this address');
+  const channel: ControlChannel = { ...own, call: (...call) => (toLeader?.() ?? own).call(...call) };
   return (credential) =>
     new MasterClient(channel, { clock: systemClock, timeoutMs: HTTP_CALL_MS, credential });
 }

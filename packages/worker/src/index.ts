@@ -5,6 +5,7 @@ import type { Daemon, DaemonContext } from '#common/daemon';
 import { canAdoptSockets } from '#common/runtime/adopt-socket';
 import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
+import { ownPlace } from '#common/runtime/place';
 import { systemRandom } from '#common/runtime/random';
 import { TcpNetwork } from '#common/runtime/tcp-network';
 import type { Settings } from '#common/settings/index';
@@ -37,6 +38,7 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
   try {
     return await createWorker(settings, {
       ...{ ...context, bindHost, advertiseHost, channel },
+      place: ownPlace(settings),
       clock: systemClock,
       random: systemRandom,
       network: new TcpNetwork(mode, tls),

@@ -9,7 +9,9 @@ import { Meter } from '#common/metrics';
 import { MIB } from '#common/protocol/limits';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
+import type { Place } from '#common/runtime/place';
 import type { Random } from '#common/runtime/random';
+import { socketName } from '#common/runtime/unix-socket';
 import { deferred, within } from '#common/runtime/waiting';
 import type { Keyring } from '#common/security/keyring';
 import type { Settings } from '#common/settings/index';
@@ -47,6 +49,7 @@ export interface WorkerEnvironment {
   readonly log: Logger;
   readonly registry: Registry;
   readonly keyring?: Keyring | undefined;
+  readonly place?: Place;
   readonly bindHost: string;
   readonly advertiseHost: string;
 }
@@ -83,11 +86,13 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
   gaugeStores(meter, stores);
   meter.gauge('connections', 'Open data connections.', () => server.connections);
 
-  const ports = await listen(server, bindHost, settings).catch(async (error: unknown) => {
-    server.close();
-    await closeStores(stores, clock, settings['flush.timeout']);
-    throw error;
-  });
+  const ports = await listen(server, { host: bindHost, socket: socketName(incarnation) }, settings).catch(
+    async (error: unknown) => {
+      server.close();
+      await closeStores(stores, clock, settings['flush.timeout']);
+      throw error;
+    },
+  );
   const identity = {
     cluster: settings['cluster.name'],
     worker: stores[0]!.directory.identity.worker,
@@ -102,7 +107,8 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     heartbeat: () => heartbeatOf(stores),
     usage: (all) => storage.accounts.changes(all),
     registration: () => ({
-      ...{ ...identity, host, ...ports },
+      ...{ ...identity, host, ...ports, ...environment.place },
+      tags: [...(settings['worker.tags'] ?? [])],
       slotsPerStore: settings['worker.flush.queue.capacity'],
       maxSlots: Math.max(0, settings['worker.numSlots']),
       stores: stores.map((store) => store.report()),
@@ -175,10 +181,13 @@ function dataServer(
 
 async function listen(
   server: DataServer,
-  host: string,
+  { host, socket }: { host: string; socket: string },
   settings: Settings,
 ): Promise<{ pushPort: number; fetchPort: number }> {
-  const pushPort = await server.listen({ host, port: settings['pushserver.port'] }, 'rss.pushserver.port');
+  const pushPort = await server.listen(
+    { host, socket, port: settings['pushserver.port'] },
+    'rss.pushserver.port',
+  );
   const port = settings['fetchserver.port'];
   return {
     pushPort,

@@ -32,7 +32,7 @@ function formatStatus(status: ClusterStatus): string {
   if (workers.length > 0) {
     const stores = workers.flatMap((worker) => worker.stores.map((store) => storeRow(worker, store)));
     sections.push(
-      formatTable(['WORKER', 'ADDRESS', 'STATE', 'SLOTS', 'COPIES'], workers.map(workerRow)),
+      formatTable(['WORKER', 'ADDRESS', 'STATE', 'SLOTS', 'COPIES', 'RACK', 'TAGS'], workers.map(workerRow)),
       formatTable(['WORKER', 'DIRECTORY', 'STORED', 'FREE', 'POOL', 'HEALTH'], stores),
     );
   }
@@ -57,8 +57,18 @@ function workerRow({
   slots,
   slotsUsed,
   copies,
+  rack,
+  tags,
 }: WorkerStatus): (string | number)[] {
-  return [id, formatAddress({ host, port: pushPort }), state, `${slotsUsed}/${slots}`, copies];
+  return [
+    id,
+    formatAddress({ host, port: pushPort }),
+    state,
+    `${slotsUsed}/${slots}`,
+    copies,
+    rack || '-',
+    tags.join() || '-',
+  ];
 }
 
 function storeRow(worker: WorkerStatus, store: StoreReport): string[] {

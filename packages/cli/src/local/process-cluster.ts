@@ -1,13 +1,9 @@
-import { mkdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, ShoalError } from '#common/errors';
-import { loadSettings } from '#common/settings/index';
-import { DECLARATIONS, KEYS } from '#common/settings/keys';
+import { ShoalError } from '#common/errors';
 import { type Config, type DaemonOptions, DaemonProcess } from './daemon-process.ts';
+import { readOptions, workerDirectories } from './options.ts';
 import { ScratchDirectories } from './scratch-directories.ts';
-
-const MOST_WORKERS = 256;
 
 export interface ClusterOptions {
   /** Default: 2, the fewest that hold two copies. */
@@ -35,13 +31,7 @@ export class ProcessCluster {
 
   /** Resolves when every worker has registered. */
   static async start({ workers = 2, config = {} }: ClusterOptions = {}): Promise<ProcessCluster> {
-    if (!Number.isInteger(workers) || workers < 0 || workers > MOST_WORKERS) {
-      throw new ShoalError(
-        'INVALID_ARGUMENT',
-        `workers is ${workers}: expected a whole number from 0 to ${MOST_WORKERS}`,
-      );
-    }
-    const { chosen, disks } = readConfig(config);
+    const { chosen, disks } = readOptions(workers, config);
     const cluster = new ProcessCluster(chosen, await ScratchDirectories.create([tmpdir(), ...disks]));
     try {
       await cluster.startMaster();
@@ -74,8 +64,7 @@ export class ProcessCluster {
   }
 
   workerDirectories(index: number): string[] {
-    const { paths } = this.#scratch;
-    return (paths.length > 1 ? paths.slice(1) : paths).map((path) => join(path, `worker-${index}`));
+    return workerDirectories(this.#scratch.paths, index);
   }
 
   /** Starts the master, or starts it again with the same state and port once it has exited. */
@@ -137,29 +126,4 @@ export class ProcessCluster {
       config: { ...config, ...launch.config },
     });
   }
-}
-
-/** Checks the caller's settings before anything starts, and gives each one spelling so that they can be merged. */
-function readConfig(config: Config): { chosen: Config; disks: readonly string[] } {
-  // The environment is weaker than the config, so the port is a free one unless the config names it.
-  const env = { RSS_MASTER_PORT: '0' };
-  const { settings, sources, warnings } = loadSettings({ role: 'client', overrides: config, env });
-  for (const warning of warnings) process.emitWarning(warning, 'ShoalWarning');
-  const keys = KEYS.filter(
-    (key) => sources[key] === 'config' && !['master.host', 'master.port', 'auth.token'].includes(key),
-  );
-  const chosen = Object.fromEntries(keys.map((key) => [key, DECLARATIONS[key].type.format(settings[key])]));
-  const disks = sources['worker.base.dirs'] === 'config' ? settings['worker.base.dirs'] : [];
-  for (const disk of disks) {
-    try {
-      mkdirSync(disk, { recursive: true });
-    } catch (cause) {
-      throw new ShoalError(
-        'INVALID_CONFIG',
-        `cannot use ${disk} of rss.worker.base.dirs: ${messageOf(cause)}`,
-        { cause },
-      );
-    }
-  }
-  return { chosen, disks };
 }

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
 import { CLIENT_SECURITY_KEYS, type Key, KEYS, textOf } from '#common/settings/keys';
-import { integer } from '#common/settings/value-types';
+import { integer, size } from '#common/settings/value-types';
 import { runInterruptible } from '../jobs/interrupt.ts';
 import { parsedAs } from '../jobs/option-types.ts';
 import {
@@ -16,27 +16,29 @@ const MAX_TASKS = 256;
 interface SortFlags extends SettingsFlags {
   readonly output: string;
   readonly tasks?: number;
+  readonly memory?: number;
 }
 
 export function sortCommand(): Command {
   const command = new Command('sort')
     .description('sort the lines of files through a shuffle, exactly as LC_ALL=C sort does')
-    .argument('<file...>', 'files to sort; - is standard input')
-    .requiredOption(
-      '-o, --output <out>',
-      'replaced only on success; may be an input, or - for standard output',
-    )
+    .argument('[file...]', 'files to sort; none, or -, is standard input')
+    .option('-o, --output <out>', 'replaced only on success; may be an input, or - for standard output', '-')
     .option('--master <address>', 'the cluster to use (default: start one, and remove it afterwards)')
+    .option('--memory <size>', 'for buffers, in all (default: 96m for each process)', parsedAs(size()))
     .option(
       '--tasks <count>',
       'task processes (default: one per core, up to 8)',
       parsedAs(integer(1, MAX_TASKS)),
     );
-  return withSettingsOptions(command).action(async (inputs: string[], flags: SortFlags) => {
-    const { output, master, tasks } = flags;
+  return withSettingsOptions(command).action(async (files: string[], flags: SortFlags) => {
+    const { output, master, tasks, memory: memoryBytes } = flags;
+    const inputs = files.length > 0 ? files : ['-'];
     const config = clientConfig(flags);
     const { sortFiles } = await import('./sort-files.ts');
-    await runInterruptible((signal) => sortFiles({ inputs, output, master, tasks, config, signal }));
+    await runInterruptible((signal) =>
+      sortFiles({ inputs, output, master, tasks, memoryBytes, config, signal }),
+    );
   });
 }
 

@@ -8,7 +8,10 @@ import type { Attachment, SortTasks } from './tasks.ts';
 const TASKS = new URL('./tasks.js', import.meta.url);
 const MAX_ROUNDS = 4;
 
-export interface CoordinatorOptions extends Pick<Attachment, 'master' | 'config' | 'scratch' | 'output'> {
+export interface CoordinatorOptions extends Pick<
+  Attachment,
+  'master' | 'config' | 'scratch' | 'sortBytes' | 'output'
+> {
   readonly signal: AbortSignal;
 }
 

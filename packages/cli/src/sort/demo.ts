@@ -26,7 +26,13 @@ export async function runDemo(): Promise<void> {
     process.stderr.write(`Started a master at ${cluster.address} and two workers.\n`);
 
     const startMs = performance.now();
-    await sortFiles({ inputs: [input], output, master: cluster.address, config: {}, signal });
+    await sortFiles({
+      inputs: [input],
+      output,
+      master: cluster.address,
+      config: { 'rss.tls.enabled': 'false' },
+      signal,
+    });
     const seconds = (performance.now() - startMs) / 1000;
 
     const [before, after] = [await summarize(input), await summarize(output)];

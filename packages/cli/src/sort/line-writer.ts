@@ -2,16 +2,9 @@ import { writeSync } from 'node:fs';
 import { NEWLINE } from './line-reader.ts';
 
 const BUFFER_BYTES = 2 ** 20;
-// Below this, a loop is faster than making the view that `set` needs.
-const SHORT_LINE_BYTES = 32;
-
-export interface LineSink {
-  /** Takes `bytes[start, end)`, a line without its newline. */
-  add(bytes: Uint8Array, start: number, end: number): void;
-}
 
 /** Writes lines into a file from an offset. It blocks, as its task process has nothing else to do. */
-export class LineWriter implements LineSink {
+export class LineWriter {
   readonly #fd: number;
   readonly #buffer = new Uint8Array(BUFFER_BYTES);
   #filled = 0;
@@ -22,31 +15,27 @@ export class LineWriter implements LineSink {
     this.#position = position;
   }
 
-  add(bytes: Uint8Array, start: number, end: number): void {
+  /** Takes a line without its newline. */
+  add(line: Uint8Array): void {
     const buffer = this.#buffer;
-    const length = end - start;
+    const { length } = line;
     if (this.#filled + length >= BUFFER_BYTES) this.flush();
-    if (length < SHORT_LINE_BYTES) {
-      for (let from = start, to = this.#filled; from < end; from++, to++) buffer[to] = bytes[from] as number;
+    if (length < BUFFER_BYTES) {
+      buffer.set(line, this.#filled);
       this.#filled += length;
-    } else if (length < BUFFER_BYTES) {
-      buffer.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), this.#filled);
-      this.#filled += length;
-    } else {
-      this.#write(bytes, start, end);
-    }
+    } else this.#write(line, length);
     buffer[this.#filled++] = NEWLINE;
   }
 
   /** Returns the offset after the last line. */
   flush(): number {
-    this.#write(this.#buffer, 0, this.#filled);
+    this.#write(this.#buffer, this.#filled);
     this.#filled = 0;
     return this.#position;
   }
 
-  #write(bytes: Uint8Array, start: number, end: number): void {
-    for (let from = start; from < end;) {
+  #write(bytes: Uint8Array, end: number): void {
+    for (let from = 0; from < end;) {
       const written = writeSync(this.#fd, bytes, from, end - from, this.#position);
       from += written;
       this.#position += written;

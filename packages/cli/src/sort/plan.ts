@@ -6,8 +6,8 @@ import { NEWLINE, type LineFile, type Piece } from './line-reader.ts';
 
 const MIN_TASK_BYTES = MIB;
 const MAX_MAP_BYTES = 64 * MIB;
-/** A quarter of what a task sorts in memory, which leaves room for the sample's error. */
-const PARTITION_BYTES = 8 * MIB;
+/** Larger ones sort more slowly, since they leave the CPU's cache. */
+const MAX_PARTITION_BYTES = 8 * MIB;
 /** Bounds the sample. Past 32 GiB partitions grow instead, and in the end they spill. */
 const MAX_PARTITIONS = 4096;
 const SAMPLES_PER_PARTITION = 24;
@@ -23,14 +23,15 @@ export interface SortPlan {
 
 export async function planSort(
   files: readonly LineFile[],
-  maxProcesses: number,
+  { processes: maxProcesses, sortBytes }: { processes: number; sortBytes: number },
   signal: AbortSignal,
 ): Promise<SortPlan> {
   const inputBytes = files.reduce((sum, file) => sum + file.sizeBytes, 0);
   const processes = Math.max(1, Math.min(maxProcesses, Math.floor(inputBytes / MIN_TASK_BYTES)));
   const inWholeRounds = (taskBytes: number): number =>
     processes * Math.max(1, Math.ceil(inputBytes / taskBytes / processes));
-  const partitions = Math.min(MAX_PARTITIONS, inWholeRounds(PARTITION_BYTES));
+  // A quarter of what a task sorts in memory leaves room for the sample's error.
+  const partitions = Math.min(MAX_PARTITIONS, inWholeRounds(Math.min(MAX_PARTITION_BYTES, sortBytes / 4)));
   const sample = await sampleLines(files, inputBytes / (partitions * SAMPLES_PER_PARTITION), signal);
   return {
     splits: cutSplits(files, Math.ceil(inputBytes / inWholeRounds(MAX_MAP_BYTES))),

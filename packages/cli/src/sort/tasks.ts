@@ -1,15 +1,21 @@
 import { open } from 'node:fs/promises';
-import { openShuffle, rangePartitioner, type Shuffle, type ShuffleHandle, type Writer } from '#client/index';
+import {
+  codecs,
+  keyValue,
+  openShuffle,
+  rangePartitioner,
+  type Shuffle,
+  type ShuffleHandle,
+  type Writer,
+} from '#client/index';
 import { ShoalError } from '#common/errors';
 import { MAX_RECORD_BYTES, MIB } from '#common/protocol/limits';
 import { explainingFailure } from '../jobs/file-error.ts';
 import { serveTasks } from '../jobs/task-process.ts';
-import { ExternalSorter } from './external-sorter.ts';
 import { NEWLINE, readLineBlocks, type Piece } from './line-reader.ts';
 import { LineWriter } from './line-writer.ts';
 
 const LINE_LIMITS = { blockBytes: MIB, maxLineBytes: MAX_RECORD_BYTES };
-const SORT_BUDGET = { bufferBytes: 32 * MIB, bufferLines: 2 * MIB, mergeWidth: 32 };
 
 export interface Attachment {
   readonly handle: ShuffleHandle;
@@ -17,29 +23,29 @@ export interface Attachment {
   readonly config: Record<string, string>;
   readonly bounds: readonly string[];
   readonly scratch: string;
+  /** What one task sorts in memory. */
+  readonly sortBytes: number;
   readonly output: { readonly name: string; readonly stagingPath: string };
 }
 
 interface Job extends Attachment {
   readonly shuffle: Shuffle;
   readonly partitionOf: (line: Uint8Array) => number;
-  readonly sorter: ExternalSorter;
 }
 
 // `attach` is the first task of every process.
 let job: Job;
 
 async function attach(attachment: Attachment): Promise<void> {
-  const { handle, master, config, bounds, scratch } = attachment;
+  const { handle, master, config, bounds } = attachment;
   job = {
     ...attachment,
     shuffle: await openShuffle(handle, { master, config }),
     partitionOf: rangePartitioner(bounds),
-    sorter: new ExternalSorter(scratch, SORT_BUDGET),
   };
 }
 
-/** Pushes each line as a record. Returns the bytes that they add to each partition of the output. */
+/** Pushes each line as a record, which to `keyValue` is a key with no value. Returns the bytes that they add to each partition of the output. */
 async function map(task: { map: number; pieces: readonly Piece[] }): Promise<Float64Array> {
   const sizes = new Float64Array(job.shuffle.partitions);
   await using writer = job.shuffle.writer(task.map);
@@ -75,17 +81,16 @@ async function reduce({
   from: number;
   to: number;
 }): Promise<void> {
-  const { shuffle, sorter, scratch, output } = job;
-  await explainingFailure(`spill to ${scratch} (TMPDIR)`, async () => {
-    await sorter.clear();
-    for await (const batch of shuffle.read(partition)) for (const line of batch) sorter.add(line);
-    await sorter.compact();
+  const { shuffle, scratch, sortBytes, output } = job;
+  const lines = keyValue(shuffle, { key: codecs.bytes }).sorted(partition, {
+    memoryBytes: sortBytes,
+    spillDirectory: scratch,
   });
   await explainingFailure(`write ${output.name}`, async () => {
     const file = await open(output.stagingPath, 'r+');
     try {
       const writer = new LineWriter(file.fd, from);
-      await sorter.drainSorted(writer);
+      for await (const batch of lines.batches()) for (const entry of batch) writer.add(entry[0]);
       const sizeBytes = writer.flush() - from;
       if (sizeBytes === to - from) return;
       throw new ShoalError('INTERNAL', `partition ${partition} gave ${sizeBytes} bytes, not ${to - from}`);

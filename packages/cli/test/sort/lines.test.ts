@@ -1,12 +1,9 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { ExternalSorter } from '../../src/sort/external-sorter.ts';
-import { LineBuffer } from '../../src/sort/line-buffer.ts';
 import { readLineBlocks, type LineFile, type Piece } from '../../src/sort/line-reader.ts';
-import type { LineSink } from '../../src/sort/line-writer.ts';
 import { planSort } from '../../src/sort/plan.ts';
 
 let directory: string;
@@ -20,18 +17,6 @@ afterEach(() => {
 // Text is Latin-1 throughout, where JavaScript's order of strings is the order of their bytes.
 const bytesOf = (text: string): Buffer => Buffer.from(text, 'latin1');
 const textOf = (...units: string[]) => fc.string({ unit: fc.constantFrom(...units), maxLength: 14 });
-const line = fc
-  .tuple(fc.constantFrom('', 'prefix', 'p'.repeat(40)), textOf('\0', '\t', 'a', '\x80', '\xff'))
-  .map((parts) => parts.join(''));
-const lines = fc.array(line, { maxLength: 150, size: 'max' });
-
-function collector(): LineSink & { lines: string[] } {
-  const seen: string[] = [];
-  return {
-    lines: seen,
-    add: (bytes, start, end) => seen.push(String.fromCharCode(...bytes.subarray(start, end))),
-  };
-}
 
 function fileOf(text: string, name = 'input'): LineFile {
   const path = join(directory, name);
@@ -83,73 +68,22 @@ describe('readLineBlocks', () => {
   });
 });
 
-describe('LineBuffer', () => {
-  it('sorts any bytes, and can be used again', () => {
-    const buffer = new LineBuffer(10_000, 150);
-    fc.assert(
-      fc.property(lines, (input) => {
-        expect(input.every((text) => buffer.tryAdd(bytesOf(text)))).toBe(true);
-        const sink = collector();
-        buffer.drainSorted(sink);
-        expect(sink.lines).toEqual(input.toSorted());
-      }),
-      { seed: 1, numRuns: 200 },
-    );
-  });
-
-  it('sorts lines that differ only after a megabyte', () => {
-    const buffer = new LineBuffer(2 ** 22, 3);
-    for (const last of 'cab') buffer.tryAdd(bytesOf('x'.repeat(2 ** 20) + last));
-    const lasts: (number | undefined)[] = [];
-    buffer.drainSorted({ add: (bytes, _, end) => lasts.push(bytes[end - 1]) });
-    expect(lasts).toEqual([...bytesOf('abc')]);
-  });
-});
-
-describe('ExternalSorter', () => {
-  it('sorts through spills and several merges, and leaves no file', async () => {
-    const budget = fc.record({
-      bufferBytes: fc.constantFrom(45, 300, 10_000),
-      bufferLines: fc.constantFrom(7, 200),
-      mergeWidth: fc.constantFrom(2, 5),
-    });
-    await fc.assert(
-      fc.asyncProperty(lines, budget, async (input, chosen) => {
-        const sorter = new ExternalSorter(directory, chosen);
-        for (const text of input) sorter.add(bytesOf(text));
-        const sink = collector();
-        await sorter.drainSorted(sink);
-        expect(sink.lines).toEqual(input.toSorted());
-        expect(readdirSync(directory)).toEqual([]);
-      }),
-      { seed: 1, numRuns: 30 },
-    );
-  });
-
-  it('forgets the lines of a void read, spilled or not', async () => {
-    const sorter = new ExternalSorter(directory, { bufferBytes: 2, bufferLines: 2, mergeWidth: 2 });
-    for (const text of 'abcde') sorter.add(bytesOf(text));
-    expect(readdirSync(directory)).toHaveLength(2);
-    await sorter.clear();
-    sorter.add(bytesOf('z'));
-    const sink = collector();
-    await sorter.drainSorted(sink);
-    expect(sink.lines).toEqual(['z']);
-  });
-});
-
 describe('planSort', () => {
   const { signal } = new AbortController();
 
   it('gives each process a split and a partition, and covers every file', async () => {
     const large = Array.from({ length: 500_000 }, (_, n) => `${n}\n`).join('');
     const files = [fileOf('first\n', 'a'), fileOf(large, 'b'), fileOf('last\n', 'c')];
-    const plan = await planSort(files, 3, signal);
+    const plan = await planSort(files, { processes: 3, sortBytes: 2 ** 25 }, signal);
     expect([plan.processes, plan.splits.length, plan.bounds.length]).toEqual([3, 3, 2]);
     expect((await readPieces(plan.splits.flat(), 2 ** 16)) === `first\n${large}last\n`).toBe(true);
   });
 
   it('has no maps when there is no input', async () => {
-    expect(await planSort([], 4, signal)).toEqual({ splits: [], bounds: [], processes: 1 });
+    expect(await planSort([], { processes: 4, sortBytes: 2 ** 25 }, signal)).toEqual({
+      splits: [],
+      bounds: [],
+      processes: 1,
+    });
   });
 });

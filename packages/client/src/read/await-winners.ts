@@ -18,13 +18,7 @@ export async function awaitWinners(
   let firstPending = from;
   let [seen, deadline] = [-1, 0];
   for (;;) {
-    const to = maps?.to ?? view.maps;
-    if (to !== undefined && to > (view.maps ?? Infinity)) {
-      throw new ShoalError(
-        'INVALID_ARGUMENT',
-        `shuffle ${shape.id} has ${view.maps!} maps, and the read asks for ${to}`,
-      );
-    }
+    const to = endOf(view, maps);
     const key = `${from}/${to ?? ''}/${winners.length}/${view.generation}`;
     let pinned = view.pinned.get(key);
     if (pinned) return pinned;
@@ -38,17 +32,37 @@ export async function awaitWinners(
     }
 
     if (winners.length !== seen) [seen, deadline] = [winners.length, clock.now() + waitMs];
-    if (clock.now() >= deadline) {
-      const missing = to === undefined ? 'the shuffle to be sealed' : listMaps(winners.pending(from, to));
-      throw new ShoalError(
-        'MAPS_PENDING',
-        `a read of shuffle ${shape.id} waited ${seconds(waitMs)} for ${missing}`,
-      );
-    }
-    await within(clock, deadline - clock.now(), 'the wait', abortable(view.awaitNews(), signal)).catch(
-      (error: unknown) => {
-        if (!hasCode(error, 'TIMEOUT')) throw error;
-      },
+    await awaitCommit(view, { from, to, waitMs, deadline }, signal);
+  }
+}
+
+/** Where a read's maps end, which is unknown until the shuffle is sealed. */
+export function endOf(view: ShuffleView, maps: Span | undefined): number | undefined {
+  const to = maps?.to ?? view.maps;
+  if (to === undefined || to <= (view.maps ?? Infinity)) return to;
+  throw new ShoalError(
+    'INVALID_ARGUMENT',
+    `shuffle ${view.shape.id} has ${view.maps!} maps, and the read asks for ${to}`,
+  );
+}
+
+/** Returns when there may be news. Past the deadline it throws, naming the maps that are missing. */
+export async function awaitCommit(
+  view: ShuffleView,
+  { from, to, waitMs, deadline }: { from: number; to: number | undefined; waitMs: number; deadline: number },
+  signal: AbortSignal,
+): Promise<void> {
+  const { clock } = view.session;
+  if (clock.now() >= deadline) {
+    const missing = to === undefined ? 'the shuffle to be sealed' : listMaps(view.winners.pending(from, to));
+    throw new ShoalError(
+      'MAPS_PENDING',
+      `a read of shuffle ${view.shape.id} waited ${seconds(waitMs)} for ${missing}`,
     );
   }
+  await within(clock, deadline - clock.now(), 'the wait', abortable(view.awaitNews(), signal)).catch(
+    (error: unknown) => {
+      if (!hasCode(error, 'TIMEOUT')) throw error;
+    },
+  );
 }

@@ -87,7 +87,7 @@ export class CopyWalk {
     const { view } = this.#reading;
     let added = false;
     for (const location of view.locationsOf(this.#range)) {
-      for (const endpoint of location.copies) {
+      for (const endpoint of view.nearestFirst(location)) {
         if (view.session.avoided.since(endpoint) !== undefined) continue;
         const { advanced, failed } = yield* this.#offer(location, endpoint);
         added ||= advanced;
@@ -120,10 +120,15 @@ export class CopyWalk {
     { epoch }: Location,
     endpoint: Endpoint,
   ): Generator<Source, { advanced: boolean; failed: boolean }> {
-    const { shape, session } = this.#reading.view;
+    const { view } = this.#reading;
+    const { shape, session } = view;
     const key = { shuffle: shape.id, range: this.#range, epoch, store: endpoint.store };
     this.#advanced = this.#failed = false;
-    yield { key, endpoint, connection: session.connections.forFetch(endpoint, this.#range) };
+    yield {
+      key,
+      endpoint,
+      connection: session.connections.forFetch(endpoint, this.#range, view.isLocal(endpoint)),
+    };
     return { advanced: this.#advanced, failed: this.#failed };
   }
 

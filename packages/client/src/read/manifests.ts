@@ -11,7 +11,7 @@ export async function gatherManifests(
   reading: Reading,
   range: number,
   { from, to }: Interval,
-  sizes: boolean,
+  kind: { sizes?: true; byAttempt?: true } = {},
 ): Promise<{ to: number; answers: ManifestReply[] }> {
   const { pinned, signal, view } = reading;
   const timeoutMs = view.session.settings['fetch.chunk.timeout'];
@@ -24,7 +24,7 @@ export async function gatherManifests(
       key,
       attempts: pinned.nameFor(endpoint),
       partitions: { from, to },
-      sizes,
+      ...kind,
       skip: [...covered.intervals],
     };
     try {

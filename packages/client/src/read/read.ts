@@ -10,7 +10,9 @@ import type { ShuffleView } from '../session/shuffle-view.ts';
 import { awaitWinners } from './await-winners.ts';
 import { CopyWalk, type Reading, type Source } from './copy-walk.ts';
 import { Counters } from './counters.ts';
+import { followWinners } from './follow.ts';
 import { gatherManifests } from './manifests.ts';
+import type { PinnedWinners } from './pinned-winners.ts';
 import type { TakenChunk } from './record-batches.ts';
 
 /** Workers cut chunks to a quarter of the default size. Without more of them in flight, a pause here idles the worker. */
@@ -27,7 +29,7 @@ export async function* readShuffle(
   attachment: Attachment,
   view: ShuffleView,
   partitions: number | Span,
-  { maps, waitMs = view.session.settings['stage.end.timeout'], signal: caller }: ReadOptions,
+  { maps, follow, waitMs = view.session.settings['stage.end.timeout'], signal: caller }: ReadOptions,
 ): AsyncGenerator<TakenChunk, void> {
   const { shape } = view;
   if (typeof partitions === 'object') checkSpan('partitions', partitions, shape.partitions);
@@ -39,23 +41,30 @@ export async function* readShuffle(
   const scope = attachment.scope(caller);
   const { signal } = scope;
   try {
-    const pinned = await awaitWinners(view, maps && { ...maps }, waitMs, signal);
-    const reading = { view, pinned, signal };
-    for (let from = span.from; from < span.to && pinned.maps.length > 0;) {
-      const range = rangeOf(shape, from);
-      const wanted = { from, to: Math.min(span.to, partitionsOf(shape, range).to) };
-      const { to, answers } = await gatherManifests(reading, range, wanted, false);
-      const window = { range, to, counters: new Counters(answers, to) };
-      for await (const batches of readWindow(reading, window)) {
-        pinned.checkGeneration();
-        yield { batches, signal };
-      }
-      from = to;
+    const wait = [view, maps && { ...maps }, waitMs, signal] as const;
+    let first: PinnedWinners | undefined;
+    for await (const pinned of follow ? followWinners(...wait) : [await awaitWinners(...wait)]) {
+      first ??= pinned;
+      yield* readPinned({ view, pinned, signal }, span);
     }
     await abortable(view.glance(), signal);
-    pinned.checkGeneration();
+    first?.checkGeneration();
   } finally {
     scope.end();
+  }
+}
+
+async function* readPinned(reading: Reading, span: Span): AsyncGenerator<TakenChunk, void> {
+  const { view, pinned, signal } = reading;
+  for (let from = span.from; from < span.to && pinned.maps.length > 0;) {
+    const range = rangeOf(view.shape, from);
+    const wanted = { from, to: Math.min(span.to, partitionsOf(view.shape, range).to) };
+    const { to, answers } = await gatherManifests(reading, range, wanted);
+    for await (const batches of readWindow(reading, { range, to, counters: new Counters(answers, to) })) {
+      pinned.checkGeneration();
+      yield { batches, signal };
+    }
+    from = to;
   }
 }
 

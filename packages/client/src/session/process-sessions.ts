@@ -1,14 +1,16 @@
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
+import { INLINE_DOMAIN, inlineClusters } from '#common/runtime/inline-clusters';
+import { ownPlace } from '#common/runtime/place';
 import { systemRandom } from '#common/runtime/random';
 import { TcpNetwork } from '#common/runtime/tcp-network';
 import { Tls } from '#common/security/tls';
 import { tokenOf } from '#common/security/token-setting';
-import { loadSettings } from '#common/settings/index';
+import { loadSettings, type Settings } from '#common/settings/index';
 import type { ClientOptions } from '../api.ts';
 import type { FullHandle } from '../handle.ts';
-import { Session, type SessionSource } from './session.ts';
+import { type ClientEnvironment, Session, type SessionSource } from './session.ts';
 import { Shared } from './shared.ts';
 
 const sessions = new Shared<Session>();
@@ -38,14 +40,26 @@ export function sessionFor(options: ClientOptions | undefined, handle?: FullHand
   const settings = needsTls ? { ...loaded.settings, 'tls.enabled': true } : loaded.settings;
   return (credential = tokenOf(settings)) =>
     sessions.acquire(JSON.stringify([settings, credential]), () => {
-      const tls = Tls.of(settings, { warn, info: () => undefined });
-      return new Session(settings, {
+      const environment = {
         clock: systemClock,
         random: systemRandom,
-        network: new TcpNetwork('data', tls),
-        channel: openGrpcChannel(settings['master.address'], tls),
+        place: ownPlace(settings),
         warn,
         credential,
-      });
+      };
+      return new Session(settings, { ...environment, ...transportFor(settings) });
     });
+}
+
+function transportFor(settings: Settings): Pick<ClientEnvironment, 'network' | 'channel'> {
+  const { host } = settings['master.address'][0]!;
+  const inline = inlineClusters.get(host);
+  if (inline) return { network: inline.network, channel: inline.channel() };
+  if (host.endsWith(INLINE_DOMAIN))
+    throw new ShoalError(
+      'INVALID_ARGUMENT',
+      `${host} is an inline cluster that has stopped, or that another thread started`,
+    );
+  const tls = Tls.of(settings, { warn, info: () => undefined });
+  return { network: new TcpNetwork('data', tls), channel: openGrpcChannel(settings['master.address'], tls) };
 }

@@ -4,6 +4,7 @@ import { ConnectionPool } from '#common/data/connection-pool';
 import { passIntroduction } from '#common/data/introduction';
 import type { Clock } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
+import type { Place } from '#common/runtime/place';
 import type { Random } from '#common/runtime/random';
 import type { Settings } from '#common/settings/index';
 import { SpareBuffers } from '../write/batch-memory.ts';
@@ -19,6 +20,7 @@ export interface ClientEnvironment {
   /** The session closes it. */
   readonly channel: ControlChannel;
   readonly warn: (message: string) => void;
+  readonly place?: Place;
   /** A user's token, or an application's credential. */
   readonly credential?: string | undefined;
 }
@@ -32,6 +34,7 @@ export class Session {
   readonly clock: Clock;
   readonly random: Random;
   readonly warn: (message: string) => void;
+  readonly place: Place;
   readonly master: MasterClient;
   readonly connections: ConnectionPool;
   readonly avoided: AvoidList;
@@ -41,11 +44,15 @@ export class Session {
   /** For workers, from the latest lease. */
   pass = '';
 
-  constructor(settings: Settings, { clock, random, network, channel, warn, credential }: ClientEnvironment) {
+  constructor(
+    settings: Settings,
+    { clock, random, network, channel, warn, place, credential }: ClientEnvironment,
+  ) {
     this.settings = settings;
     this.clock = clock;
     this.random = random;
     this.warn = warn;
+    this.place = place ?? { hostId: '', rack: '' };
     this.master = new MasterClient(channel, { clock, timeoutMs: settings['rpc.timeout'], credential });
     this.connections = new ConnectionPool(network, clock, settings['rpc.io.numConnectionsPerPeer'], () =>
       passIntroduction(() => this.pass),

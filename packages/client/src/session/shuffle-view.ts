@@ -3,12 +3,14 @@ import { LRUCache } from 'lru-cache';
 import { groupBy } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import type {
+  Endpoint,
   Layout,
   Location,
   ShuffleShape,
   VerifyReply,
   WatchShuffleReply,
 } from '#common/protocol/messages';
+import { distance } from '#common/runtime/place';
 import { coalesce, ignore } from '#common/runtime/waiting';
 import type { PinnedWinners } from '../read/pinned-winners.ts';
 import type { Session } from './session.ts';
@@ -41,6 +43,7 @@ export class ShuffleView {
   });
   readonly #closed = new AbortController();
   #locations = new Map<number, Location[]>();
+  #rack = '';
   #polling: Promise<void> | undefined;
   /** For each range that a writer is waiting on, the last epoch that is no good. */
   readonly #toRevive = new Map<number, number>();
@@ -63,6 +66,21 @@ export class ShuffleView {
     if (!layout || layout.version < this.layoutVersion) return;
     this.layoutVersion = layout.version;
     this.#locations = groupBy(layout.locations, ({ range }) => range);
+    const { place } = this.session;
+    const isNeighbour = (copy: Endpoint): boolean => copy.rack !== '' && distance(copy, place) === 0;
+    this.#rack =
+      place.rack || (layout.locations.flatMap(({ copies }) => copies).find(isNeighbour)?.rack ?? '');
+  }
+
+  /** A location's copies in the order for a reader. */
+  nearestFirst({ copies }: Location): Endpoint[] {
+    const place = { ...this.session.place, rack: this.#rack };
+    return copies.toSorted((a, b) => distance(a, place) - distance(b, place));
+  }
+
+  /** Whether to try its Unix socket. */
+  isLocal(endpoint: Endpoint): boolean {
+    return this.shape.affinity?.locality === 'node' && distance(endpoint, this.session.place) === 0;
   }
 
   /** Resolves when a map has committed or the shuffle is sealed, or after a while. */

@@ -2,11 +2,16 @@ import type { Winner } from '#common/protocol/messages';
 
 /** This process's copy of a shuffle's winner log, reduced to each map's latest entry. */
 export class Winners {
-  /** Entries taken in so far. */
-  length = 0;
   highestMap = -1;
+  /** The map of each entry. */
+  readonly #log: number[] = [];
   readonly #attempts = new Map<number, string>();
   readonly #lost = new Set<number>();
+
+  /** Entries taken in so far. */
+  get length(): number {
+    return this.#log.length;
+  }
 
   get committed(): number {
     return this.#attempts.size;
@@ -15,6 +20,11 @@ export class Winners {
   /** Undefined for a map that has not committed, or is lost. */
   attemptOf(map: number): string | undefined {
     return this.#attempts.get(map);
+  }
+
+  /** Those of the entries from `index` on. */
+  mapsSince(index: number): number[] {
+    return this.#log.slice(index);
   }
 
   standingMaps(): number[] {
@@ -43,7 +53,7 @@ export class Winners {
         this.#lost.delete(map);
       }
       this.highestMap = Math.max(this.highestMap, map);
-      this.length++;
+      this.#log.push(map);
     }
   }
 }

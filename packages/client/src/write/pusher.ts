@@ -76,7 +76,10 @@ export class Pusher {
     const { connections, settings } = this.#session;
     const request = { shuffle: this.#view.shape.id, attempt: this.#attempt };
     for (const target of this.#targets.values()) {
-      connections.forPush(target).request('discard', request, settings['rpc.timeout']).catch(ignore);
+      connections
+        .forPush(target, 0, this.#view.isLocal(target))
+        .request('discard', request, settings['rpc.timeout'])
+        .catch(ignore);
     }
     this.#targets.clear();
   }
@@ -187,7 +190,8 @@ export class Pusher {
     this.#inFlight++;
     let fates: Fate[];
     try {
-      const connection = connections.forPush(location!.copies[0]!, range);
+      const first = location!.copies[0]!;
+      const connection = connections.forPush(first, range, this.#view.isLocal(first));
       const { message } = await connection.request('push', push, settings['limit.inflight.timeout'], payload);
       fates = outgoing.map(({ stream }, index) => this.#heard(stream.location!, message.results[index]));
     } catch (error) {

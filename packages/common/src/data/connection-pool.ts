@@ -3,6 +3,7 @@ import { ShoalError } from '../errors.ts';
 import type { Endpoint } from '../protocol/messages.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Network } from '../runtime/network.ts';
+import { socketName } from '../runtime/unix-socket.ts';
 import { DataConnection } from './data-connection.ts';
 import type { Introduction } from './introduction.ts';
 
@@ -22,13 +23,13 @@ export class ConnectionPool {
     this.#perPeer = perPeer;
   }
 
-  /** Requests that must stay in order use the same `lane`. */
-  forPush(endpoint: Endpoint, lane = 0): DataConnection {
-    return this.#get(endpoint, endpoint.pushPort, lane);
+  /** Requests that must stay in order use the same `lane`. A `local` worker is tried by its Unix socket first. */
+  forPush(endpoint: Endpoint, lane = 0, local = false): DataConnection {
+    return this.#get(endpoint, endpoint.pushPort, lane, local);
   }
 
-  forFetch(endpoint: Endpoint, lane = 0): DataConnection {
-    return this.#get(endpoint, endpoint.fetchPort, lane);
+  forFetch(endpoint: Endpoint, lane = 0, local = false): DataConnection {
+    return this.#get(endpoint, endpoint.fetchPort, lane, local);
   }
 
   close(): void {
@@ -37,10 +38,10 @@ export class ConnectionPool {
     this.#connections.clear();
   }
 
-  #get(endpoint: Endpoint, port: number, lane: number): DataConnection {
+  #get(endpoint: Endpoint, port: number, lane: number, local: boolean): DataConnection {
     if (this.#closed) throw new ShoalError('CLOSED', 'the connections to the workers are closed');
-    const address = { host: endpoint.host, port };
-    const key = `${formatAddress(address)}/${lane % this.#perPeer}`;
+    const address = { host: endpoint.host, port, ...(local && { socket: socketName(endpoint.incarnation) }) };
+    const key = `${formatAddress(address)}/${lane % this.#perPeer}/${address.socket ?? ''}`;
     let connection = this.#connections.get(key);
     if (!connection?.open) {
       for (const [other, { open }] of this.#connections) if (!open) this.#connections.delete(other);

@@ -2,7 +2,7 @@ import { type Address, formatAddress } from '../address.ts';
 import { fromFailure, messageOf, ShoalError } from '../errors.ts';
 import { decode, encode, type Init, type Message } from '../protocol/messages.ts';
 import { type Clock, every, type Timer } from '../runtime/clock.ts';
-import type { Network, Socket } from '../runtime/network.ts';
+import type { Network, Route, Socket } from '../runtime/network.ts';
 import { deferred, type Deferred, ignore, seconds } from '../runtime/waiting.ts';
 import { frameParts, FrameType, helloFrame, REQUESTS } from './frame.ts';
 import type { ReplyMessage, RequestMessage, RequestName } from './frame.ts';
@@ -55,7 +55,7 @@ export class DataConnection {
   #silentTicks = 0;
   #failure: ShoalError | undefined;
 
-  constructor(network: Network, clock: Clock, address: Address, introduction?: Introduction) {
+  constructor(network: Network, clock: Clock, address: Route, introduction?: Introduction) {
     this.#address = address;
     this.#introduction = introduction;
     if (introduction?.check) this.#held = [];

@@ -26,6 +26,7 @@ export const MAX_STRANGER_BYTES = 8 * KIB;
 export const MAX_SECTIONS = 1024;
 export const MAX_MANIFEST_BYTES = 256 * KIB;
 export const MAX_FINGERPRINT_BYTES = 128;
+export const MAX_TAGS = 32;
 export const MAX_USER_BYTES = 256;
 /** That have pushed to one copy, winners or not. */
 export const MAX_COPY_ATTEMPTS = 2 * MAX_MAPS;

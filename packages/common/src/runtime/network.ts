@@ -25,12 +25,17 @@ export interface Listener {
   close(): void;
 }
 
+/** `socket` names a Unix socket of the same server, which a network may try first, or listen on as well. */
+export interface Route extends Address {
+  readonly socket?: string;
+}
+
 export interface Network {
   /** Writes may start at once, and a failure to connect shows as a close. */
-  connect(address: Address, receiver: Receiver): Socket;
+  connect(address: Route, receiver: Receiver): Socket;
   /** `accept` gets each new connection, and starts it by calling `open`. Past `maxConnections` they are dropped. */
   listen(
-    address: Address,
+    address: Route,
     accept: (open: (receiver: Receiver) => Socket) => void,
     maxConnections?: number,
   ): Promise<Listener>;

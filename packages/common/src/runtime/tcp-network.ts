@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import tls from 'node:tls';
-import type { Address } from '../address.ts';
 import type { Tls } from '../security/tls.ts';
 import { adoptSocket } from './adopt-socket.ts';
-import type { Listener, Network, Receiver, Socket } from './network.ts';
+import type { Listener, Network, Receiver, Route, Socket } from './network.ts';
+import { socketPath, withFallback } from './unix-socket.ts';
 import { ignore } from './waiting.ts';
 
 /** How accepted sockets receive: into the receiver's buffers, or into Node's with one more copy. */
@@ -20,16 +20,22 @@ export class TcpNetwork implements Network {
     this.#tls = security;
   }
 
-  connect({ host, port }: Address, receiver: Receiver): Socket {
-    const options = { host, port, onread: onread(receiver) };
-    const socket = this.#tls
-      ? tls.connect({ ...options, ...this.#tls.clientOptions(host) })
-      : net.connect(options);
-    return wrap(socket.setNoDelay(), receiver);
+  connect({ host, port, socket }: Route, receiver: Receiver): Socket {
+    const dial = (target: { host: string; port: number } | { path: string }, to: Receiver): Socket => {
+      const options = { ...target, onread: onread(to) };
+      const opened = this.#tls
+        ? tls.connect({ ...options, ...this.#tls.clientOptions(host) })
+        : net.connect(options);
+      return wrap(opened.setNoDelay(), to);
+    };
+    const overTcp = dial.bind(null, { host, port });
+    return socket
+      ? withFallback(receiver, [dial.bind(null, { path: socketPath(socket) }), overTcp])
+      : overTcp(receiver);
   }
 
   async listen(
-    address: Address,
+    { host, port, socket }: Route,
     accept: (open: (receiver: Receiver) => Socket) => void,
     maxConnections = Infinity,
   ): Promise<Listener> {
@@ -37,14 +43,25 @@ export class TcpNetwork implements Network {
     const take = (accepted: net.Socket): void => {
       accept((receiver) => wrap(this.#start(accepted, receiver), receiver));
     };
-    const server = this.#tls
-      ? this.#tls.keepCurrent(tls.createServer({ ...options, ...this.#tls.serverOptions() }, take))
-      : net.createServer({ ...options, pauseOnConnect: true }, take);
-    server.maxConnections = maxConnections;
-    await once(server.listen({ ...address, backlog: 4096 }), 'listening');
-    // A failed accept, as when descriptors run out, shows at the peer as a failed connection.
-    server.on('error', ignore);
-    return { port: (server.address() as net.AddressInfo).port, close: () => void server.close() };
+    const start = async (where: net.ListenOptions): Promise<net.Server> => {
+      const server = this.#tls
+        ? this.#tls.keepCurrent(tls.createServer({ ...options, ...this.#tls.serverOptions() }, take))
+        : net.createServer({ ...options, pauseOnConnect: true }, take);
+      server.maxConnections = maxConnections;
+      await once(server.listen({ ...where, backlog: 4096 }), 'listening');
+      // A failed accept, as when descriptors run out, shows at the peer as a failed connection.
+      return server.on('error', ignore);
+    };
+    const tcp = await start({ host, port });
+    // Without it, clients on this host fall back to TCP.
+    const unix = socket ? await start({ path: socketPath(socket) }).catch(() => undefined) : undefined;
+    return {
+      port: (tcp.address() as net.AddressInfo).port,
+      close() {
+        tcp.close();
+        unix?.close();
+      },
+    };
   }
 
   #start(accepted: net.Socket, receiver: Receiver): net.Socket {

@@ -15,6 +15,12 @@ export const CLUSTER_KEYS = {
     'The port of `rss.master.address`, on its own. With 0 the master picks a free one.',
   ),
   'cluster.name': setting(name, 'default', 'A directory that belongs to another cluster is refused.'),
+  'host.id': derived(name, "the kernel's boot id", 'Processes with the same id count as being on one host.'),
+  'worker.rack': derived(
+    name,
+    'none',
+    "This host's rack. A client without it takes that of a worker on its host.",
+  ),
   'bind.host': derived(
     host,
     "the master's host; on a worker, the local address that reaches the master",

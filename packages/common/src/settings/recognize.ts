@@ -39,8 +39,6 @@ export function recognize(entry: Entry, role: Role, warn: (message: string) => v
     warn(message);
   } else if (WITHOUT_EFFECT.has(folded)) {
     warn(`${source}: ${name} has no effect: ${WITHOUT_EFFECT.get(folded)}`);
-  } else if (/^worker(rack|tags)$/.test(folded)) {
-    warn(`${source}: ${name} has no effect: it is not supported by this release`);
   } else if (!/^spark\.(?!rss\.)/.test(name)) {
     const message = `${source}: unknown setting ${name}; the nearest is ${nearest(name)}`;
     // To run without it might leave open what was meant to be closed.

@@ -11,11 +11,15 @@ export function checkSecurity(settings: Settings, role: Role, cite: (key: Key) =
   };
   if (settings['tls.cert.file']) need('tls.cert.file', 'tls.key.file');
   if (settings['tls.key.file']) need('tls.key.file', 'tls.cert.file');
+  const isDaemon = role === 'master' || role === 'worker';
+  // A client may turn off the TLS of a file that it shares with daemons, as for a local cluster.
+  const needsTls =
+    !settings['tls.enabled'] && (isDaemon || !(settings['tls.cert.file'] ?? settings['tls.ca.file']));
   for (const key of ['tls.mutual', 'tls.serverName'] as const)
-    if (settings[key] && !settings['tls.enabled']) refuse(`${cite(key)} needs rss.tls.enabled true`);
+    if (settings[key] && needsTls) refuse(`${cite(key)} needs rss.tls.enabled true`);
   if (settings['auth.enabled'] === false && settings['auth.secret.file'])
     refuse(`${cite('auth.enabled')} contradicts ${cite('auth.secret.file')}: remove one`);
-  if (role !== 'master' && role !== 'worker') return;
+  if (!isDaemon) return;
 
   if (settings['auth.enabled']) need('auth.enabled', 'auth.secret.file');
   for (const key of ['http.health.open', 'http.metrics.open'] as const)

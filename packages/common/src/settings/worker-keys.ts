@@ -1,5 +1,5 @@
 import { derived, setting } from './declaration.ts';
-import { duration, flag, integer, listOf, path, port, size, slotCount } from './value-types.ts';
+import { duration, flag, integer, listOf, name, path, port, size, slotCount } from './value-types.ts';
 
 const age = duration({ min: 0, max: Number.MAX_SAFE_INTEGER });
 
@@ -39,6 +39,11 @@ export const WORKER_KEYS = {
     slotCount,
     '-1',
     'A slot is one copy of one partition still being written. -1 gives healthy directories × queue capacity, as a placement weight that may be exceeded. A positive number is a hard cap.',
+  ),
+  'worker.tags': derived(
+    listOf(name, 'tags, with commas between them', 'ssd,team-a'),
+    'none',
+    'A shuffle with `tags` uses only workers that have all of them. Other shuffles use any worker.',
   ),
   'worker.location.maxSize': setting(
     size({ min: 1 }),

@@ -189,7 +189,6 @@ describe('keys that set nothing', () => {
       /unknown setting rss\.worker\.timout; the nearest is rss\.worker\.timeout/,
     ],
     ['rss.rpc.io.mode', 'worker', /no effect: it tunes Netty/],
-    ['rss.worker.rack', 'worker', /no effect: it is not supported by this release/],
     ['rss.data.io.threads', 'client', /no effect in the SDK/],
     ['celeborn.worker.timeout', 'client', /Celeborn.*the nearest is rss\.worker\.timeout/],
   ])('%s gets one warning', (key, role, warning) => {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import * as grpc from '@grpc/grpc-js';
 import { fromJSON, type ServiceDefinition } from '@grpc/proto-loader';
 import { ReflectionService } from '@grpc/reflection';
@@ -20,6 +21,8 @@ import { openPort, type PortOptions } from './port.ts';
 import { credentialIn, screenCalls } from './screen.ts';
 
 const MAX_CALLS_PER_CONNECTION = 4096;
+const NEVER = new AbortController().signal;
+setMaxListeners(0, NEVER);
 
 export interface GrpcOptions extends PortOptions {
   readonly keyring: Keyring | undefined;
@@ -78,13 +81,14 @@ export async function serveGrpc(service: ControlService, options: GrpcOptions): 
 function answer(service: ControlService, method: Method): grpc.handleUnaryCall<Buffer, Uint8Array> {
   const gone = new ShoalError('ABORTED', 'the caller has gone');
   return (call, respond) => {
-    const caller = new AbortController();
+    // A commit waits only for the store, and a signal of its own would be a large part of its cost.
+    const caller = method === 'Commit' ? undefined : new AbortController();
     const cancel = (): void => {
-      caller.abort(gone);
+      caller?.abort(gone);
     };
     call.on('cancelled', cancel);
     service
-      .handle(method, call.request, caller.signal, credentialIn(call.metadata))
+      .handle(method, call.request, caller?.signal ?? NEVER, credentialIn(call.metadata))
       .finally(() => call.off('cancelled', cancel))
       .then(
         (reply) => {

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { messageOf } from '#common/errors';
 import type { MasterMetrics } from '../metrics.ts';
+import { hasTags } from '../placement/affinity.ts';
 import type { Placement } from '../placement/placement.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { LocationState } from '../state/entities.ts';
@@ -149,8 +150,12 @@ export class Repairer {
           .choose({
             copies: count,
             slots: 0,
-            excludes: ({ store, worker }) =>
-              stores.includes(store) || workers.includes(worker) || !allows(store),
+            beside: keeping.flatMap((store) => registry.ownerOf(store)?.registration ?? []),
+            excludes: (candidate) =>
+              stores.includes(candidate.store) ||
+              workers.includes(candidate.worker) ||
+              !allows(candidate.store) ||
+              !hasTags(candidate, shuffle.shape.affinity),
           })
           .map(({ store }) => store);
       const preferred = choose((store) => halfFilled.includes(store) === resume);

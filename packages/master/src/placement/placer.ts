@@ -1,10 +1,11 @@
 import { ShoalError } from '#common/errors';
 import { partitionsOf } from '#common/protocol/ids';
-import type { ShuffleShape } from '#common/protocol/messages';
+import type { Affinity, ShuffleShape } from '#common/protocol/messages';
 import type { Random } from '#common/runtime/random';
 import type { Catalog } from '../state/catalog.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import { farnessFrom, hasTags } from './affinity.ts';
 import { type Candidate, Placement } from './placement.ts';
 
 /** Applies placement to the cluster as it is now, and says why when there is no place. */
@@ -19,18 +20,31 @@ export class Placer {
     this.#random = random;
   }
 
-  begin(): Placement {
-    const usable = this.#registry
+  /** Those that take new data, of a shuffle with this affinity. */
+  usable(affinity: Affinity | null = null): KnownWorker[] {
+    return this.#registry
       .all()
-      .filter((worker) => worker.session && !this.#registry.isLeaving(worker));
+      .filter(
+        (worker) =>
+          worker.session && !this.#registry.isLeaving(worker) && hasTags(worker.registration, affinity),
+      );
+  }
+
+  begin(affinity: Affinity | null = null): Placement {
+    const usable = this.usable(affinity);
     return new Placement(usable.flatMap(this.#candidatesOn.bind(this)), () => this.#random.fraction());
   }
 
   /** The stores for a new location of one range. */
   place(placement: Placement, shape: Omit<ShuffleShape, 'id'>, range: number, avoid?: Set<string>): string[] {
-    if (placement.workers < shape.minCopies) throw this.#noWorkers(placement.workers, shape.minCopies);
+    if (placement.workers < shape.minCopies) throw this.#noWorkers(placement.workers, shape);
     const { from, to } = partitionsOf(shape, range);
-    const chosen = placement.choose({ copies: shape.copies, slots: to - from, avoid });
+    const chosen = placement.choose({
+      copies: shape.copies,
+      slots: to - from,
+      avoid,
+      farness: farnessFrom(shape.affinity),
+    });
     // Too few workers lowers the number of copies. Too few slots does not.
     if (chosen.length < Math.min(shape.copies, placement.workers)) {
       const need = `${shape.partitions} partitions in ${shape.copies === 1 ? 'one copy' : 'two copies'}`;
@@ -40,12 +54,12 @@ export class Placer {
   }
 
   #candidatesOn(worker: KnownWorker): Candidate[] {
-    const { slotsPerStore, maxSlots } = worker.registration;
+    const { slotsPerStore, maxSlots, host, hostId, rack, tags } = worker.registration;
     const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#registry.slotsUsedOn(worker) : Infinity;
     return worker.stores
       .filter(({ health }) => health === 'healthy')
       .map(({ id, freeBytes, poolUsedBytes, poolBytes }) => ({
-        ...{ store: id, worker: worker.id, workerSlotsLeft, freeBytes },
+        ...{ store: id, worker: worker.id, workerSlotsLeft, freeBytes, host, hostId, rack, tags },
         slots: slotsPerStore,
         slotsUsed: this.#catalog.copies.slotsUsed(id),
         load: Math.min(poolUsedBytes / Math.max(poolBytes, 1), 1),
@@ -53,8 +67,15 @@ export class Placer {
   }
 
   /** UNAVAILABLE while a worker may still come back or recover, which callers wait longer for. */
-  #noWorkers(usable: number, minCopies: number): ShoalError {
-    const workers = this.#registry.all().filter(({ lost }) => !lost);
+  #noWorkers(usable: number, { minCopies, affinity }: Omit<ShuffleShape, 'id'>): ShoalError {
+    const workers = this.#registry
+      .all()
+      .filter(({ lost, registration }) => !lost && hasTags(registration, affinity));
+    if (workers.length === 0 && affinity?.tags.length)
+      return new ShoalError(
+        'NO_CAPACITY',
+        `no worker has the tags ${JSON.stringify(affinity.tags)} (rss.worker.tags)`,
+      );
     const stores = workers.filter(({ session }) => session).flatMap(({ stores }) => stores);
     const reasons = workers.flatMap((worker) => {
       if (!worker.session) return [`${worker.name} is unreachable`];

@@ -86,7 +86,7 @@ export class Locations {
           throw new ShoalError('LIMIT_EXCEEDED', `a shuffle may have ${MAX_LOCATIONS} locations: ${advice}`);
         }
         this.seal(stale);
-        const placement = placer.begin();
+        const placement = placer.begin(shuffle.shape.affinity);
         const places = stale.map(({ range }) =>
           placer.place(placement, shuffle.shape, range, new Set(avoid)),
         );

@@ -14,6 +14,7 @@ import type { WatchShuffleReplyInit, WatchShuffleRequest } from '#common/protoco
 import type { Clock } from '#common/runtime/clock';
 import { Wakeup } from '#common/runtime/waiting';
 import type { MasterMetrics } from '../metrics.ts';
+import { settleAffinity } from '../placement/affinity.ts';
 import { rangeSizeFor } from '../placement/placement.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
@@ -49,17 +50,21 @@ export class Shuffles {
     const { catalog, placer, locations, log } = this.#parts;
     checkCreation(request);
     const { application, token, name, partitions, maps, copies, minCopies, codec } = request;
+    const affinity = settleAffinity(
+      request.affinity,
+      placer.usable().map(({ registration }) => registration),
+    );
     const owner = catalog.application(application);
     const existing = name === undefined ? owner.tokens.get(token) : owner.named.get(name);
     if (existing) {
-      checkSameShape(existing, request);
+      checkSameShape(existing, { ...request, affinity });
       return locations.inTurn(existing, () => catalog.shuffle(existing.shape.id));
     }
 
     this.#parts.quotas.checkNewShuffle(owner, request);
-    const placement = placer.begin();
+    const placement = placer.begin(affinity);
     const rangeSize = rangeSizeFor(partitions, placement.stores);
-    const shape = { application, name, partitions, rangeSize, copies, minCopies, codec };
+    const shape = { application, name, partitions, rangeSize, copies, minCopies, codec, affinity };
     const places = Array.from({ length: rangeCount(shape) }, (_, range) =>
       placer.place(placement, shape, range),
     );
@@ -156,6 +161,13 @@ function checkCreation({
 
 /** A request that leaves out the maps matches a shuffle that has been sealed since. */
 function checkSameShape({ shape, maps }: ShuffleState, request: CreateShuffleRequest): void {
+  const [tags, wanted] = [shape, request].map(({ affinity }) => JSON.stringify(affinity?.tags ?? []));
+  // A caller that names none only wants to find it.
+  if (wanted !== '[]' && wanted !== tags)
+    throw new ShoalError(
+      'CONFLICT',
+      `shuffle ${JSON.stringify(shape.name)} exists with the tags ${tags}, not ${wanted}`,
+    );
   if (shape.partitions === request.partitions && (request.maps === undefined || request.maps === maps))
     return;
   const describe = (partitions: number, count?: number): string =>

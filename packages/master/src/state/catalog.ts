@@ -248,6 +248,7 @@ export class Catalog {
       winners: new WinnerLog(),
       locations: Array.from({ length: rangeCount(shape) }, () => []),
       changedAt: this.stamp(),
+      spreadAt: this.stamp(),
       deleted: false,
       storedBytes: new Map(),
     };

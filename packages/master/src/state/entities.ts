@@ -34,6 +34,8 @@ export interface ShuffleState {
   readonly locations: LocationState[][];
   /** A stamp of the last change to its locations. */
   changedAt: number;
+  /** A stamp of when its locations were last spread over the workers. */
+  spreadAt: number;
   deleted: boolean;
   /** By store, as workers last reported. It is not stored. */
   readonly storedBytes: Map<string, number>;

@@ -8,6 +8,8 @@ export class KnownWorker {
   /** In the master's uptime. */
   heardAt: number;
   lost = false;
+  /** The catalog's stamp when it registered. */
+  admittedAt = 0;
   #session: WorkerSession | undefined;
   readonly #reports = new Map<string, StoreReport>();
   readonly #failedAt = new Map<string, number>();
@@ -56,9 +58,9 @@ export class KnownWorker {
   }
 
   endpoint(store: string): Endpoint {
-    const { worker, incarnation, host, pushPort, fetchPort } = this.registration;
+    const { worker, incarnation, host, pushPort, fetchPort, hostId, rack } = this.registration;
     const { maxSectionBytes } = this.report(store);
-    return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes };
+    return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes, hostId, rack };
   }
 
   heartbeat({ stores, stranded }: Heartbeat, now: number): void {

@@ -4,6 +4,7 @@ import { messageOf, ShoalError, toShoalError } from '#common/errors';
 import { checkInteger, checkName } from '#common/protocol/limits';
 import { type CopyKey, decode, type Registration, type WorkerMessage } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
+import type { Balancer } from '../placement/balancer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { Journal } from '../store/journal.ts';
@@ -20,6 +21,7 @@ interface GateParts {
   readonly catalog: Catalog;
   readonly registry: WorkerRegistry;
   readonly allowances: Allowances;
+  readonly balancer: Balancer;
   readonly journal: Journal;
   readonly clock: Clock;
   readonly uptime: Uptime;
@@ -58,6 +60,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
     worker.heardAt = uptime.now();
     if (reply) session.replied(reply);
     if (usage) parts.allowances.reported(worker, usage);
+    if (usage) parts.balancer.reported(usage);
     if (heartbeat) worker.heartbeat(heartbeat, uptime.now());
     for (const key of heartbeat?.damaged ?? []) markUneven(catalog, key);
   };

@@ -124,7 +124,7 @@ export class WorkerRegistry {
     this.#insert(worker);
     this.#catalog.putWorker({ registration, leaving });
     this.firstAdmittedAt = Math.min(this.firstAdmittedAt, worker.heardAt);
-    this.changedAt = this.#catalog.stamp();
+    worker.admittedAt = this.changedAt = this.#catalog.stamp();
     this.#log.info({ worker: worker.id, address: worker.name }, 'worker registered');
     return worker;
   }

@@ -6,7 +6,17 @@ import { type Candidate, Placement, rangeSizeFor, type Wish } from '../../src/pl
 
 /** Each store has a worker of its own, unless it names one. */
 function placementOf(stores: Partial<Candidate>[]): Placement {
-  const idle = { slots: 512, slotsUsed: 0, workerSlotsLeft: Infinity, freeBytes: 1e12, load: 0 };
+  const idle = {
+    slots: 512,
+    slotsUsed: 0,
+    workerSlotsLeft: Infinity,
+    freeBytes: 1e12,
+    load: 0,
+    host: '',
+    hostId: '',
+    rack: '',
+    tags: [],
+  };
   const candidates = stores.map((store, at) => ({ store: `s${at}`, worker: `w${at}`, ...idle, ...store }));
   return new Placement(candidates, () => 0);
 }
@@ -71,4 +81,22 @@ it('cuts any shuffle into ranges within the limits', () => {
     },
   );
   fc.assert(property, { ...SEEDED, examples: [[MAX_PARTITIONS, 0]] });
+});
+
+it('puts a second copy as far from the first as it can, and the first where it is wished', () => {
+  const sites = ['a1 a', 'a1 a', 'a2 a', 'b1 b']
+    .map((site) => site.split(' '))
+    .map(([hostId, rack]) => ({ hostId, host: hostId, rack }));
+  const wish = { copies: 2, farness: ({ hostId }: { hostId: string }) => Number(hostId !== 'a1') };
+  const pairs = (count: number): Set<string> =>
+    new Set(
+      deal(placementOf(sites.slice(0, count)), 8, wish).map((chosen) =>
+        chosen.map(({ hostId }) => hostId).join(),
+      ),
+    );
+  expect([pairs(4), pairs(3), pairs(2)]).toEqual([
+    new Set(['a1,b1']),
+    new Set(['a1,a2']),
+    new Set(['a1,a1']),
+  ]);
 });

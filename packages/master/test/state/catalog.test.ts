@@ -33,7 +33,16 @@ function createShuffle(catalog: Catalog, pick: number): ShuffleState {
   ).record.key;
   const token = `token ${catalog.state.issued}`;
   const name = pick % 2 ? token : undefined;
-  const shape = { application, name, partitions: 5, rangeSize: 3, copies: 2, minCopies: 1, codec: 1 };
+  const shape = {
+    application,
+    name,
+    partitions: 5,
+    rangeSize: 3,
+    copies: 2,
+    minCopies: 1,
+    codec: 1,
+    affinity: null,
+  };
   return catalog.createShuffle(shape, token, pick % 3 ? 2 : undefined);
 }
 

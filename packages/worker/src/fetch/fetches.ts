@@ -9,7 +9,7 @@ import { scrubSoon } from '../storage/scrub.ts';
 import type { Storage } from '../storage/storage.ts';
 import { AttemptSets } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
-import { countBatches, sumSizes } from './manifest-answers.ts';
+import { countBatches, sizesByAttempt, sumSizes } from './manifest-answers.ts';
 
 const MAX_EXPORT_BATCHES = 65_536;
 
@@ -50,9 +50,10 @@ export class Fetches {
       const stream = copy.streams.get(attempt);
       if (stream && !skip.has(index)) asked.set(stream, index);
     }
-    return this.#reading(copy, () =>
-      query.sizes ? sumSizes(copy, asked, span) : countBatches(copy, asked, span, attempts.size),
-    );
+    return this.#reading(copy, () => {
+      if (!query.sizes) return countBatches(copy, asked, span, attempts.size);
+      return query.byAttempt ? sizesByAttempt(copy, asked, span.from) : sumSizes(copy, asked, span);
+    });
   }
 
   async fetch(request: Fetch): Promise<Plan> {

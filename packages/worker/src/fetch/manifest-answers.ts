@@ -57,3 +57,21 @@ export async function sumSizes(copy: Copy, asked: Asked, { from, to }: Interval)
   });
   return { covered: [...covered.intervals], to, sizes };
 }
+
+/** The record bytes of each attempt that wrote to one partition. */
+export async function sizesByAttempt(
+  copy: Copy,
+  asked: Asked,
+  partition: number,
+): Promise<ManifestReplyInit> {
+  const covered = new IntervalSet();
+  const [attempts, sizes]: [number[], number[]] = [[], []];
+  await visitManifests(copy, asked.keys(), (stream, { partitions, bytes }) => {
+    covered.add(asked.get(stream)!);
+    const at = partitions.indexOf(partition);
+    if (at < 0) return;
+    attempts.push(asked.get(stream)!);
+    sizes.push(bytes[at]!);
+  });
+  return { covered: [...covered.intervals], to: partition + 1, attempts, sizes };
+}

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
-import { type Address, formatAddress } from '#common/address';
+import { formatAddress } from '#common/address';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
 import { type Clock, every, type Timer } from '#common/runtime/clock';
-import type { Listener, Network, Receiver, Socket } from '#common/runtime/network';
+import type { Listener, Network, Receiver, Route, Socket } from '#common/runtime/network';
 import type { Random } from '#common/runtime/random';
 import type { Cursors } from '../fetch/cursors.ts';
 import { Budget } from '../tenants/budget.ts';
@@ -48,7 +48,7 @@ export class DataServer {
   }
 
   /** Gives the port. `key` names its setting in an error. */
-  async listen(address: Address, key: string): Promise<number> {
+  async listen(address: Route, key: string): Promise<number> {
     const { network, maxConnections } = this.#parts;
     try {
       const listener = await network.listen(address, this.#accept.bind(this), maxConnections + REFUSALS);

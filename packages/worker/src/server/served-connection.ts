@@ -26,6 +26,8 @@ const WHOLE_FRAME_TICKS = 60;
 /** For a peer to say who it is, or to hear why it is refused. */
 const STRANGER_TICKS = 10;
 const STALLED_REPLY_TICKS = 30;
+/** Closing with bytes unread resets the connection, and a peer that is writing would see only that. */
+const LINGER_MS = 100;
 const IDLE_TICKS = 240;
 
 /** One request. It must be answered in exactly one of these ways. */
@@ -112,7 +114,9 @@ export class ServedConnection {
     this.#refused = true;
     this.#reader.stop();
     this.#parts.log.warn(`closing a data connection: ${error.message}`);
-    void this.#send(FrameType.failure, 0, encode('Failure', toFailure(error))).then(this.close.bind(this));
+    void this.#send(FrameType.failure, 0, encode('Failure', toFailure(error))).then(() =>
+      this.#parts.clock.after(LINGER_MS, this.close.bind(this), { background: true }),
+    );
   }
 
   close(): void {

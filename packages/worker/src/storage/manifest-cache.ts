@@ -40,15 +40,13 @@ export async function visitManifests(
  */
 export class ManifestCache {
   /** By copy and window, and then by stream. */
-  readonly #windows: LRUCache<string, ReadonlyMap<number, Excerpt>>;
+  readonly #windows: LRUCache<
+    string,
+    { readonly excerpts: Map<number, Excerpt>; readonly sizeBytes: number }
+  >;
 
   constructor(budgetBytes: number) {
-    const sizeOf = ({ partitions }: Excerpt): number =>
-      OVERHEAD_BYTES + partitions.length * BYTES_PER_PARTITION;
-    this.#windows = new LRUCache({
-      maxSize: budgetBytes,
-      sizeCalculation: (excerpts) => sum(excerpts.values(), sizeOf),
-    });
+    this.#windows = new LRUCache({ maxSize: budgetBytes, sizeCalculation: ({ sizeBytes }) => sizeBytes });
   }
 
   async visit(
@@ -58,7 +56,7 @@ export class ManifestCache {
     use: (stream: Stream, excerpt: Excerpt) => void,
   ): Promise<void> {
     const key = `${copy.cacheKey}/${window.from}/${window.to}`;
-    const known = this.#windows.get(key);
+    const known = this.#windows.get(key)?.excerpts;
     const missing: Stream[] = [];
     for (const stream of streams) {
       const excerpt = known?.get(stream.cacheKey);
@@ -74,6 +72,15 @@ export class ManifestCache {
       added.set(stream.cacheKey, excerpt);
       use(stream, excerpt);
     });
-    if (added.size > 0) this.#windows.set(key, new Map([...(this.#windows.get(key) ?? []), ...added]));
+    if (added.size === 0) return;
+    // In place, since a reader that follows a shuffle adds one at a time.
+    const { excerpts = new Map<number, Excerpt>(), sizeBytes = 0 } = this.#windows.get(key) ?? {};
+    const fresh = [...added].filter(([stream]) => !excerpts.has(stream));
+    for (const [stream, excerpt] of fresh) excerpts.set(stream, excerpt);
+    const moreBytes = sum(
+      fresh,
+      ([, { partitions }]) => OVERHEAD_BYTES + partitions.length * BYTES_PER_PARTITION,
+    );
+    this.#windows.set(key, { excerpts, sizeBytes: sizeBytes + moreBytes });
   }
 }

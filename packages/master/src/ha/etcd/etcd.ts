@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { rootCertificates } from 'node:tls';
 import { Etcd3, type IOptions } from 'etcd3';
 import { messageOf, ShoalError } from '#common/errors';
 import { MAX_MESSAGE_BYTES } from '#common/protocol/limits';
@@ -32,7 +33,7 @@ export class Etcd {
       (hosts) =>
         new Etcd3({
           hosts,
-          credentials: hosts.startsWith('https:') && pems?.ca ? credentialsFrom(pems.ca, pems) : undefined,
+          credentials: hosts.startsWith('https:') && pems ? credentialsFrom(pems) : undefined,
           faultHandling: { global: NO_POLICY, host: () => NO_POLICY },
           grpcOptions: {
             'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
@@ -89,7 +90,7 @@ export class Etcd {
   }
 }
 
-function credentialsFrom(ca: string, { cert, key }: Pems): IOptions['credentials'] {
+function credentialsFrom({ cert, key, ca = rootCertificates.join('\n') }: Pems): IOptions['credentials'] {
   const own = cert && key ? { certChain: Buffer.from(cert), privateKey: Buffer.from(key) } : {};
   return { rootCertificate: Buffer.from(ca), ...own };
 }

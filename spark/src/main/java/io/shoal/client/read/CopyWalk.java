@@ -126,7 +126,8 @@ final class CopyWalk {
         pass = next;
         passAdded = false;
         for (Location location : view.locationsOf(range)) {
-            for (Endpoint copy : location.getCopiesList()) {
+            for (Endpoint copy : Nearness.nearestFirst(
+                    location.getCopiesList(), view.session().settings())) {
                 candidates.add(new Candidate(location.getEpoch(), copy, avoided.since(copy)));
             }
         }

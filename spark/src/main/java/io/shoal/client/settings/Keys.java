@@ -64,6 +64,9 @@ public final class Keys {
     public static final Key<String> TLS_CA = key("tls.ca.file", ValueType.TEXT, "");
     public static final Key<String> TLS_SERVER_NAME = key("tls.serverName", AddressTypes.HOST, "localhost");
 
+    public static final Key<String> HOST_ID = key("host.id", ValueType.TEXT, "");
+    public static final Key<String> RACK = key("worker.rack", ValueType.TEXT, "");
+
     private Keys() {}
 
     static List<Key<?>> all() {

@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Test;
 class SettingsTest {
     private static Map<String, String> values(Settings settings) {
         return Keys.all().stream()
-                .filter(key -> !key.name().matches(".*(master|auth|tls)\\..*"))
+                .filter(key -> !key.name().matches(".*(master|auth|tls|host|worker)\\..*"))
                 .collect(Collectors.toMap(
                         Key::name,
                         key -> settings.get(key) instanceof Duration time

@@ -1,0 +1,1 @@
+export function eventsOf(source: number, window: number): Iterable<string>;

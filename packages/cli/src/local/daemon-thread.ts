@@ -1,0 +1,45 @@
+// One daemon of a local cluster, as a thread. It has no HTTP port and no log.
+import { once } from 'node:events';
+import { parentPort, workerData } from 'node:worker_threads';
+import { pino } from 'pino';
+import { Registry } from 'prom-client';
+import type { Daemon } from '#common/daemon';
+import { ShoalError, toFailure } from '#common/errors';
+import { Keyring } from '#common/security/keyring';
+import { Tls } from '#common/security/tls';
+import type { Settings } from '#common/settings/index';
+
+export interface DaemonThreadData {
+  readonly role: 'master' | 'worker';
+  readonly settings: Settings;
+}
+
+export type DaemonThreadReport =
+  { readonly address: string } | { readonly code: string; readonly message: string };
+
+const { role, settings } = workerData as DaemonThreadData;
+const report = (news: DaemonThreadReport): void => parentPort!.postMessage(news);
+const stopping = new AbortController();
+const told = once(parentPort!, 'message').then(() =>
+  stopping.abort(new ShoalError('CLOSED', 'the cluster is stopping')),
+);
+let daemon: Daemon | undefined;
+try {
+  const start =
+    role === 'master'
+      ? (await import('#master/index')).startMaster
+      : (await import('#worker/index')).startWorker;
+  const log = pino({ level: 'silent' }, { write: () => undefined });
+  const security = { keyring: Keyring.of(settings), tls: Tls.of(settings) };
+  daemon = await start(settings, { log, registry: new Registry(), signal: stopping.signal, ...security });
+  const over = Promise.race([told, daemon.ended]);
+  await Promise.race([daemon.started, over]);
+  report({ address: daemon.address });
+  await over;
+} catch (error) {
+  report(toFailure(error));
+} finally {
+  await Promise.allSettled([daemon?.stop()]);
+  // In a thread, this ends only the thread.
+  process.exit();
+}

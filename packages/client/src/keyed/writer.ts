@@ -1,0 +1,94 @@
+import { ShoalError } from '#common/errors';
+import { checkInteger, KIB, MIB } from '#common/protocol/limits';
+import type { Abortable, Shuffle, Writer } from '../api.ts';
+import { hashPartition } from '../partitioning/hash.ts';
+import type { KeyValueWriter, KeyValueWriterOptions } from './api.ts';
+import { Combiner } from './combiner.ts';
+import type { PairCodec } from './pair-codec.ts';
+
+const DEFAULT_BYTES = 16 * MIB;
+
+export class PairWriter<K, V> implements KeyValueWriter<K, V> {
+  readonly #writer: Writer;
+  readonly #codec: PairCodec<K, V>;
+  readonly #partitions: number;
+  readonly #partitionOf: ((key: K) => number) | undefined;
+  readonly #memoryBytes: number;
+  /** Gone once a commit has pushed all of it, or the attempt is aborted. */
+  #combiner: Combiner<K, V> | undefined;
+  #committing = false;
+  /** Set from passing the budget until the combiner is empty. */
+  #spilling = false;
+
+  constructor(shuffle: Shuffle, map: number, codec: PairCodec<K, V>, options: KeyValueWriterOptions<K, V>) {
+    const { partition, combine, memoryBytes = DEFAULT_BYTES } = options;
+    checkInteger('memoryBytes', memoryBytes, KIB, Number.MAX_SAFE_INTEGER);
+    if (!combine && options.memoryBytes !== undefined)
+      throw new ShoalError(
+        'INVALID_ARGUMENT',
+        "memoryBytes is the combiner's, and there is none: see rss.push.memory",
+      );
+    this.#codec = codec;
+    this.#partitions = shuffle.partitions;
+    this.#partitionOf = partition;
+    this.#memoryBytes = memoryBytes;
+    this.#combiner = combine && new Combiner(codec, combine);
+    this.#writer = shuffle.writer(map);
+  }
+
+  write(key: K, value: V): boolean {
+    const chosen = this.#partitionOf?.(key);
+    const keyBytes = this.#codec.key.encode(key);
+    const partition = this.#partitionOf ? chosen! : hashPartition(keyBytes, this.#partitions);
+    const combiner = this.#combiner;
+    if (this.#committing)
+      throw new ShoalError('CLOSED', 'this attempt has been committed, and takes no more records');
+    if (!combiner) return this.#writer.write(partition, this.#codec.encode(keyBytes, value));
+    checkInteger('partition', partition, 0, this.#partitions - 1);
+    if (this.#spilling && combiner.heldBytes > 2 * this.#memoryBytes)
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        'the combiner has used up its memoryBytes: await drain() after false',
+      );
+    combiner.add(partition, keyBytes, value);
+    this.#spilling ||= combiner.heldBytes > this.#memoryBytes;
+    return !this.#spilling;
+  }
+
+  async drain(options?: Abortable): Promise<void> {
+    await this.#writer.drain(options);
+    if (this.#spilling) await this.#spill(options);
+  }
+
+  async commit(options?: { allowChange?: boolean } & Abortable): Promise<{ won: boolean }> {
+    this.#committing = true;
+    if (this.#combiner) await this.#spill(options);
+    this.#combiner = undefined;
+    return this.#writer.commit(options);
+  }
+
+  abort(): Promise<void> {
+    this.#combiner = undefined;
+    return this.#writer.abort();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.abort();
+  }
+
+  async #spill(options: Abortable | undefined): Promise<void> {
+    // An earlier spill may have been aborted while the writer was full.
+    await this.#writer.drain(options);
+    for (const [partition, record] of this.#combiner?.drain() ?? []) {
+      try {
+        if (this.#writer.write(partition, record)) continue;
+      } catch (error) {
+        // The record has left the combiner, so the attempt must not commit without it.
+        await this.abort();
+        throw error;
+      }
+      await this.#writer.drain(options);
+    }
+    this.#spilling = false;
+  }
+}
