@@ -43,12 +43,16 @@ export class Load {
 }
 
 /** Runs a step for each number below `count`, many at once, and gives the steps per second. */
-export async function inBulk(count: number, step: (index: number) => Promise<unknown>): Promise<number> {
+export async function inBulk(
+  count: number,
+  step: (index: number) => Promise<unknown>,
+  atOnce = CALLS_AT_ONCE,
+): Promise<number> {
   const startedAt = performance.now();
   let next = 0;
   const lane = async (): Promise<void> => {
     while (next < count) await step(next++);
   };
-  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, lane));
+  await Promise.all(Array.from({ length: atOnce }, lane));
   return count / ((performance.now() - startedAt) / 1000);
 }

@@ -1,11 +1,11 @@
-import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MIB } from '#common/protocol/limits';
 import { formatTable } from '../../packages/cli/src/admin/table.ts';
 import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
 import { healed } from '../../test/support/cluster-state.ts';
 import type { GroupCluster } from '../../test/support/group-cluster.ts';
+import { mebibytesIn } from '../measures.ts';
+import { BareCommitter } from './bare-committer.ts';
 import { inBulk, Load } from './load.ts';
 
 const LIVE_SHUFFLES = 10_000;
@@ -65,7 +65,8 @@ const commits: Measure = async (group, rounds) => {
     for (let round = -1; round < rounds; round++) {
       for (const [index, load] of loads.entries()) {
         const shuffle = await load.create(COMMITS);
-        const rate = await inBulk(COMMITS, (map) => load.commit(shuffle, map));
+        using committer = new BareCommitter(index === 0 ? single.address : (await group.leader()).address);
+        const rate = await inBulk(COMMITS, (map) => committer.commit(shuffle, map));
         if (round >= 0) rates[index]!.push(rate);
         await load.delete(shuffle);
       }
@@ -84,13 +85,6 @@ const commits: Measure = async (group, rounds) => {
     await single.stop();
   }
 };
-
-function mebibytesIn(folder: string): string {
-  const sizes = readdirSync(folder).map(
-    (name) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0,
-  );
-  return (sizes.reduce((sum, size) => sum + size, 0) / MIB).toFixed(1);
-}
 
 const store: Measure = async (group) => {
   const load = await Load.connect(group.address);

@@ -11,6 +11,7 @@ import {
 } from '../../packages/cli/src/bench/workload.ts';
 import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
 import { Authority, Secret } from '../../test/support/credentials.ts';
+import { median } from '../measures.ts';
 
 const ONE_PLAIN_COPY = { 'rss.push.data.replicate': false, 'rss.compression.codec': 'none' };
 const SMALL_JOB: Workload = { maps: 4, partitions: 16, recordsPerMap: 2048 };
@@ -18,11 +19,6 @@ const LARGE_JOB: Workload = { maps: 1, partitions: 200, recordsPerMap: 2 ** 18 }
 const JOBS_PER_ROUND = 10;
 /** For a flood to fill the pool, and for the disk to finish with one that has ended. */
 const SETTLE_MS = 3000;
-
-function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
-}
 
 /** Gives the seconds of each phase. */
 async function runJob(app: Application, workload: Workload): Promise<{ push: number; fetch: number }> {

@@ -1,4 +1,5 @@
 import { formatTable } from '../../packages/cli/src/admin/table.ts';
+import { median as middle } from '../measures.ts';
 import type { Sample, Variant } from './contender.ts';
 
 /** Medians over the rounds. Ratios are to built-in shuffle, and absent if that did not run. */
@@ -12,8 +13,7 @@ export interface Row extends Sample {
 }
 
 function median(samples: readonly Sample[], figure: (sample: Sample) => number): number {
-  const sorted = samples.map(figure).sort((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
+  return middle(samples.map(figure));
 }
 
 const wall = ({ wallSeconds }: Sample): number => wallSeconds;
