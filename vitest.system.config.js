@@ -8,7 +8,8 @@ export default defineConfig({
     ...base.test,
     include: ['test/{system,ha,spark}/**/*.test.ts'],
     exclude: [],
-    maxWorkers: 1,
+    // Many of them mostly wait, for timeouts to pass.
+    maxWorkers: 2,
     testTimeout: 600_000,
     hookTimeout: 600_000,
   },
