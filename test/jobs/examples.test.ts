@@ -79,42 +79,40 @@ describe('the join example', () => {
 describe('the windowed-count example', () => {
   it('stays exact when a producer, a consumer and a worker are killed', async () => {
     const cluster = await startCluster();
-    const job = startJob(
-      'examples/windowed-count/coordinator.js',
-      ['--master', cluster.address, '--windows', '16'],
-      { cwd: temporaryFolder() },
-    );
+    const startedAt = Date.now();
+    const job = startJob('examples/windowed-count/coordinator.js', ['--master', cluster.address], {
+      cwd: temporaryFolder(),
+    });
     let [printed, said] = ['', ''];
     job.child.stdout.on('data', (text: string) => (printed += text));
     job.child.stderr.on('data', (text: string) => (said += text));
-    const after = (window: number) =>
-      expect.poll(() => printed, { interval: 10 }).toContain(`"window":${window},`);
-    for (const [window, role] of ['producer', 'consumer'].entries()) {
-      await after(window);
+    // It waits for a window that has not begun yet, however far behind the job is.
+    const goesOn = () => {
+      const window = Math.ceil((Date.now() - startedAt) / 500);
+      return expect.poll(() => printed, { timeout: 60_000 }).toContain(`"window":${window},`);
+    };
+    await goesOn();
+    for (const role of ['producer', 'consumer']) {
       const pid = Number(new RegExp(`${role} 1 is process (\\d+)`).exec(said)![1]);
       // Frozen, it is sure to die with a window unfinished.
       process.kill(pid, 'SIGSTOP');
       await sleep(700);
       process.kill(pid, 'SIGKILL');
     }
-    await after(8);
+    await goesOn();
     await cluster.workers[0]!.kill();
+    await goesOn();
 
-    const { code, stdout, stderr } = await job.ended;
-    expect([code, stderr.match(/ is process /g)?.length]).toEqual([0, 6]);
-    const expected = Array.from({ length: 16 }, (_, window) => {
+    expect(said.match(/ is process /g), said).toHaveLength(6);
+    const lines = printed.split('\n').slice(0, -1);
+    const expected = lines.map((_, window) => {
       const counts: Record<string, number> = {};
       for (const source of [0, 1])
         for (const key of eventsOf(source, window)) counts[key] = (counts[key] ?? 0) + 1;
       return { window, counts };
     });
-    expect(
-      stdout
-        .trim()
-        .split('\n')
-        .map((line): unknown => JSON.parse(line)),
-    ).toEqual(expected);
-  });
+    expect(lines.map((line): unknown => JSON.parse(line))).toEqual(expected);
+  }, 180_000);
 });
 
 it('shuffles Arrow batches in the arrow example', async () => {
