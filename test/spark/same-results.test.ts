@@ -4,7 +4,7 @@ import { RDDS } from './comparisons/rdds.ts';
 import { SQL } from './comparisons/sql.ts';
 import { TPCDS, TPCH } from './comparisons/tpc-queries.ts';
 import { sharedRig } from './support/fixture.ts';
-import { FULL, OLDEST, VERSIONS } from './support/matrix.ts';
+import { FULL, OLDEST, SMOKE, VERSIONS } from './support/matrix.ts';
 import { localCluster, onShoal } from './support/spark-driver.ts';
 import { observe, throughShoal } from './support/traffic.ts';
 
@@ -59,6 +59,7 @@ if (FULL) {
   for (const version of VERSIONS) compare(version, ['smoke', 'ci', 'full'], { executors: 2, cores: 1 });
 } else {
   // Each executor compiles every query anew, so CI has only one.
-  for (const version of VERSIONS) compare(version, ['smoke', 'ci'], { executors: 1, cores: 2 });
+  const tiers: Tier[] = SMOKE ? ['smoke'] : ['smoke', 'ci'];
+  for (const version of VERSIONS) compare(version, tiers, { executors: 1, cores: 2 });
   if (!VERSIONS.includes(OLDEST)) compare(OLDEST, ['smoke'], { executors: 1, cores: 2 });
 }
