@@ -61,5 +61,5 @@ if (FULL) {
   // Each executor compiles every query anew, so CI has only one.
   const tiers: Tier[] = SMOKE ? ['smoke'] : ['smoke', 'ci'];
   for (const version of VERSIONS) compare(version, tiers, { executors: 1, cores: 2 });
-  if (!VERSIONS.includes(OLDEST)) compare(OLDEST, ['smoke'], { executors: 1, cores: 2 });
+  if (!SMOKE && !VERSIONS.includes(OLDEST)) compare(OLDEST, ['smoke'], { executors: 1, cores: 2 });
 }
