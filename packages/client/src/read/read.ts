@@ -1,7 +1,6 @@
 import { streamChunks } from '#common/data/chunk-stream';
 import { ShoalError } from '#common/errors';
 import { type Batch, readBatches } from '#common/protocol/batch';
-import { partitionsOf, rangeOf } from '#common/protocol/ids';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
 import { abortable } from '#common/runtime/waiting';
 import type { ReadOptions, Span } from '../api.ts';
@@ -9,21 +8,13 @@ import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import { awaitWinners } from './await-winners.ts';
 import { CopyWalk, type Reading, type Source } from './copy-walk.ts';
-import { Counters } from './counters.ts';
 import { followWinners } from './follow.ts';
-import { gatherManifests } from './manifests.ts';
 import type { PinnedWinners } from './pinned-winners.ts';
 import type { TakenChunk } from './record-batches.ts';
+import { type Window, windowsOf } from './windows.ts';
 
 /** Workers cut chunks to a quarter of the default size. Without more of them in flight, a pause here idles the worker. */
 const AHEAD_FACTOR = 2;
-
-/** Some partitions of one range, whose manifests are known. */
-interface Window {
-  readonly range: number;
-  readonly to: number;
-  readonly counters: Counters;
-}
 
 export async function* readShuffle(
   attachment: Attachment,
@@ -50,21 +41,19 @@ export async function* readShuffle(
     await abortable(view.glance(), signal);
     first?.checkGeneration();
   } finally {
+    scope.cancel();
     scope.end();
   }
 }
 
 async function* readPinned(reading: Reading, span: Span): AsyncGenerator<TakenChunk, void> {
-  const { view, pinned, signal } = reading;
-  for (let from = span.from; from < span.to && pinned.maps.length > 0;) {
-    const range = rangeOf(view.shape, from);
-    const wanted = { from, to: Math.min(span.to, partitionsOf(view.shape, range).to) };
-    const { to, answers } = await gatherManifests(reading, range, wanted);
-    for await (const batches of readWindow(reading, { range, to, counters: new Counters(answers, to) })) {
+  const { pinned, signal } = reading;
+  if (pinned.maps.length === 0) return;
+  for await (const window of windowsOf(reading, span)) {
+    for await (const batches of readWindow(reading, window)) {
       pinned.checkGeneration();
       yield { batches, signal };
     }
-    from = to;
   }
 }
 

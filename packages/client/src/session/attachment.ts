@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { ShoalError } from '#common/errors';
+import { ShoalError } from '#common/errors';
 import type { ApplicationLease } from '#common/protocol/messages';
 import { abortError } from '#common/runtime/waiting';
 import { Lease } from './lease.ts';
@@ -9,7 +9,11 @@ import type { Session, SessionSource } from './session.ts';
 export interface Scope {
   readonly signal: AbortSignal;
   end(): void;
+  /** Stops work that was begun ahead of need. */
+  cancel(): void;
 }
+
+const OVER = new ShoalError('ABORTED', 'the call is over');
 
 /** What an `Application` or a `Shuffle` holds while it is open, and the work under way through it. */
 export class Attachment {
@@ -59,6 +63,9 @@ export class Attachment {
       end() {
         forget();
         caller?.removeEventListener('abort', onAbort);
+      },
+      cancel() {
+        controller.abort(OVER);
       },
     };
   }
