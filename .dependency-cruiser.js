@@ -27,8 +27,15 @@ export default {
     {
       name: 'source-needs-only-dependencies',
       severity: 'error',
-      from: { path: source('[^/]+') },
-      to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'] },
+      // The console is bundled, and types leave nothing behind.
+      from: { path: source('[^/]+'), pathNot: source('console') },
+      to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'] },
+    },
+    {
+      name: 'console-imports-only-types',
+      severity: 'error',
+      from: { path: source('console') },
+      to: { path: '^packages/', pathNot: source('console'), dependencyTypesNot: ['type-only'] },
     },
     {
       name: 'no-test-code-in-source',

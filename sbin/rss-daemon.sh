@@ -2,6 +2,7 @@
 # Runs a master or a worker in the background. Written for bash 3.2, which macOS ships.
 
 usage="usage: rss-daemon.sh [--config DIR] start|stop|status master|worker [INSTANCE] [ARGUMENT]...
+       rss-daemon.sh [--config DIR] start|stop|status|restart all [--timeout DURATION]
 Further arguments of start go to \"shoal master\" or \"shoal worker\"."
 
 # Both are above the daemon's own deadlines, rss.register.worker.timeout and rss.flush.timeout, by default.
@@ -67,9 +68,15 @@ heap_mebibytes() {
   esac
 }
 
+# SHOAL_NODE_DIR is where the host that runs start-all.sh has it.
+need_node() {
+  command -v node >/dev/null || PATH="$PATH${SHOAL_NODE_DIR:+:$SHOAL_NODE_DIR}"
+  command -v node >/dev/null || fail "node is not on the PATH: add its folder in conf/rss-env.sh"
+}
+
 start() {
   local pid heap log_dir node_options
-  command -v node >/dev/null || fail "node is not on the PATH"
+  need_node
   lock_start
   if pid=$(running_pid); then fail "$label is already running (pid $pid): stop it first"; fi
   heap=$(heap_mebibytes "${prefix}_MEMORY") || exit
@@ -126,7 +133,8 @@ last_log_line() {
   for file in "$1".*.log; do
     if [ "$newest" = /dev/null ] || [ "$file" -nt "$newest" ]; then newest=$file; fi
   done
-  tail -n 1 -- "$newest" 2>/dev/null
+  # An older file holds only what an earlier run logged.
+  if ! [ "$pid_file" -nt "$newest" ]; then tail -n 1 -- "$newest" 2>/dev/null; fi
 }
 
 stop() {
@@ -173,6 +181,10 @@ role=${2:-}
 case $role in
   master) prefix=RSS_MASTER instance=1 ;;
   worker) prefix=RSS_WORKER instance=${WORKER_INSTANCE:-1} ;;
+  all)
+    need_node
+    exec node "$root/bin/shoal" hosts "$action" "${@:3}"
+    ;;
   *) fail "$usage" 2 ;;
 esac
 shift 2

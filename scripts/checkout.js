@@ -40,7 +40,12 @@ function fingerprint() {
     .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
     .filter((path) => !path.includes(join('protocol', 'generated')) && statSync(path).isFile());
-  const others = ['package-lock.json', 'tsconfig.json', 'scripts/generate-protocol.js'];
+  const others = [
+    'package-lock.json',
+    'tsconfig.json',
+    'scripts/generate-protocol.js',
+    'scripts/build-console.js',
+  ];
   const hash = createHash('sha256');
   for (const path of [...others.map((name) => join(ROOT, name)), ...sources.sort()]) {
     hash.update(path).update(readFileSync(path));
@@ -57,5 +62,6 @@ export function build() {
   rmSync(STAMP, { force: true });
   run(process.execPath, ['scripts/generate-protocol.js']);
   run(process.execPath, ['node_modules/typescript/bin/tsc']);
+  run(process.execPath, ['scripts/build-console.js']);
   writeFileSync(STAMP, built);
 }

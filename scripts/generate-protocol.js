@@ -1,4 +1,4 @@
-// Turns shoal.proto into TypeScript types and an embedded descriptor, so that no .proto is read at run time.
+// Turns shoal.proto into TypeScript types, JSON schemas and an embedded descriptor, so that none is read at run time.
 import { execFileSync } from 'node:child_process';
 import {
   mkdtempSync,
@@ -29,6 +29,25 @@ function update(name, text) {
   writeFileSync(path, text);
 }
 
+/** A message as the REST API sends it. A nested one is null only where its comment begins by saying so. */
+function jsonSchemaOf({ name, comment, fieldsArray }) {
+  const scalars = { string: 'string', bytes: 'string', bool: 'boolean', double: 'number' };
+  const properties = fieldsArray.map((field) => {
+    const nested = field.resolve().resolvedType instanceof protobuf.Type;
+    let schema = nested ? { $ref: `${field.type}#` } : { type: scalars[field.type] ?? 'integer' };
+    if (field.repeated) schema = { type: 'array', items: schema };
+    if (field.comment?.startsWith('Null')) schema = { anyOf: [schema, { type: 'null' }] };
+    return [field.name, { ...schema, description: field.comment ?? undefined }];
+  });
+  return {
+    $id: name,
+    type: 'object',
+    description: comment ?? undefined,
+    required: fieldsArray.filter(({ partOf }) => !partOf).map((field) => field.name),
+    properties: Object.fromEntries(properties),
+  };
+}
+
 const scratch = mkdtempSync(join(tmpdir(), 'shoal-protocol-'));
 try {
   execFileSync(process.execPath, [
@@ -41,10 +60,12 @@ try {
   const names = readdirSync(types).sort();
   for (const name of names) update(join('shoal', 'v1', name), readFileSync(join(types, name), 'utf8'));
 
-  const root = protobuf.loadSync(proto);
+  const root = new protobuf.Root().loadSync(proto, { alternateCommentMode: true });
   const messages = root.lookup('shoal.v1').nestedArray.filter((item) => item instanceof protobuf.Type);
   const table = messages.map(({ name }) => `  ${name}: { init: m.${name}Init; value: m.${name} };\n`);
   update('messages.ts', names.map((name) => `export type * from './shoal/v1/${name}';\n`).join(''));
+  const schemas = Object.fromEntries(messages.map((type) => [type.name, jsonSchemaOf(type)]));
+  update('schemas.ts', `export const schemas: Record<string, object> = ${JSON.stringify(schemas)};\n`);
   update(
     'descriptor.ts',
     `import type * as m from './messages.ts';\n\nexport interface Messages {\n${table.join('')}}\n\n` +

@@ -10,9 +10,22 @@ const EXIT_USAGE = 2;
 const COMMANDS = new Map<string, () => Promise<Command>>([
   ['master', async () => (await import('./daemon/commands.ts')).masterCommand()],
   ['worker', async () => (await import('./daemon/commands.ts')).workerCommand()],
+  ['local', async () => (await import('./local/command.ts')).localCommand()],
   ['config', async () => (await import('./admin/config.ts')).configCommand()],
+  ['plan', async () => (await import('./deploy/plan.ts')).planCommand()],
+  ['doctor', async () => (await import('./doctor/command.ts')).doctorCommand()],
+  ['health', async () => (await import('./deploy/health.ts')).healthCommand()],
+  ['hosts', async () => (await import('./deploy/hosts-command.ts')).hostsCommand()],
   ['status', async () => (await import('./admin/status.ts')).statusCommand()],
+  ['overview', async () => (await import('./admin/overview.ts')).overviewCommand()],
+  ['list', async () => (await import('./admin/list.ts')).listCommand()],
+  ['show', async () => (await import('./admin/show.ts')).showCommand()],
+  ['exclude', async () => (await import('./admin/actions.ts')).excludeCommand()],
+  ['include', async () => (await import('./admin/actions.ts')).includeCommand()],
   ['decommission', async () => (await import('./admin/decommission.ts')).decommissionCommand()],
+  ['remove', async () => (await import('./admin/actions.ts')).removeCommand()],
+  ['set', async () => (await import('./admin/live-settings.ts')).setCommand()],
+  ['log-level', async () => (await import('./admin/live-settings.ts')).logLevelCommand()],
   ['quota', async () => (await import('./admin/quota.ts')).quotaCommand()],
   ['secret', async () => (await import('./admin/credentials.ts')).secretCommand()],
   ['token', async () => (await import('./admin/credentials.ts')).tokenCommand()],
@@ -33,7 +46,9 @@ async function buildProgram(requested = ''): Promise<Command> {
     .exitOverride();
   const only = COMMANDS.get(requested);
   for (const load of only ? [only] : COMMANDS.values()) {
-    program.addCommand((await load()).copyInheritedSettings(program));
+    const command = await load();
+    for (const one of [command, ...command.commands]) one.copyInheritedSettings(program);
+    program.addCommand(command);
   }
   return program;
 }

@@ -15,7 +15,11 @@ export function withSettingsOptions(command: Command): Command {
   return command
     .option('--conf <file>', 'settings file (default: rss-defaults.conf or rss.yaml in $RSS_CONF_DIR)')
     .addOption(new Option('--properties-file <file>', 'the same as --conf').conflicts('conf'))
-    .option('--set <key=value>', 'override a setting; may be repeated', collectSetting);
+    .addOption(setOption());
+}
+
+export function setOption(): Option {
+  return new Option('--set <key=value>', 'override a setting; may be repeated').argParser(collectSetting);
 }
 
 function collectSetting(text: string, earlier: Record<string, string> | undefined): Record<string, string> {

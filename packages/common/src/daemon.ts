@@ -1,13 +1,28 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { MasterClient } from './control/master-client.ts';
+import type { Vitals } from './protocol/messages.ts';
 import type { Keyring } from './security/keyring.ts';
 import type { Tls } from './security/tls.ts';
+import type { LiveSettings } from './settings/live.ts';
+
+/** What the process says of itself. Its times are totals since it started. */
+export interface ProcessReading extends Pick<
+  Vitals,
+  'version' | 'httpPort' | 'memoryBytes' | 'maxDescriptors'
+> {
+  readonly cpuSeconds: number;
+  /** For which the main thread was at work. */
+  readonly busySeconds: number;
+}
 
 /** What the process around a master or a worker gives it. */
 export interface DaemonContext {
   readonly log: Logger;
+  readonly live: LiveSettings;
   readonly registry: Registry;
+  /** Left out where the daemon shares its process. */
+  readonly readProcess?: () => ProcessReading;
   /** Aborted when the process is told to stop, which also ends a start that is under way. */
   readonly signal: AbortSignal;
   /** Undefined in an open cluster. */

@@ -70,6 +70,22 @@ export class Meter {
     };
   }
 
+  /** A stopwatch for rare operations. It times every one, whatever the sample rate, and also gives their sum. */
+  timeTotal(name: string, help: string): Stopwatch & { readonly seconds: () => number } {
+    const { clock } = this.#options;
+    const histogram = new Histogram({ ...this.#common(name, help), buckets: LATENCY_BUCKETS });
+    let total = 0;
+    const start: Stopwatch = () => {
+      const started = clock.now();
+      return () => {
+        const seconds = (clock.now() - started) / 1000;
+        total += seconds;
+        histogram.observe(seconds);
+      };
+    };
+    return Object.assign(start, { seconds: () => total });
+  }
+
   #common(name: string, help: string): { name: string; help: string; registers: Registry[] } {
     return { name: `${this.#options.prefix}_${name}`, help, registers: [this.#options.registry] };
   }

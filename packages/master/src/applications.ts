@@ -1,9 +1,9 @@
-import type { Logger } from 'pino';
 import { ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
 import { checkName, MAX_USER_APPLICATIONS } from '#common/protocol/limits';
 import type { ApplicationLease, ApplicationStatus, JoinApplicationRequest } from '#common/protocol/messages';
 import type { ListShufflesReply, ListShufflesRequest } from '#common/protocol/messages';
+import type { Log } from './events.ts';
 import type { Allowances } from './quotas/allowances.ts';
 import type { Quotas } from './quotas/quotas.ts';
 import type { Access } from './security/access.ts';
@@ -23,7 +23,7 @@ interface ApplicationParts {
   readonly quotas: Quotas;
   readonly allowances: Allowances;
   readonly uptime: Uptime;
-  readonly log: Logger;
+  readonly log: Log;
   readonly defaultTtlMs: number;
 }
 
@@ -64,15 +64,26 @@ export class Applications {
   }
 
   /** One user's, or else everyone's. */
-  statuses(only: string | undefined): ApplicationStatus[] {
-    const { catalog, quotas } = this.#parts;
-    return [...(only === undefined ? catalog.applications : catalog.applicationsOf(only)).values()].map(
-      (one) => {
-        const { id, name, user, key } = one.record;
-        const storedBytes = quotas.used({ applications: [one] }, 'bytes');
-        return { id, name, user, key, shuffles: one.shuffles.size, storedBytes };
-      },
-    );
+  visibleTo(only: string | undefined): ApplicationState[] {
+    const { catalog } = this.#parts;
+    return [...(only === undefined ? catalog.applications : catalog.applicationsOf(only)).values()];
+  }
+
+  status(application: ApplicationState): ApplicationStatus {
+    const { quotas } = this.#parts;
+    const { id, name, user, key } = application.record;
+    const [own] = quotas.holders(application);
+    const [storedBytes, slots] = [quotas.used(own, 'bytes'), quotas.used(own, 'slots')];
+    return {
+      id,
+      name,
+      user,
+      key,
+      shuffles: application.shuffles.size,
+      storedBytes,
+      slots,
+      limits: own.limits,
+    };
   }
 
   list({ application, after }: ListShufflesRequest): ListShufflesReply {
@@ -99,7 +110,7 @@ export class Applications {
       const lifeMs = this.#ttlMs(application) + this.#renewEveryMs(application);
       if (uptime.now() - (this.#renewedAt.get(application) ?? 0) <= lifeMs) continue;
       const { id, name } = application.record;
-      log.info({ application: { id, name }, shuffles: application.shuffles.size }, 'application expired');
+      log.info({ application: id, name, shuffles: application.shuffles.size }, 'application expired');
       this.delete(application);
     }
   }

@@ -1,7 +1,6 @@
 import type { Method, ReplyName, RequestName } from '#common/control/channel';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import type {
-  ClusterStatus,
   Init,
   MasterStatus,
   Message,
@@ -9,10 +8,8 @@ import type {
   ReplaceMemberRequest,
 } from '#common/protocol/messages';
 import type { Applications } from './applications.ts';
-import type { Decommissioner } from './healing/decommissioner.ts';
 import type { Verifier } from './healing/verifier.ts';
 import type { Allowances } from './quotas/allowances.ts';
-import type { Quotas } from './quotas/quotas.ts';
 import type { Caller } from './security/access.ts';
 import type { Locations } from './shuffles/locations.ts';
 import type { Shuffles } from './shuffles/shuffles.ts';
@@ -26,10 +23,10 @@ export type Handlers = {
   ) => Init<ReplyName<M>> | Promise<Init<ReplyName<M>>>;
 };
 
-/** The one user whose affairs a caller may see, or undefined for all. */
-function sightOf({ admin, user }: Caller): string | undefined {
-  return admin ? undefined : user;
-}
+export type JobMethod =
+  | `${'Join' | 'Renew' | 'Delete'}Application`
+  | `${'Create' | 'Open' | 'Watch' | 'Seal' | 'Sync' | 'Delete'}Shuffle`
+  | ('GetLease' | 'ListShuffles' | 'Revive' | 'Commit' | 'ReportProgress' | 'Verify' | 'ReplaceMember');
 
 /** What the leader of a group can do beyond a single master. */
 export interface Group {
@@ -44,17 +41,14 @@ interface HandlerParts {
   readonly shuffles: Shuffles;
   readonly locations: Locations;
   readonly verifier: Verifier;
-  readonly decommissioner: Decommissioner;
-  readonly quotas: Quotas;
   readonly allowances: Allowances;
-  readonly status: (user?: string) => ClusterStatus;
   /** Resolves once the workers have had time to find a master that has just started. */
   readonly workersBack: (signal: AbortSignal) => Promise<void>;
 }
 
-/** Routes each call to the part that answers it. */
-export function masterHandlers(parts: HandlerParts): Handlers {
-  const { catalog, applications, shuffles, locations, verifier, quotas, workersBack } = parts;
+/** Routes each call of a job, or of another master, to the part that answers it. */
+export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
+  const { catalog, applications, shuffles, locations, verifier, workersBack } = parts;
   const opened = (shuffle: ShuffleState): OpenShuffleReply => ({
     shape: shuffle.shape,
     maps: shuffle.maps,
@@ -108,15 +102,6 @@ export function masterHandlers(parts: HandlerParts): Handlers {
       return {};
     },
 
-    GetStatus: (_, { caller }) => parts.status(sightOf(caller)),
-    ListApplications: (_, { caller }) => ({ applications: applications.statuses(sightOf(caller)) }),
-    ListQuotas: (_, { caller }) => ({ quotas: quotas.list(sightOf(caller)) }),
-    SetQuota(request) {
-      quotas.set(request);
-      parts.allowances.publish([...catalog.applicationsOf(request.quota!.user).values()]);
-      return {};
-    },
-    Decommission: ({ worker }) => parts.decommissioner.request(worker),
     async ReplaceMember(request) {
       if (!parts.group) throw new ShoalError('UNSUPPORTED', 'this master is not one of a group');
       await parts.group.replaceMember(request);

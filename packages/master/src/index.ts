@@ -14,7 +14,10 @@ import { openLevelStore } from './store/level-store.ts';
 
 /** Starts a master on the real clock, disk and network. */
 export async function startMaster(settings: Settings, context: DaemonContext): Promise<Daemon> {
-  if (settings.ha) return (await import('./ha/start.ts')).startGroupMaster(settings, settings.ha, context);
+  if (settings.ha) {
+    const { startGroupMaster } = await import('./ha/start.ts');
+    return startGroupMaster(settings, settings.ha, { ...context, log: context.live.log('master.ha') });
+  }
   const configured = settings['master.address'][0]!;
   const host = await resolveBindHost(settings['bind.host'] ?? configured.host, settings);
   const store = await openLevelStore(settings['master.storage.dir']);

@@ -3,19 +3,25 @@ import type { Registry } from 'prom-client';
 import type { ControlService } from '#common/control/channel';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
-import type { ClusterStatus } from '#common/protocol/messages';
+import type { ClusterStatus, MasterStatus } from '#common/protocol/messages';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
 import type { Keyring } from '#common/security/keyring';
 import type { Settings } from '#common/settings/index';
+import { LiveSettings } from '#common/settings/live';
+import type { LogModule } from '#common/settings/log-rules';
 import { Applications } from './applications.ts';
 import { clusterStatus } from './cluster-status.ts';
 import { dispatch } from './dispatch.ts';
-import { type Group, masterHandlers } from './handlers.ts';
+import { Events, type Log } from './events.ts';
+import { type Group, jobHandlers } from './handlers.ts';
 import { Decommissioner } from './healing/decommissioner.ts';
 import { Repairer } from './healing/repairer.ts';
 import { Verifier } from './healing/verifier.ts';
-import { masterMetrics } from './metrics.ts';
+import { gaugeLeadership, masterMetrics } from './metrics.ts';
+import { operatorHandlers } from './operating/handlers.ts';
+import { Overrides } from './operating/overrides.ts';
+import { Overviews } from './operating/overviews.ts';
 import { Balancer } from './placement/balancer.ts';
 import { Placer } from './placement/placer.ts';
 import { Allowances } from './quotas/allowances.ts';
@@ -30,6 +36,7 @@ import { Journal } from './store/journal.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
 import { awaitReturns, haveReturned } from './workers/await-returns.ts';
+import { Exclusions } from './workers/exclusions.ts';
 import { acceptWorker } from './workers/worker-gate.ts';
 import { WorkerRegistry } from './workers/worker-registry.ts';
 
@@ -40,6 +47,7 @@ export interface MasterEnvironment {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Logger;
+  readonly live?: LiveSettings;
   readonly registry: Registry;
   /** Given to the leader of a group. */
   readonly group?: Group;
@@ -58,7 +66,7 @@ export interface Master extends ControlService {
 
 /** Assembles a master from its stored state. */
 export async function createMaster(settings: Settings, environment: MasterEnvironment): Promise<Master> {
-  const { store, clock, random, log, group, keyring, audit } = environment;
+  const { store, clock, random, group, keyring, audit } = environment;
   const journal = new Journal(store);
   const catalog = await loadCatalog(store, {
     cluster: settings['cluster.name'],
@@ -70,36 +78,55 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   await Promise.race([journal.stored(), journal.failed]);
 
   const uptime = new Uptime(clock);
-  const registry = new WorkerRegistry(catalog, uptime, log, settings['worker.timeout']);
-  const quotas = new Quotas(catalog, registry, settings);
+  const live = environment.live ?? new LiveSettings(settings, environment.log);
+  live.override(catalog.state.overrides);
+  const events = new Events(clock);
+  const logOf = (module: LogModule): Log => events.tap(live.log(module));
+  const registry = new WorkerRegistry(catalog, uptime, logOf('master.workers'), live);
+  const quotas = new Quotas(catalog, registry, live);
   const allowances = new Allowances(catalog, registry, quotas);
   const access = new Access({ catalog, random, keyring });
-  const rate = new CallRate(clock, settings['limit.callsPerSecond']);
+  const rate = new CallRate(clock, live);
+  const masters = (): MasterStatus[] => group?.masters() ?? [];
   const status = (user?: string): ClusterStatus => ({
     ...clusterStatus(catalog, registry, repairer),
-    applications: applications.statuses(user),
-    masters: group?.masters() ?? [],
+    applications: applications.visibleTo(user).map((one) => applications.status(one)),
+    masters: masters(),
   });
   const sampleRate = settings['metrics.system.sample.rate'];
-  const metrics = masterMetrics(new Meter({ ...environment, prefix: 'shoal_master', sampleRate }), status);
+  const meter = new Meter({ ...environment, prefix: 'shoal_master', sampleRate });
+  const metrics = masterMetrics(meter, status);
+  if (!group) gaugeLeadership(meter, { leads: () => true, hasLeader: () => true });
   const placer = new Placer(catalog, registry, random);
-  const shared = { catalog, registry, placer, quotas, allowances, access, metrics, clock, uptime, log };
-  const locations = new Locations({ ...shared, parallelism: settings['rpc.max.parallelism'] });
-  const balancer = new Balancer({ ...shared, locations });
-  const shuffles = new Shuffles({ ...shared, locations });
+  const core = { catalog, registry, placer, quotas, allowances, access, metrics, live, clock, uptime };
+  const shared = (module: LogModule): typeof core & { log: Log } => ({ ...core, log: logOf(module) });
+  const locations = new Locations({
+    ...shared('master.placement'),
+    parallelism: settings['rpc.max.parallelism'],
+  });
+  const balancer = new Balancer({ ...shared('master.placement'), locations });
+  const shuffles = new Shuffles({ ...shared('master.shuffles'), locations });
   const applications: Applications = new Applications({
-    ...shared,
+    ...shared('master.applications'),
     shuffles,
     defaultTtlMs: settings['application.timeout'],
   });
-  const verifier = new Verifier({ ...shared, shuffles, patienceMs: settings['worker.timeout'] });
-  const repairer: Repairer = new Repairer({ ...shared, locations });
-  const decommissioner = new Decommissioner({ ...shared, repairer });
+  const verifier = new Verifier({ ...shared('master.healing'), shuffles });
+  const repairer: Repairer = new Repairer({ ...shared('master.healing'), locations });
+  const decommissioner = new Decommissioner({ ...shared('master.workers'), repairer });
+  const exclusions = new Exclusions({ ...shared('master.workers'), locations, decommissioner });
+  const heartbeatMs = Math.ceil(Math.min(MAX_HEARTBEAT_MS, settings['worker.timeout'] / 4));
+  const overrides = new Overrides({ ...shared('master.settings'), heartbeatMs });
+  const overviews = new Overviews({ ...core, applications, repairer, masters });
 
   const workersBack = awaitReturns(registry, uptime, clock);
-  const parts = { catalog, applications, shuffles, locations, verifier, decommissioner, status, workersBack };
-  const handlers = masterHandlers({ ...parts, quotas, allowances, group });
-  const heartbeatMs = Math.ceil(Math.min(MAX_HEARTBEAT_MS, settings['worker.timeout'] / 4));
+  const parts = { ...core, applications, shuffles, locations, verifier, repairer, decommissioner };
+  const handlers = {
+    ...jobHandlers({ ...parts, workersBack, group }),
+    ...operatorHandlers({ ...parts, exclusions, overrides, overviews, events, status }),
+  };
+  const gate = { ...shared('master.workers'), balancer, journal, heartbeatMs };
+  const log = live.log('master.calls');
 
   const ticker = every(clock, TICK_MS, () => {
     uptime.tick();
@@ -107,12 +134,13 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     applications.expire();
     if (haveReturned(registry, uptime)) repairer.tick();
     decommissioner.tick();
+    overviews.tick();
   });
 
   return {
     failed: journal.failed,
     status,
-    attach: (link) => acceptWorker(link, { ...shared, balancer, journal, heartbeatMs }),
+    attach: (link) => acceptWorker(link, gate),
     async screen(method, credential) {
       try {
         access.identify(method, credential);
@@ -128,6 +156,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
       try {
         const caller = access.identify(method, credential);
         registry.noteContact();
+        log.debug({ method, user: caller.user }, 'called');
         rate.count(caller.user, method);
         return await dispatch({ handlers, access, audit }, method, request, caller, signal);
       } catch (error) {

@@ -5,6 +5,8 @@ import type { Meter, Stopwatch } from '#common/metrics';
 import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
 import { WORKER_STATES } from './cluster-status.ts';
 
+const REFUSALS = ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'LIMIT_EXCEEDED'];
+
 export interface MasterMetrics {
   readonly calls: Stopwatch<'method'>;
   /** Counts a call's error, if it is a refusal. */
@@ -14,6 +16,17 @@ export interface MasterMetrics {
   readonly createdShort: Counter;
   readonly repairs: Counter<'outcome'>;
   readonly lostMaps: Counter;
+}
+
+/** Every master has these, also one that follows. */
+export function gaugeLeadership(
+  meter: Meter,
+  role: { leads: () => boolean; hasLeader: () => boolean },
+): void {
+  meter.gauge('leader', 'Whether this master leads. A single master does.', () => Number(role.leads()));
+  meter.gauge('has_leader', 'Whether this master leads, or knows which does.', () =>
+    Number(role.hasLeader()),
+  );
 }
 
 export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): MasterMetrics {
@@ -49,21 +62,25 @@ export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): Ma
     'Calls refused for their credential, or by a quota or limit.',
     ['code'],
   );
+  const commits = meter.counter('commits_total', 'Commits, by whether they won.', ['outcome']);
+  const repairs = meter.counter('repairs_total', 'Repairs and moves of locations, by outcome.', ['outcome']);
+  // Prometheus sees no increase in a series that begins with its first event.
+  for (const code of REFUSALS) refusals.inc({ code: code.toLowerCase() }, 0);
+  for (const outcome of ['won', 'lost']) commits.inc({ outcome }, 0);
+  for (const outcome of ['done', 'retried']) repairs.inc({ outcome }, 0);
   return {
+    commits,
+    repairs,
     refused(error) {
-      const code = ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'LIMIT_EXCEEDED'].find((one) =>
-        hasCode(error, one),
-      );
+      const code = REFUSALS.find((one) => hasCode(error, one));
       if (code) refusals.inc({ code: code.toLowerCase() });
     },
     calls: meter.stopwatch('call_seconds', 'Time to answer a call.', ['method']),
-    commits: meter.counter('commits_total', 'Commits, by whether they won.', ['outcome']),
     revives: meter.counter('revives_total', 'Locations made to follow one that failed or filled up.'),
     createdShort: meter.counter(
       'locations_created_short_total',
       'Locations made with one copy in place of two.',
     ),
-    repairs: meter.counter('repairs_total', 'Repairs and moves of locations, by outcome.', ['outcome']),
     lostMaps: meter.counter('maps_lost_total', "Winners that were declared lost, an engine's own too."),
   };
 }

@@ -6,7 +6,7 @@ import { HEALTH_STATES } from './storage/store-health.ts';
 
 export interface WorkerMetrics {
   readonly pushes: Stopwatch;
-  readonly poolWaits: Stopwatch;
+  readonly poolWaits: Stopwatch & { readonly seconds: () => number };
   readonly flushes: Stopwatch;
   readonly chunks: Stopwatch;
   readonly diskReads: Stopwatch;
@@ -29,7 +29,7 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
   for (const copy of ['first', 'second']) pushedBytes.inc({ copy }, 0);
   return {
     pushes: meter.stopwatch('push_seconds', "Time from a push's header to its reply, replication included."),
-    poolWaits: meter.stopwatch('pool_wait_seconds', 'Back-pressure: time for which a push waited for room.'),
+    poolWaits: meter.timeTotal('pool_wait_seconds', 'Back-pressure: time for which a push waited for room.'),
     flushes: meter.stopwatch('flush_seconds', 'Time to write one block.'),
     chunks: meter.stopwatch('chunk_seconds', 'Time to read and send one chunk.'),
     diskReads: meter.stopwatch('disk_read_seconds', 'Time to read from one segment, queueing included.'),

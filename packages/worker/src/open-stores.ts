@@ -7,7 +7,7 @@ import { Store, type StoreOptions } from './storage/store.ts';
 /** For the worker's index pages, and as much again for its manifests. */
 const CACHE_BYTES = 16 * MIB;
 
-type StoreParts = Pick<StoreOptions, 'disk' | 'clock' | 'random' | 'log' | 'metrics' | 'healthChanged'>;
+type StoreParts = Pick<StoreOptions, 'disk' | 'clock' | 'random' | 'live' | 'metrics' | 'healthChanged'>;
 
 /** Locks a worker's directories, gives each its share of the pool and of the threads, and recovers what it holds. */
 export async function openStores(settings: Settings, parts: StoreParts): Promise<Store[]> {
@@ -19,7 +19,7 @@ export async function openStores(settings: Settings, parts: StoreParts): Promise
     bufferBytes: settings['worker.flush.buffer.size'],
     cacheBytes: Math.max(share(CACHE_BYTES), CACHE_BYTES / 4),
     maxAgeMs: settings['worker.flush.maxAge'],
-    watermarkBytes: settings['disk.space.safe.watermark.size'],
+    watermarkBytes: () => parts.live.get('disk.space.safe.watermark.size'),
     createTries: settings['create.file.writer.retry.count'],
     io: {
       writes: share(settings['push.io.threads']),

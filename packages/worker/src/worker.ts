@@ -2,11 +2,12 @@ import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import { formatAddress } from '#common/address';
 import type { ControlChannel } from '#common/control/channel';
-import type { Daemon } from '#common/daemon';
+import type { Daemon, ProcessReading } from '#common/daemon';
 import { ConnectionPool } from '#common/data/connection-pool';
 import { messageOf, ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
 import { MIB } from '#common/protocol/limits';
+import type { Heartbeat } from '#common/protocol/messages';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
 import type { Place } from '#common/runtime/place';
@@ -15,11 +16,13 @@ import { socketName } from '#common/runtime/unix-socket';
 import { deferred, within } from '#common/runtime/waiting';
 import type { Keyring } from '#common/security/keyring';
 import type { Settings } from '#common/settings/index';
+import { LiveSettings } from '#common/settings/live';
 import { Commands } from './control/commands.ts';
 import { heartbeatOf } from './control/heartbeat.ts';
 import { MasterLink } from './control/master-link.ts';
 import { peerIntroduction } from './control/peer-introduction.ts';
 import { Puller } from './control/puller.ts';
+import { VitalsMeter } from './control/vitals.ts';
 import type { Disk } from './disk/disk.ts';
 import { ChunkBuffers } from './fetch/chunk-buffers.ts';
 import { Cursors } from './fetch/cursors.ts';
@@ -47,6 +50,8 @@ export interface WorkerEnvironment {
   /** The worker closes it when it stops. */
   readonly channel: ControlChannel;
   readonly log: Logger;
+  readonly live?: LiveSettings;
+  readonly readProcess?: (() => ProcessReading) | undefined;
   readonly registry: Registry;
   readonly keyring?: Keyring | undefined;
   readonly place?: Place;
@@ -56,7 +61,17 @@ export interface WorkerEnvironment {
 
 /** Assembles a worker. It serves reads at once, and `started` resolves when it has registered. */
 export async function createWorker(settings: Settings, environment: WorkerEnvironment): Promise<Daemon> {
-  const { clock, random, network, channel, log, keyring, bindHost, advertiseHost: host } = environment;
+  const {
+    clock,
+    random,
+    network,
+    channel,
+    keyring,
+    readProcess,
+    bindHost,
+    advertiseHost: host,
+  } = environment;
+  const live = environment.live ?? new LiveSettings(settings, environment.log);
   const sampleRate = settings['metrics.system.sample.rate'];
   const meter = new Meter({ ...environment, prefix: 'shoal_worker', sampleRate });
   const metrics = workerMetrics(meter);
@@ -64,7 +79,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
   let announce = (): void => undefined;
   const healthChanged = ({ health, directory }: Store): void => {
     const text = `directory ${directory.base} is ${health.state}${health.problem && ': '}${health.problem}`;
-    log[health.state === 'healthy' ? 'info' : 'warn'](text);
+    live.log('worker.storage.health')[health.state === 'healthy' ? 'info' : 'warn'](text);
     announce();
     if (health.state === 'failed' && !settings['worker.unavailable.dirs.remove']) {
       failure.reject(
@@ -72,7 +87,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
       );
     }
   };
-  const stores = await openStores(settings, { ...environment, metrics, healthChanged });
+  const stores = await openStores(settings, { ...environment, live, metrics, healthChanged });
   const incarnation = random.hex(8);
   const storage = new Storage(stores, incarnation);
   const peers = new ConnectionPool(
@@ -82,7 +97,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     keyring && peerIntroduction.bind(null, keyring, random),
   );
   const plans = new OpenPlans(clock);
-  const server = dataServer(settings, environment, { storage, peers, plans, metrics, incarnation });
+  const server = dataServer(settings, environment, { live, storage, peers, plans, metrics, incarnation });
   gaugeStores(meter, stores);
   meter.gauge('connections', 'Open data connections.', () => server.connections);
 
@@ -98,13 +113,15 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     worker: stores[0]!.directory.identity.worker,
     incarnation,
   };
-  const puller = new Puller({ peers, clock, metrics, bytesPerSecond: settings['worker.repair.rate'] });
+  const puller = new Puller({ peers, clock, metrics, live });
+  const vitals = readProcess && new VitalsMeter(metrics, readProcess, clock);
+  const heartbeat = (): Heartbeat => ({ ...heartbeatOf(stores), vitals: vitals?.latest() ?? null });
   const link = new MasterLink({
-    ...{ channel, clock, log },
-    commands: new Commands({ storage, puller, clock, flushTimeoutMs: settings['flush.timeout'] }),
+    ...{ channel, clock, heartbeat },
+    log: live.log('worker.control'),
+    commands: new Commands({ storage, puller, live, clock, flushTimeoutMs: settings['flush.timeout'] }),
     masterName: settings['master.address'].map(formatAddress).join(','),
     registerTimeoutMs: settings['register.worker.timeout'],
-    heartbeat: () => heartbeatOf(stores),
     usage: (all) => storage.accounts.changes(all),
     registration: () => ({
       ...{ ...identity, host, ...ports, ...environment.place },
@@ -134,9 +151,10 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     started: link.registered,
     ended: ended.promise,
     notReady: () => link.problem,
-    status: () => ({ ...identity, host, ...ports, registered: !link.problem, ...heartbeatOf(stores) }),
+    status: () => ({ ...identity, host, ...ports, registered: !link.problem, ...heartbeat() }),
     async stop() {
       link.stop();
+      vitals?.stop();
       server.close();
       peers.close();
       for (const timer of [...timers, trimming]) timer.cancel();
@@ -146,6 +164,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
 }
 
 interface ServerNeeds {
+  readonly live: LiveSettings;
   readonly storage: Storage;
   readonly peers: ConnectionPool;
   readonly plans: OpenPlans;
@@ -156,7 +175,7 @@ interface ServerNeeds {
 function dataServer(
   settings: Settings,
   environment: WorkerEnvironment,
-  { storage, peers, plans, metrics, incarnation }: ServerNeeds,
+  { live, storage, peers, plans, metrics, incarnation }: ServerNeeds,
 ): DataServer {
   const forwarder = new Forwarder(peers, environment.clock, metrics, settings['worker.replicate.numThreads']);
   const chunkBytes = Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']);
@@ -165,14 +184,9 @@ function dataServer(
   return new DataServer({
     ...{ ...environment, storage, pacer, incarnation },
     keyring: environment.keyring,
+    log: live.log('worker.server'),
     maxConnections: settings['limit.connections'],
-    pushes: new Pushes({
-      storage,
-      forwarder,
-      pacer,
-      metrics,
-      maxLocationBytes: settings['worker.location.maxSize'],
-    }),
+    pushes: new Pushes({ storage, forwarder, pacer, metrics, live }),
     fetches: new Fetches(storage),
     newCursors: () => new Cursors(buffers, plans, metrics),
     closeIdle: settings['worker.closeIdleConnections'],

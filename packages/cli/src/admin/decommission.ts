@@ -1,26 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command } from 'commander';
+import type { Command } from 'commander';
 import { ShoalError } from '#common/errors';
 import type { DecommissionReply } from '#common/protocol/messages';
 import { duration } from '#common/settings/value-types';
-import type { SettingsFlags } from '../settings-options.ts';
-import { type MasterConnections, usingMaster, withMasterOptions } from './master-connection.ts';
+import { adminCommand, type AdminFlags, type MasterConnections, usingMaster } from './master-connection.ts';
 
 const POLL_MS = 500;
 
 export function decommissionCommand(): Command {
-  return withMasterOptions(new Command('decommission'))
-    .description("move a worker's data to other workers, and then let it exit")
+  return adminCommand('decommission', "move a worker's data to other workers, and then let it exit")
     .argument('<worker>', 'its id, HOST or HOST:PORT, as "shoal status" shows them')
     .option('--stall-timeout <duration>', 'stop waiting after this long with no copy moved', '10min')
-    .action(async (worker: string, flags: SettingsFlags & { stallTimeout: string }) => {
+    .action(async (worker: string, flags: AdminFlags & { stallTimeout: string }) => {
       const stallMs = duration().parse(flags.stallTimeout);
       if (stallMs === undefined) {
         const message = `--stall-timeout is "${flags.stallTimeout}": expected a duration with a unit, such as 10min`;
         throw new ShoalError('INVALID_ARGUMENT', message);
       }
-      const id = await usingMaster(flags, (master) => decommission(master, worker, stallMs));
-      console.log(`Worker ${id} is decommissioned.`);
+      const reply = await usingMaster(flags, (master) => decommission(master, worker, stallMs));
+      console.log(
+        flags.json ? JSON.stringify(reply, undefined, 2) : `Worker ${reply.worker} is decommissioned.`,
+      );
     });
 }
 
@@ -29,7 +29,7 @@ async function decommission(
   { prompt, patient }: MasterConnections,
   worker: string,
   stallMs: number,
-): Promise<string> {
+): Promise<DecommissionReply> {
   let reply = await prompt.call('Decommission', { worker });
   let shown = '';
   let fewestLeft = Infinity;
@@ -47,9 +47,9 @@ async function decommission(
     }
     await sleep(POLL_MS);
     // By id: a host may name another worker once this one has left.
-    reply = await patient.call('Decommission', { worker: reply.worker });
+    reply = await patient.call('Decommission', { worker: reply.worker, onlyAsking: true });
   }
-  return reply.worker;
+  return reply;
 }
 
 function describeProgress({ worker, copiesLeft, blockedBy }: DecommissionReply): string {

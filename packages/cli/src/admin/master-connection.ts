@@ -1,9 +1,10 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { MasterClient } from '#common/control/master-client';
 import { systemClock } from '#common/runtime/clock';
 import { Tls } from '#common/security/tls';
 import { tokenOf } from '#common/security/token-setting';
+import type { LoadedSettings } from '#common/settings/index';
 import {
   loadFromFlags,
   printWarnings,
@@ -25,12 +26,38 @@ export function withMasterOptions(command: Command): Command {
   return withSettingsOptions(command.option('--master <address>', 'HOST:PORT (default: rss.master.address)'));
 }
 
+export interface AdminFlags extends SettingsFlags {
+  readonly json?: boolean;
+}
+
+/** A command that calls the master, and can print JSON. */
+export function adminCommand(name: string, description: string): Command {
+  return withMasterOptions(new Command(name)).description(description).option('--json', 'print JSON');
+}
+
+/** Prints what the master gives: as the REST API would with `--json`, and else as text. */
+export async function printAnswer<T>(
+  flags: AdminFlags,
+  ask: (master: MasterClient) => Promise<T>,
+  format: (answer: T) => string,
+): Promise<void> {
+  const answer = await usingMaster(flags, ({ prompt }) => ask(prompt));
+  console.log(flags.json ? JSON.stringify(answer, undefined, 2) : format(answer));
+}
+
 export async function usingMaster<T>(
   flags: SettingsFlags,
   use: (master: MasterConnections) => Promise<T>,
 ): Promise<T> {
-  const { settings, sources, warnings } = loadFromFlags('tool', flags);
-  printWarnings(warnings);
+  const loaded = loadFromFlags('tool', flags);
+  printWarnings(loaded.warnings);
+  return usingMasterOf(loaded, use);
+}
+
+export async function usingMasterOf<T>(
+  { settings, sources }: LoadedSettings,
+  use: (master: MasterConnections) => Promise<T>,
+): Promise<T> {
   const [tls, credential] = [Tls.of(settings), tokenOf(settings)];
   const open = (timeoutMs: number): MasterClient =>
     new MasterClient(openGrpcChannel(settings['master.address'], tls), {

@@ -1,19 +1,13 @@
-import { Command } from 'commander';
-import { formatAddress } from '#common/address';
-import type { ClusterStatus, StoreReport, WorkerStatus } from '#common/protocol/messages';
-import { describeBytes } from '#common/quota';
-import type { SettingsFlags } from '../settings-options.ts';
-import { usingMaster, withMasterOptions } from './master-connection.ts';
-import { formatTable } from './table.ts';
+import type { Command } from 'commander';
+import type { ClusterStatus } from '#common/protocol/messages';
+import { plainText } from '../plain-text.ts';
+import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
+import { count, TABLES } from './tables.ts';
 
 export function statusCommand(): Command {
-  return withMasterOptions(new Command('status'))
-    .description("show a cluster's masters, workers, directories and applications")
-    .option('--json', 'print JSON')
-    .action(async (flags: SettingsFlags & { json?: boolean }) => {
-      const status = await usingMaster(flags, ({ prompt }) => prompt.call('GetStatus', {}));
-      console.log(flags.json ? JSON.stringify(status, undefined, 2) : formatStatus(status));
-    });
+  return adminCommand('status', "show a cluster's masters, workers, directories and applications").action(
+    (flags: AdminFlags) => printAnswer(flags, (master) => master.call('GetStatus', {}), formatStatus),
+  );
 }
 
 function formatStatus(status: ClusterStatus): string {
@@ -23,67 +17,15 @@ function formatStatus(status: ClusterStatus): string {
     count(applications.length, 'application'),
     count(shuffles, 'shuffle'),
   ];
-  const sections = [`Cluster ${cluster}: ${counts.join(', ')}`];
-  if (locationsShort > 0) sections.push(`Too few copies of ${count(locationsShort, 'location')}`);
-  if (masters.length > 0) {
-    const rows = masters.map(({ node, address, role }) => [node, address || '-', role]);
-    sections.push(formatTable(['MASTER', 'ADDRESS', 'ROLE'], rows));
-  }
-  if (workers.length > 0) {
-    const stores = workers.flatMap((worker) => worker.stores.map((store) => storeRow(worker, store)));
-    sections.push(
-      formatTable(['WORKER', 'ADDRESS', 'STATE', 'SLOTS', 'COPIES', 'RACK', 'TAGS'], workers.map(workerRow)),
-      formatTable(['WORKER', 'DIRECTORY', 'STORED', 'FREE', 'POOL', 'HEALTH'], stores),
-    );
-  }
-  if (applications.length > 0) {
-    const rows = applications.map((one) => [
-      one.id,
-      one.name,
-      one.shuffles,
-      describeBytes(one.storedBytes),
-      one.user || '-',
-    ]);
-    sections.push(formatTable(['APPLICATION', 'NAME', 'SHUFFLES', 'STORED', 'USER'], rows));
-  }
-  return sections.join('\n\n');
-}
-
-function workerRow({
-  id,
-  host,
-  pushPort,
-  state,
-  slots,
-  slotsUsed,
-  copies,
-  rack,
-  tags,
-}: WorkerStatus): (string | number)[] {
+  const directories = workers.flatMap(({ id, stores }) => stores.map((store) => ({ worker: id, store })));
   return [
-    id,
-    formatAddress({ host, port: pushPort }),
-    state,
-    `${slotsUsed}/${slots}`,
-    copies,
-    rack || '-',
-    tags.join() || '-',
-  ];
-}
-
-function storeRow(worker: WorkerStatus, store: StoreReport): string[] {
-  const pool = `${describeBytes(store.poolUsedBytes)}/${describeBytes(store.poolBytes)}`;
-  const health = store.problem ? `${store.health}: ${store.problem}` : store.health;
-  return [
-    worker.id,
-    store.path,
-    describeBytes(store.storedBytes),
-    describeBytes(store.freeBytes),
-    pool,
-    health,
-  ];
-}
-
-function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? '' : 's'}`;
+    `Cluster ${plainText(cluster)}: ${counts.join(', ')}`,
+    locationsShort > 0 && `Too few copies of ${count(locationsShort, 'location')}`,
+    masters.length > 0 && TABLES.masters(masters),
+    workers.length > 0 && TABLES.workers(workers),
+    directories.length > 0 && TABLES.directories(directories),
+    applications.length > 0 && TABLES.applications(applications),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }

@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { LOG_LEVELS } from '#common/settings/log-rules';
 import { withSettingsOptions } from '../settings-options.ts';
 import { type DaemonFlags, runDaemon } from './run-daemon.ts';
 
@@ -8,7 +9,7 @@ function daemonCommand(name: string): Command {
       '--log-file <file>',
       'log to numbered files by this name, with rotation (default: standard error)',
     )
-    .addOption(new Option('--log-level <level>').choices(['debug', 'info', 'warn', 'error']).default('info'))
+    .addOption(new Option('--log-level <level>').choices(LOG_LEVELS).default('info'))
     .option('--ready-file <file>', 'write the addresses to this file once the daemon can serve')
     .addOption(new Option('--supervised', 'report to the parent over IPC, and die with it').hideHelp());
 }

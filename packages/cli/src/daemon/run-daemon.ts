@@ -9,12 +9,16 @@ import { messageOf, ShoalError, toFailure } from '#common/errors';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
 import type { Settings } from '#common/settings/index';
+import { LiveSettings } from '#common/settings/live';
 import { VERSION } from '../installation.ts';
 import { loadFromFlags, type SettingsFlags } from '../settings-options.ts';
 import { exitSoon } from './exit.ts';
 import type { HttpServer } from './http/server.ts';
 import { openLog } from './log.ts';
-import { registerProcessMetrics, sinkWarnings } from './metrics.ts';
+import { CsvSink } from './metrics/csv-sink.ts';
+import { registerProcessMetrics } from './metrics/process.ts';
+import { readSinks } from './metrics/sinks.ts';
+import { processReader } from './process-reader.ts';
 import { acceptSupervision, type DaemonRole, type Report } from './supervision.ts';
 
 /** What a stop may take beyond the flush that it waits for. */
@@ -46,9 +50,10 @@ export async function runDaemon(
   const signal = stopSignal();
   let log: Logger | undefined;
   try {
-    const { settings, warnings } = loadFromFlags(role, flags);
+    const { settings, sources, warnings } = loadFromFlags(role, flags);
+    const sinks = readSinks(role, settings);
     log = await openLog(role, flags.logLevel, flags.logFile);
-    for (const warning of [...warnings, ...sinkWarnings(role)]) {
+    for (const warning of [...warnings, ...sinks.warnings]) {
       log.warn(warning);
       if (flags.logFile) console.error(`shoal: warning: ${warning}`);
     }
@@ -57,7 +62,10 @@ export async function runDaemon(
     if (role === 'master') process.umask(0o077);
     const registry = new Registry();
     if (settings['metrics.system.enable']) registerProcessMetrics(registry, role);
+    const live = new LiveSettings(settings, log, sources);
+    await using _csv = sinks.csv && new CsvSink(registry, sinks.csv, log);
     await startAndStop(await load(), {
+      live,
       role,
       settings,
       log,
@@ -89,14 +97,15 @@ function stopSignal(): AbortSignal {
 }
 
 async function startAndStop(start: Start, run: Run): Promise<void> {
-  const { role, settings, log, registry, signal, keyring, tls } = run;
+  const { role, settings, log, live, registry, signal, keyring, tls } = run;
   const { serveHttp } = await import('./http/server.ts');
   const portKey = `${role}.prometheus.metric.port` as const;
   let daemon: Daemon | undefined;
   let http: HttpServer | undefined;
   try {
     signal.throwIfAborted();
-    daemon = await start(settings, { log, registry, signal, keyring, tls });
+    const readProcess = processReader(() => http?.port ?? 0);
+    daemon = await start(settings, { log, live, registry, signal, keyring, tls, readProcess });
     // Either may reject while HTTP is starting. They are awaited after that.
     void Promise.allSettled([daemon.started, daemon.ended]);
     http = await serveHttp(daemon, {

@@ -31,8 +31,9 @@ export interface Exit {
 /** A master or a worker as a child process, which dies with this one. */
 export class DaemonProcess {
   readonly role: DaemonRole;
+  /** Resolves when it has exited, with no deadline. */
+  readonly exit: Promise<Exit>;
   readonly #child: ChildProcess;
-  readonly #exited: Promise<Exit>;
   readonly #listening: Promise<void>;
   readonly #ready: Promise<void>;
   #where: Extract<Report, { address: string }> | undefined;
@@ -61,7 +62,7 @@ export class DaemonProcess {
       if (report.event === 'failed') this.#failure = fromFailure(report);
       else this.#where = report;
     });
-    this.#exited = new Promise((resolve) => child.once('close', (code, signal) => resolve({ code, signal })));
+    this.exit = new Promise((resolve) => child.once('close', (code, signal) => resolve({ code, signal })));
     const reported = (event: Report['event']): Promise<void> =>
       new Promise((resolve) => child.on('message', (report: Report) => report.event === event && resolve()));
     this.#listening = reported('listening');
@@ -106,7 +107,7 @@ export class DaemonProcess {
   }
 
   exited(timeoutMs = DEADLINE_MS): Promise<Exit> {
-    return this.#within(this.#exited, timeoutMs, 'exit');
+    return this.#within(this.exit, timeoutMs, 'exit');
   }
 
   /** Does nothing once it has exited. */
@@ -123,7 +124,7 @@ export class DaemonProcess {
   }
 
   #beforeExit(event: Promise<void>): Promise<void> {
-    const failed = this.#exited.then(({ code, signal }) => {
+    const failed = this.exit.then(({ code, signal }) => {
       const how = signal ?? `code ${code}`;
       throw (
         this.#failure ??

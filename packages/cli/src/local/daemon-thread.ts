@@ -8,6 +8,7 @@ import { ShoalError, toFailure } from '#common/errors';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
 import type { Settings } from '#common/settings/index';
+import { LiveSettings } from '#common/settings/live';
 
 export interface DaemonThreadData {
   readonly role: 'master' | 'worker';
@@ -31,7 +32,13 @@ try {
       : (await import('#worker/index')).startWorker;
   const log = pino({ level: 'silent' }, { write: () => undefined });
   const security = { keyring: Keyring.of(settings), tls: Tls.of(settings) };
-  daemon = await start(settings, { log, registry: new Registry(), signal: stopping.signal, ...security });
+  daemon = await start(settings, {
+    log,
+    live: new LiveSettings(settings, log),
+    registry: new Registry(),
+    signal: stopping.signal,
+    ...security,
+  });
   const over = Promise.race([told, daemon.ended]);
   await Promise.race([daemon.started, over]);
   report({ address: daemon.address });

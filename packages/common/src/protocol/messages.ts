@@ -15,7 +15,7 @@ export const CONVERSION = { longs: Number, enums: String, defaults: true };
 const root = protobuf.Root.fromJSON(descriptor);
 const types = new Map<MessageName, protobuf.Type>();
 
-function typeOf(name: MessageName): protobuf.Type {
+export function typeOf(name: MessageName): protobuf.Type {
   let type = types.get(name);
   if (!type) types.set(name, (type = root.lookupType(`shoal.v1.${name}`)));
   return type;

@@ -25,6 +25,11 @@ export type Verified<Kind extends Claims['kind']> = Extract<Claims, { kind: Kind
 /** It need only outlast the difference between two hosts' clocks. */
 const TICKET_MS = 3600_000;
 
+/** The token in an `Authorization` header. */
+export function bearerIn(header = ''): string | undefined {
+  return /^Bearer +(.*)$/i.exec(header)?.[1];
+}
+
 export function unauthenticated(message: string): ShoalError {
   return new ShoalError('UNAUTHENTICATED', message);
 }

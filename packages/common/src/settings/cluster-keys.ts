@@ -1,5 +1,6 @@
 import { addresses, host } from './address-types.ts';
 import { derived, setting } from './declaration.ts';
+import { logRules } from './log-rules.ts';
 import { duration, flag, integer, name, path, port, share } from './value-types.ts';
 
 export const CLUSTER_KEYS = {
@@ -31,6 +32,11 @@ export const CLUSTER_KEYS = {
     'as `rss.bind.host`',
     "The name that others dial. It is not a worker's identity, which is stored in its directories.",
   ),
+  'log.levels': derived(
+    logRules,
+    '`--log-level`',
+    'Levels for the [modules](operations.md#logs) that match. The last match counts.',
+  ),
 };
 
 export const MASTER_KEYS = {
@@ -51,6 +57,11 @@ export const MASTER_KEYS = {
 export const METRICS_KEYS = {
   'metrics.system.enable': setting(flag, 'true', 'With `false` there are no metrics. Health and REST stay.'),
   'metrics.system.sample.rate': setting(share, '1', 'Share of operations that are timed.'),
+  'http.live.interval': setting(
+    duration({ min: 100, max: 60_000 }),
+    '1s',
+    "Time between the messages of the live statistics, and so between the console's updates.",
+  ),
   'master.prometheus.metric.port': setting(port, '9098', "The master's HTTP port. 0 picks a free one."),
   'worker.prometheus.metric.port': setting(
     port,

@@ -6,9 +6,9 @@ import { DECLARATIONS, type Key, type Role, type Settings } from './keys.ts';
 import { checkSecurity } from './security-checks.ts';
 import { formatSize, size } from './value-types.ts';
 
-const LEAST_POOL_PER_DIRECTORY = 256 * 1024;
+export const LEAST_POOL_PER_DIRECTORY = 256 * 1024;
 /** Off-heap memory per byte of pool: the rest is for sockets, indexes and reads. */
-const POOL_HEADROOM = 1.2;
+export const POOL_HEADROOM = 1.2;
 
 function refuse(message: string): never {
   throw new ShoalError('INVALID_CONFIG', message);

@@ -75,6 +75,23 @@ export const CLIENT_SECURITY_KEYS: readonly Key[] = [
   'tls.serverName',
 ];
 
+/** Those that an admin can change in a running cluster. Each is read from `LiveSettings` at every use. */
+export const DYNAMIC_KEYS = [
+  'log.levels',
+  'worker.timeout',
+  'worker.repair.rate',
+  'worker.location.maxSize',
+  'disk.space.safe.watermark.size',
+  'limit.callsPerSecond',
+  ...(KEYS.filter((key) => key.startsWith('quota.')) as Extract<Key, `quota.${string}`>[]),
+] as const satisfies Key[];
+
+export type DynamicKey = (typeof DYNAMIC_KEYS)[number];
+
+export function isDynamic(key: string): key is DynamicKey {
+  return (DYNAMIC_KEYS as readonly string[]).includes(key);
+}
+
 /** A value as another process would read it, even a confidential one. */
 export function textOf(settings: Settings, key: Key): string {
   const { type } = DECLARATIONS[key];

@@ -128,7 +128,7 @@ function sourcesOf(choices: Map<Key, Choice>): Record<Key, string> {
   };
 }
 
-function workerInstance({ WORKER_INSTANCE: text }: Environment): number {
+export function workerInstance({ WORKER_INSTANCE: text }: Environment): number {
   const type = integer(1, 1000);
   const instance = text ? type.parse(text) : 1;
   if (instance !== undefined) return instance;

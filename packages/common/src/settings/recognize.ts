@@ -16,7 +16,11 @@ const KNOWN = new Map(KEYS.map((key) => [fold(key), key]));
 const WITHOUT_EFFECT = new Map([...KEYS_WITHOUT_EFFECT].map(([key, reason]) => [fold(key), reason]));
 const ENGINE_KEYS: readonly Key[] = ['remove.shuffle.delay', 'data.io.threads'];
 
-function nearest(name: string): string {
+export function knownKey(name: string): Key | undefined {
+  return KNOWN.get(fold(name));
+}
+
+export function nearest(name: string): string {
   return `rss.${KNOWN.get(closest(fold(name).replace(/^ssl/, 'tls'), [...KNOWN.keys()]))}`;
 }
 

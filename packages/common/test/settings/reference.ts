@@ -2,7 +2,7 @@ import { CLIENT_KEYS } from '#common/settings/client-keys';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from '#common/settings/cluster-keys';
 import type { Declaration } from '#common/settings/declaration';
 import { HA_KEYS, HA_NODE_KEYS } from '#common/settings/ha-keys';
-import { KEYS_WITHOUT_EFFECT } from '#common/settings/keys';
+import { isDynamic, KEYS_WITHOUT_EFFECT } from '#common/settings/keys';
 import { QUOTA_KEYS, SECURITY_KEYS } from '#common/settings/security-keys';
 import { DISK_KEYS, WORKER_KEYS } from '#common/settings/worker-keys';
 
@@ -30,7 +30,7 @@ export function settingsReference(): string {
       `\`rss.${key}\``,
       derivedFrom ?? `\`${fallback}\``,
       type.expected,
-      meaning,
+      isDynamic(key) ? `${meaning} **Dynamic.**` : meaning,
     ]);
     return section(title, ['Key', 'Default', 'Takes', 'Meaning'], rows);
   });

@@ -6,6 +6,7 @@ import {
 } from '@grpc/grpc-js';
 import { SERVICE_NAME } from '#common/control/grpc-channel';
 import { MAX_BULK_BYTES, MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES } from '#common/protocol/limits';
+import { bearerIn } from '#common/security/keyring';
 
 const LARGER: Readonly<Record<string, number>> = { Verify: MAX_BULK_BYTES, Attach: MAX_MESSAGE_BYTES };
 
@@ -16,7 +17,7 @@ interface Limited {
 }
 
 export function credentialIn(metadata: Metadata): string | undefined {
-  return /^Bearer +(.*)$/i.exec(metadata.get('authorization')[0]?.toString() ?? '')?.[1];
+  return bearerIn(metadata.get('authorization')[0]?.toString());
 }
 
 /** Has `check` pass each of the master's calls by its headers, before its request is read. */

@@ -11,7 +11,7 @@ import type { Audit } from '../security/audit-log.ts';
 import type { KeyValueStore } from '../store/key-value-store.ts';
 import type { FrontDesk } from './front-desk.ts';
 
-interface TermParts extends Pick<DaemonContext, 'log' | 'registry' | 'keyring'> {
+interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'keyring'> {
   readonly audit: Audit;
   readonly settings: Settings;
   readonly desk: FrontDesk;
@@ -21,7 +21,7 @@ interface TermParts extends Pick<DaemonContext, 'log' | 'registry' | 'keyring'> 
 
 /** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
 export async function lead(parts: TermParts, store: KeyValueStore, signal: AbortSignal): Promise<never> {
-  const { settings, desk, log, registry, group, keyring, audit } = parts;
+  const { settings, desk, log, live, registry, group, keyring, audit } = parts;
   const lasting = new Set(registry.getMetricsAsArray());
   const over = new AbortController();
   setMaxListeners(0, over.signal);
@@ -29,6 +29,7 @@ export async function lead(parts: TermParts, store: KeyValueStore, signal: Abort
   try {
     master = await createMaster(settings, {
       log,
+      live,
       registry,
       group,
       keyring,

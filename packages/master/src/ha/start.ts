@@ -13,6 +13,7 @@ import type { HaGroup } from '#common/settings/ha-group';
 import type { Settings } from '#common/settings/index';
 import { listen } from '../grpc/listen.ts';
 import type { Group } from '../handlers.ts';
+import { gaugeLeadership } from '../metrics.ts';
 import { ownCalls } from '../own-calls.ts';
 import { auditLog } from '../security/audit-log.ts';
 import { Candidate } from './candidate.ts';
@@ -133,8 +134,7 @@ function registerMetrics(desk: FrontDesk, { registry }: DaemonContext): () => vo
     random: systemRandom,
     sampleRate: 1,
   });
-  meter.gauge('leader', 'Whether this master leads its group.', () => Number(desk.term !== undefined));
-  meter.gauge('has_leader', 'Whether this master leads, or knows which does.', () => Number(!desk.problem));
+  gaugeLeadership(meter, { leads: () => desk.term !== undefined, hasLeader: () => !desk.problem });
   const terms = meter.counter('terms_total', 'Times that this master has become the leader.');
   return () => {
     terms.inc();

@@ -1,8 +1,9 @@
-import type { Logger } from 'pino';
 import { ShoalError } from '#common/errors';
-import type { DecommissionReplyInit } from '#common/protocol/messages';
+import type { DecommissionReplyInit, DecommissionRequest } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
+import type { Log } from '../events.ts';
 import type { Catalog } from '../state/catalog.ts';
+import { findWorker } from '../workers/find-worker.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
 import type { Repairer } from './repairer.ts';
@@ -14,7 +15,7 @@ interface DecommissionerParts {
   readonly catalog: Catalog;
   readonly registry: WorkerRegistry;
   readonly repairer: Repairer;
-  readonly log: Logger;
+  readonly log: Log;
 }
 
 /** Marks workers as leaving, which has the repairer move their copies, and lets them exit once they hold none. */
@@ -27,22 +28,24 @@ export class Decommissioner {
     this.#parts = parts;
   }
 
-  request(name: string): DecommissionReplyInit {
+  request({ worker: name, onlyAsking }: DecommissionRequest): DecommissionReplyInit {
     const { catalog, registry, repairer, log } = this.#parts;
     if (!registry.get(name) && this.#departed.includes(name)) return { worker: name, done: true };
-    const worker = this.#find(name);
+    const worker = findWorker(registry, name);
     const copiesLeft = registry.copiesOn(worker);
     if (!registry.isLeaving(worker)) {
+      if (onlyAsking) throw new ShoalError('CONFLICT', `the decommission of ${worker.name} was called off`);
       const others = registry
         .all()
-        .filter((other) => other !== worker && !other.lost && !registry.isLeaving(other));
+        .filter((other) => other !== worker && !other.lost && !registry.isLeaving(other))
+        .filter((other) => !registry.marksOf(other).excluded);
       if (copiesLeft > 0 && others.length === 0) {
         throw new ShoalError(
           'NO_CAPACITY',
           `no other worker can take the data of ${worker.name}: start one first`,
         );
       }
-      catalog.putWorker({ registration: { ...worker.registration, stores: worker.stores }, leaving: true });
+      registry.mark(worker, { leaving: true });
       log.info({ worker: worker.id, address: worker.name, copies: copiesLeft }, 'decommissioning a worker');
     }
     const setbacks = worker.stores.flatMap(({ id }) =>
@@ -53,6 +56,11 @@ export class Decommissioner {
       copiesLeft,
       blockedBy: worker.session ? setbacks[0] : 'the worker is unreachable',
     };
+  }
+
+  /** It has been told to exit, which cannot be taken back. */
+  isExiting(worker: KnownWorker): boolean {
+    return this.#exiting.has(worker);
   }
 
   tick(): void {
@@ -79,22 +87,5 @@ export class Decommissioner {
     this.#parts.registry.forget(worker);
     this.#departed = [...this.#departed.slice(-REMEMBERED), worker.id];
     this.#parts.log.info({ worker: worker.id, address: worker.name }, 'worker decommissioned');
-  }
-
-  #find(name: string): KnownWorker {
-    const all = this.#parts.registry.all();
-    const named = all.filter((worker) => [worker.id, worker.name, worker.registration.host].includes(name));
-    // A worker that was replaced by a new one on the same address lingers until it is lost.
-    const connected = named.filter(({ session }) => session);
-    const [worker, ...rest] = connected.length > 0 ? connected : named;
-    if (worker && rest.length === 0) return worker;
-    const list = (worker ? named : all).slice(0, 10).map((one) => `${one.id} (${one.name})`);
-    const choices = list.join(', ') || 'none';
-    if (worker)
-      throw new ShoalError('INVALID_ARGUMENT', `${JSON.stringify(name)} names several workers: ${choices}`);
-    throw new ShoalError(
-      'NOT_FOUND',
-      `there is no worker ${JSON.stringify(name)}; the workers are: ${choices}`,
-    );
   }
 }

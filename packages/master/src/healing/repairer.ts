@@ -1,5 +1,5 @@
-import type { Logger } from 'pino';
 import { messageOf } from '#common/errors';
+import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import { hasTags } from '../placement/affinity.ts';
 import type { Placement } from '../placement/placement.ts';
@@ -22,7 +22,7 @@ interface RepairerParts extends RepairParts {
   readonly placer: Placer;
   readonly uptime: Uptime;
   readonly metrics: MasterMetrics;
-  readonly log: Logger;
+  readonly log: Log;
 }
 
 interface Setback {
@@ -71,7 +71,7 @@ export class Repairer {
       for (const range of locations) {
         for (const one of range) {
           const whole = !one.uneven && one.stores.length >= shape.copies && one.stores.every(isSound);
-          if (!whole && this.#isNeedy(one)) needy.push(one);
+          if (!whole && this.isNeedy(one)) needy.push(one);
         }
       }
     }
@@ -88,7 +88,7 @@ export class Repairer {
     if (now - this.#scannedAt < SCAN_EVERY_MS) return;
     this.#scannedAt = now;
     for (const [location, stores] of this.#halfFilled) {
-      const over = location.shuffle.deleted || !this.#isNeedy(location);
+      const over = location.shuffle.deleted || !this.isNeedy(location);
       if (over && !this.#running.has(location)) this.#dropUnlisted(location, stores, []);
     }
     const needy = this.needy().reverse();
@@ -102,7 +102,7 @@ export class Repairer {
     this.#stopped = true;
   }
 
-  #isNeedy(location: LocationState): boolean {
+  isNeedy(location: LocationState): boolean {
     const { stores, uneven, shuffle } = location;
     if (uneven || stores.length < shuffle.shape.copies) return true;
     return stores.some((store) => this.#condition(location, store) !== 'sound');
@@ -128,7 +128,7 @@ export class Repairer {
       const location = lane.backlog.pop()!;
       const setback = this.#setbacks.get(location) ?? { failures: 0, retryAt: 0 };
       const busy = uptime.now() < setback.retryAt || location.opening || this.#running.has(location);
-      if (busy || location.shuffle.deleted || !this.#isNeedy(location)) continue;
+      if (busy || location.shuffle.deleted || !this.isNeedy(location)) continue;
       const plan = this.#plan(location, (placement ??= placer.begin()), setback.failures);
       if (typeof plan === 'string') this.#setbacks.set(location, { ...setback, reason: plan });
       else void this.#run(location, plan, lane);
@@ -172,6 +172,8 @@ export class Repairer {
       await run.carryOut();
       this.#setbacks.delete(location);
       this.#parts.metrics.repairs.inc({ outcome: 'done' });
+      const { shuffle, range, epoch, stores } = location;
+      this.#parts.log.debug({ shuffle: shuffle.shape.id, range, epoch, stores }, 'repaired a location');
       this.#dropUnlisted(location, involved, []);
     } catch (error) {
       this.#noteFailure(location, messageOf(error), run.cramped);

@@ -1,10 +1,11 @@
 import pLimit from 'p-limit';
-import type { Logger } from 'pino';
 import { listMaps, messageOf } from '#common/errors';
 import { splitAttempts } from '#common/protocol/ids';
 import { checkInteger } from '#common/protocol/limits';
 import type { VerifyReplyInit, VerifyRequest, Winner } from '#common/protocol/messages';
 import { coalesce } from '#common/runtime/waiting';
+import type { LiveSettings } from '#common/settings/live';
+import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Shuffles } from '../shuffles/shuffles.ts';
 import type { Catalog } from '../state/catalog.ts';
@@ -23,8 +24,8 @@ interface VerifierParts {
   readonly registry: WorkerRegistry;
   readonly shuffles: Shuffles;
   readonly metrics: MasterMetrics;
-  readonly log: Logger;
-  readonly patienceMs: number;
+  readonly log: Log;
+  readonly live: LiveSettings;
 }
 
 type Depth = { scrub: true } | { sync: true };
@@ -112,7 +113,7 @@ export class Verifier {
     this.#declareLost(shuffle, lostWinners);
     this.#countEngineLosses(shuffle, lost, lostWinners);
     const waitingFor = [...findings.waitingFor].slice(0, 8);
-    const { patienceMs } = this.#parts;
+    const patienceMs = this.#parts.live.get('worker.timeout');
     return { reply: { lostMaps: shuffle.winners.lostMaps(), waitingFor, patienceMs }, lost };
   }
 

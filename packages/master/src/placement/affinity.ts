@@ -16,8 +16,12 @@ export function settleAffinity(affinity: Affinity | null, workers: readonly Plac
   return { locality, hostId, rack: rack || (neighbour?.rack ?? ''), tags: [...new Set(tags)].sort() };
 }
 
-export function hasTags(worker: { readonly tags: readonly string[] }, affinity: Affinity | null): boolean {
-  return affinity?.tags.every((tag) => worker.tags.includes(tag)) ?? true;
+/** A worker's id counts as one of its tags. */
+export function hasTags(
+  { worker, tags }: { readonly worker: string; readonly tags: readonly string[] },
+  affinity: Affinity | null,
+): boolean {
+  return affinity?.tags.every((tag) => tag === worker || tags.includes(tag)) ?? true;
 }
 
 /** 0 where the hint is met. Failing its host, a shuffle that wants that prefers its rack. */

@@ -1,8 +1,8 @@
-import type { Logger } from 'pino';
 import { groupBy, sum } from '#common/collections';
 import { messageOf } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
 import type { Usage } from '#common/protocol/messages';
+import type { Log } from '../events.ts';
 import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
 import { isWritten, type LocationState, type ShuffleState } from '../state/entities.ts';
@@ -19,7 +19,7 @@ interface BalancerParts {
   readonly registry: WorkerRegistry;
   readonly placer: Placer;
   readonly locations: Locations;
-  readonly log: Logger;
+  readonly log: Log;
 }
 
 /** Gives workers that have joined their share of what busy shuffles have yet to write. No data is moved. */

@@ -22,12 +22,10 @@ export class Placer {
 
   /** Those that take new data, of a shuffle with this affinity. */
   usable(affinity: Affinity | null = null): KnownWorker[] {
-    return this.#registry
-      .all()
-      .filter(
-        (worker) =>
-          worker.session && !this.#registry.isLeaving(worker) && hasTags(worker.registration, affinity),
-      );
+    return this.#registry.all().filter((worker) => {
+      const { leaving, excluded } = this.#registry.marksOf(worker);
+      return worker.session && !leaving && !excluded && hasTags(worker.registration, affinity);
+    });
   }
 
   begin(affinity: Affinity | null = null): Placement {
@@ -80,6 +78,7 @@ export class Placer {
     const reasons = workers.flatMap((worker) => {
       if (!worker.session) return [`${worker.name} is unreachable`];
       if (this.#registry.isLeaving(worker)) return [`${worker.name} is being decommissioned`];
+      if (this.#registry.marksOf(worker).excluded) return [`${worker.name} is excluded`];
       const unfit = worker.stores.filter(({ health }) => health !== 'healthy');
       return unfit.map(({ path, health, problem }) => `${path} on ${worker.name} is ${health}: ${problem}`);
     });

@@ -3,7 +3,7 @@ import { checkInteger, checkName, MAX_USER_BYTES } from '#common/protocol/limits
 import type { Limits, QuotaStatus, SetQuotaRequest, ShuffleShape } from '#common/protocol/messages';
 import { required } from '#common/protocol/messages';
 import { describeBytes, quotaExceeded } from '#common/quota';
-import type { Settings } from '#common/settings/index';
+import type { LiveSettings } from '#common/settings/live';
 import { UNLIMITED } from '#common/settings/security-keys';
 import type { Catalog } from '../state/catalog.ts';
 import { isWritten, type ApplicationState, type ShuffleState } from '../state/entities.ts';
@@ -22,12 +22,12 @@ export interface Holder {
 export class Quotas {
   readonly #catalog: Catalog;
   readonly #registry: WorkerRegistry;
-  readonly #settings: Settings;
+  readonly #live: LiveSettings;
 
-  constructor(catalog: Catalog, registry: WorkerRegistry, settings: Settings) {
+  constructor(catalog: Catalog, registry: WorkerRegistry, live: LiveSettings) {
     this.#catalog = catalog;
     this.#registry = registry;
-    this.#settings = settings;
+    this.#live = live;
   }
 
   /** The application itself, and its user. */
@@ -41,7 +41,7 @@ export class Quotas {
 
   used({ applications }: Pick<Holder, 'applications'>, measure: Measure): number {
     if (measure === 'shuffles') return sum(applications, ({ shuffles }) => shuffles.size);
-    const of = measure === 'slots' ? slotsOf : this.#bytesOf.bind(this);
+    const of = measure === 'slots' ? slotsOf : this.bytesOf.bind(this);
     return sum(applications, ({ shuffles }) => sum(shuffles, of));
   }
 
@@ -104,11 +104,11 @@ export class Quotas {
     const { quotas } = this.#catalog;
     const own = quotas.get(user, id)?.limits;
     const scope = id === undefined ? 'user' : 'application';
-    const limit = (measure: Measure): number => own?.[measure] ?? this.#settings[`quota.${scope}.${measure}`];
+    const limit = (measure: Measure): number => own?.[measure] ?? this.#live.get(`quota.${scope}.${measure}`);
     const partitionBytes =
       own?.partitionBytes ??
       quotas.get(user)?.limits?.partitionBytes ??
-      this.#settings['quota.partition.bytes'];
+      this.#live.get('quota.partition.bytes');
     const limits = {
       bytes: limit('bytes'),
       shuffles: limit('shuffles'),
@@ -133,7 +133,7 @@ export class Quotas {
   }
 
   /** What a lost worker held no longer counts, since it is being replaced. */
-  #bytesOf({ storedBytes }: ShuffleState): number {
+  bytesOf({ storedBytes }: ShuffleState): number {
     return sum(storedBytes, ([store, bytes]) => (this.#registry.ownerOf(store) ? bytes : 0));
   }
 }

@@ -18,7 +18,10 @@ export type Caller =
       readonly key?: string;
     };
 
-/** Who may call. `application` and `shuffle` mean the owner of the one that the request names. */
+/**
+ * Who may call. `application` and `shuffle` mean the owner of the one that the request names. `observer` means an
+ * admin, in a call that changes nothing and so is not audited.
+ */
 const RULES = {
   JoinApplication: 'user',
   RenewApplication: 'application',
@@ -36,21 +39,43 @@ const RULES = {
   SyncShuffle: 'shuffle',
   DeleteShuffle: 'shuffle',
   GetStatus: 'user',
+  GetOverview: 'user',
+  ListEvents: 'observer',
+  ListWorkers: 'user',
+  ListDirectories: 'user',
+  GetWorker: 'user',
+  Exclude: 'admin',
+  Include: 'admin',
   Decommission: 'admin',
   ListApplications: 'user',
+  GetApplication: 'application',
+  ListShuffleStatuses: 'user',
+  InspectShuffle: 'shuffle',
+  ListLocations: 'shuffle',
+  ListPartitions: 'shuffle',
   ListQuotas: 'user',
   SetQuota: 'admin',
+  ListSettings: 'observer',
+  SetSetting: 'admin',
   ReplaceMember: 'daemon',
 } as const satisfies Record<Method, string>;
 
 /** They succeed when there is nothing to delete, and an admin may make them for any tenant. */
 const DELETIONS: readonly Method[] = ['DeleteApplication', 'DeleteShuffle'];
+/** They show neither records nor credentials, so an admin may make them for any tenant. */
+const INSPECTIONS: readonly Method[] = [
+  'GetApplication',
+  'InspectShuffle',
+  'ListLocations',
+  'ListPartitions',
+];
 const ANYONE: Caller = { kind: 'user', user: '', admin: true };
 const CREDENTIAL = /^app\.([^.]+)\.[0-9a-f]{64}$/;
 /** Long enough that work goes on while the master is away. A pass opens nothing once its application is gone. */
 const PASS_MS = 24 * 3600_000;
 const NEW_PASS_AFTER_MS = 3600_000;
 
+const NEEDS_ADMIN = 'it needs a token from "shoal token --admin"';
 export const NO_TOKEN =
   'this cluster needs a token: get one from "shoal token", and set RSS_TOKEN or rss.auth.token';
 
@@ -90,8 +115,9 @@ export class Access {
 
   /** Whether the call is for admins or daemons, or else the owner of what it names. */
   classify(method: Method, request: object, caller: Caller): 'ordinary' | 'privileged' | 'refused' {
-    const rule = RULES[method];
+    const rule = 'onlyAsking' in request && request.onlyAsking ? 'observer' : RULES[method];
     if (rule === 'admin') return caller.admin ? 'privileged' : 'refused';
+    if (rule === 'observer') return caller.admin ? 'ordinary' : 'refused';
     if (rule === 'daemon') return caller === ANYONE || caller.kind === 'daemon' ? 'privileged' : 'refused';
     if (caller === ANYONE) return 'ordinary';
     if (rule === 'user') return caller.kind === 'user' ? 'ordinary' : 'refused';
@@ -103,6 +129,7 @@ export class Access {
     // Ids can be foreseen, so one that does not exist yet is refused here, and not after a handler's wait.
     const { record } = rule === 'shuffle' ? catalog.shuffle(id).application : catalog.application(id);
     if (caller.kind === 'user' ? caller.user === record.user : caller.key === record.key) return 'ordinary';
+    if (caller.admin && INSPECTIONS.includes(method)) return 'ordinary';
     return deletes && caller.admin ? 'privileged' : 'refused';
   }
 
@@ -124,6 +151,11 @@ export class Access {
   }
 }
 
+/** The one user whose affairs a caller may see, or undefined for all. */
+export function sightOf({ admin, user }: Caller): string | undefined {
+  return admin ? undefined : user;
+}
+
 export function denial(method: Method, caller: Caller): ShoalError {
   const who = {
     user: `user ${JSON.stringify(caller.user)}`,
@@ -132,7 +164,8 @@ export function denial(method: Method, caller: Caller): ShoalError {
   }[caller.kind];
   const need = {
     user: "it needs a user's token",
-    admin: 'it needs a token from "shoal token --admin"',
+    admin: NEEDS_ADMIN,
+    observer: NEEDS_ADMIN,
     daemon: 'it is for masters',
     application: "the application is another's",
     shuffle: "the shuffle is another's",

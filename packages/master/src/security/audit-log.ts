@@ -4,8 +4,6 @@ import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { messageOf, ShoalError } from '#common/errors';
 
-/** `shoal decommission` repeats its call twice a second. */
-const REPEAT_MS = 60_000;
 /** So that one who may do nothing cannot fill the disk. */
 const REFUSAL_MS = 1000;
 const MAX_REQUEST_CHARACTERS = 4096;
@@ -23,12 +21,12 @@ export type Audit = (entry: AuditEntry) => void;
 
 /** Appends JSON lines. The file is opened for each, so it can be rotated by renaming. */
 export function auditLog(file: string, log: Logger): Audit {
-  const latest = new LRUCache<string, string>({ max: 1024, ttl: REPEAT_MS });
+  const refusedLately = new LRUCache<string, true>({ max: 1024, ttl: REFUSAL_MS });
   return (entry) => {
     const refused = entry.outcome === 'refused';
     const kind = JSON.stringify([entry.user, entry.action, entry.outcome]);
+    if (refused && refusedLately.has(kind)) return;
     const request = JSON.stringify(entry.request);
-    if (refused ? latest.has(kind) : entry.action === 'Decommission' && latest.get(kind) === request) return;
     const record =
       request.length > MAX_REQUEST_CHARACTERS ? { ...entry, request: 'too long to record' } : entry;
     try {
@@ -40,7 +38,7 @@ export function auditLog(file: string, log: Logger): Audit {
       log.error(problem);
       if (entry.outcome === 'allowed') throw new ShoalError('INTERNAL', `nothing was done: ${problem}`);
     }
-    latest.set(kind, request, { ttl: refused ? REFUSAL_MS : REPEAT_MS });
+    if (refused) refusedLately.set(kind, true);
     log.info({ audit: record }, `${entry.action} ${entry.outcome}`);
   };
 }

@@ -1,11 +1,11 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Logger } from 'pino';
 import { groupBy, sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { rangeCount } from '#common/protocol/ids';
 import { checkInteger, MAX_LOCATIONS } from '#common/protocol/limits';
 import type { Layout, ReviveRequest } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
+import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
@@ -22,7 +22,7 @@ interface LocationParts {
   readonly placer: Placer;
   readonly allowances: Allowances;
   readonly metrics: MasterMetrics;
-  readonly log: Logger;
+  readonly log: Log;
   readonly parallelism: number;
 }
 

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import { ShoalError } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkAttempt, rangeCount } from '#common/protocol/ids';
@@ -13,6 +12,7 @@ import type { CommitRequest, CreateShuffleRequest } from '#common/protocol/messa
 import type { WatchShuffleReplyInit, WatchShuffleRequest } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { Wakeup } from '#common/runtime/waiting';
+import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import { settleAffinity } from '../placement/affinity.ts';
 import { rangeSizeFor } from '../placement/placement.ts';
@@ -34,7 +34,7 @@ interface ShuffleParts {
   readonly quotas: Quotas;
   readonly metrics: MasterMetrics;
   readonly clock: Clock;
-  readonly log: Logger;
+  readonly log: Log;
 }
 
 /** A shuffle's life: creation, commits, the wait for them, and deletion. */

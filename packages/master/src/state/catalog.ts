@@ -6,6 +6,7 @@ import type {
   ApplicationRecord,
   CommitRequest,
   LocationRecord,
+  Override,
   ShuffleRecord,
 } from '#common/protocol/messages';
 import type { ShuffleShape, StateRecord, Winner } from '#common/protocol/messages';
@@ -47,8 +48,8 @@ export class Catalog {
   restore(key: string, value: Uint8Array): void {
     const [kind, id = ''] = key.split('/');
     if (kind === '1-worker') {
-      const { registration, leaving } = decode('WorkerRecord', value);
-      this.workers.set(id, { registration: required(registration, key), leaving });
+      const { registration, ...marks } = decode('WorkerRecord', value);
+      this.workers.set(id, { registration: required(registration, key), ...marks });
     } else if (kind === '2-application') this.#insertApplication(decode('ApplicationRecord', value));
     else if (kind === '3-shuffle') this.#insertShuffle(decode('ShuffleRecord', value));
     else if (kind === '4-location') this.#insertLocation(decode('LocationRecord', value));
@@ -68,9 +69,17 @@ export class Catalog {
     return ++this.#stamp;
   }
 
-  putWorker(worker: WorkerState): void {
-    this.workers.set(worker.registration.worker, worker);
-    this.#put(keys.worker(worker.registration.worker), 'WorkerRecord', worker);
+  /** What is left out of the change stays as it was. */
+  putWorker(change: Pick<WorkerState, 'registration'> & Partial<WorkerState>): void {
+    const id = change.registration.worker;
+    const worker = { leaving: false, excluded: false, httpPort: 0, ...this.workers.get(id), ...change };
+    this.workers.set(id, worker);
+    this.#put(keys.worker(id), 'WorkerRecord', worker);
+  }
+
+  setOverrides(overrides: Override[]): void {
+    this.#state.overrides = overrides;
+    this.#put(keys.state, 'StateRecord', this.#state);
   }
 
   removeWorker(id: string): void {

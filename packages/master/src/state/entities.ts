@@ -10,6 +10,9 @@ export interface WorkerState {
   readonly registration: Registration;
   /** It is being decommissioned. */
   readonly leaving: boolean;
+  readonly excluded: boolean;
+  /** Stored so that Prometheus keeps its targets while workers look for a new master. */
+  readonly httpPort: number;
 }
 
 export interface ApplicationState {

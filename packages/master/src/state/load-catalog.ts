@@ -28,7 +28,10 @@ export async function loadCatalog(store: KeyValueStore, options: LoadOptions): P
     if (catalog) catalog.restore(key, value);
     else catalog = resume(key, value, options);
   }
-  catalog ??= new Catalog({ format: STATE_FORMAT, id: random.hex(8), cluster, issued: 0, starts: 0 }, emit);
+  catalog ??= new Catalog(
+    { format: STATE_FORMAT, id: random.hex(8), cluster, issued: 0, starts: 0, overrides: [] },
+    emit,
+  );
   catalog.start();
   return catalog;
 }

@@ -1,5 +1,12 @@
 import { formatAddress } from '#common/address';
-import type { CopyKey, Endpoint, Heartbeat, Registration, StoreReport } from '#common/protocol/messages';
+import type {
+  CopyKey,
+  Endpoint,
+  Heartbeat,
+  Registration,
+  StoreReport,
+  Vitals,
+} from '#common/protocol/messages';
 import type { WorkerSession } from './worker-session.ts';
 
 /** What the master knows of a worker beyond what it stores: its stream and its latest heartbeat. */
@@ -10,6 +17,7 @@ export class KnownWorker {
   lost = false;
   /** The catalog's stamp when it registered. */
   admittedAt = 0;
+  vitals: Vitals | null = null;
   #session: WorkerSession | undefined;
   readonly #reports = new Map<string, StoreReport>();
   readonly #failedAt = new Map<string, number>();
@@ -63,7 +71,8 @@ export class KnownWorker {
     return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes, hostId, rack };
   }
 
-  heartbeat({ stores, stranded }: Heartbeat, now: number): void {
+  heartbeat({ stores, stranded, vitals }: Heartbeat, now: number): void {
+    this.vitals = vitals;
     for (const report of stores.filter(({ id }) => this.#reports.has(id))) {
       this.#reports.set(report.id, report);
       if (report.health !== 'failed') this.#failedAt.delete(report.id);

@@ -1,9 +1,9 @@
-import type { Logger } from 'pino';
 import type { Link, LinkListener } from '#common/control/channel';
 import { messageOf, ShoalError, toShoalError } from '#common/errors';
 import { checkInteger, checkName } from '#common/protocol/limits';
 import { type CopyKey, decode, type Registration, type WorkerMessage } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
+import type { Log } from '../events.ts';
 import type { Balancer } from '../placement/balancer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
@@ -25,7 +25,7 @@ interface GateParts {
   readonly journal: Journal;
   readonly clock: Clock;
   readonly uptime: Uptime;
-  readonly log: Logger;
+  readonly log: Log;
   readonly heartbeatMs: number;
 }
 
@@ -38,7 +38,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
 
   const refuse = (error: unknown): void => {
     greeting.cancel();
-    if (session.open) log.warn(`refused a worker: ${messageOf(error)}`);
+    if (session.open) log.warn({}, `refused a worker: ${messageOf(error)}`);
     session.close(toShoalError(error));
   };
   const greeting = clock.after(QUICK_COMMAND_MS, () => {
@@ -61,7 +61,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
     if (reply) session.replied(reply);
     if (usage) parts.allowances.reported(worker, usage);
     if (usage) parts.balancer.reported(usage);
-    if (heartbeat) worker.heartbeat(heartbeat, uptime.now());
+    if (heartbeat) parts.registry.heartbeat(worker, heartbeat);
     for (const key of heartbeat?.damaged ?? []) markUneven(catalog, key);
   };
 
@@ -131,8 +131,9 @@ async function welcome(worker: KnownWorker, session: WorkerSession, parts: GateP
     const owners = new Set(page.map(({ location }) => location.shuffle.application));
     const allowances = [...owners].map((owner) => parts.allowances.for(worker, owner));
     if (from + COPIES_PER_PAGE >= held.length) {
+      const { id: state, issued, overrides } = catalog.state;
       session.tell({
-        welcome: { state: catalog.state.id, issued: catalog.state.issued, copies, heartbeatMs },
+        welcome: { state, issued, overrides, copies, heartbeatMs },
         allowances,
       });
       return;

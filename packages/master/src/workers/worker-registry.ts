@@ -1,11 +1,18 @@
-import type { Logger } from 'pino';
 import { sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
-import type { CopyAssignmentInit, CopyKey, Endpoint, Registration } from '#common/protocol/messages';
+import type {
+  CopyAssignmentInit,
+  CopyKey,
+  Endpoint,
+  Heartbeat,
+  Registration,
+} from '#common/protocol/messages';
 import { partitionsOf } from '#common/protocol/ids';
 import { seconds } from '#common/runtime/waiting';
+import type { LiveSettings } from '#common/settings/live';
+import type { Log } from '../events.ts';
 import type { Catalog } from '../state/catalog.ts';
-import type { LocationState } from '../state/entities.ts';
+import type { LocationState, WorkerState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
 import { KnownWorker } from './known-worker.ts';
 import type { WorkerSession } from './worker-session.ts';
@@ -25,8 +32,8 @@ export function keyOf({ shuffle, range, epoch }: LocationState, store: string): 
 export class WorkerRegistry {
   readonly #catalog: Catalog;
   readonly #uptime: Uptime;
-  readonly #log: Logger;
-  readonly #timeoutMs: number;
+  readonly #log: Log;
+  readonly #live: LiveSettings;
   readonly #workers = new Map<string, KnownWorker>();
   readonly #owners = new Map<string, KnownWorker>();
   #contactAt = 0;
@@ -36,13 +43,17 @@ export class WorkerRegistry {
   /** In the master's uptime. */
   firstAdmittedAt = Infinity;
 
-  constructor(catalog: Catalog, uptime: Uptime, log: Logger, timeoutMs: number) {
+  constructor(catalog: Catalog, uptime: Uptime, log: Log, live: LiveSettings) {
     this.#catalog = catalog;
     this.#uptime = uptime;
     this.#log = log;
-    this.#timeoutMs = timeoutMs;
+    this.#live = live;
     this.changedAt = catalog.stamp();
     for (const { registration } of catalog.workers.values()) this.#insert(new KnownWorker(registration, 0));
+  }
+
+  get #timeoutMs(): number {
+    return this.#live.get('worker.timeout');
   }
 
   all(): KnownWorker[] {
@@ -61,6 +72,31 @@ export class WorkerRegistry {
 
   isLeaving(worker: KnownWorker): boolean {
     return this.#catalog.workers.get(worker.id)?.leaving ?? false;
+  }
+
+  marksOf(worker: KnownWorker): WorkerState {
+    return this.#catalog.workers.get(worker.id)!;
+  }
+
+  mark(worker: KnownWorker, marks: Partial<Omit<WorkerState, 'registration'>>): void {
+    this.#catalog.putWorker({ registration: { ...worker.registration, stores: worker.stores }, ...marks });
+  }
+
+  /** Also for a worker that is lost. */
+  lastOwnerOf(store: string): KnownWorker | undefined {
+    return this.#owners.get(store);
+  }
+
+  heartbeat(worker: KnownWorker, heartbeat: Heartbeat): void {
+    const before = new Map(worker.stores.map(({ id, health }) => [id, health]));
+    worker.heartbeat(heartbeat, this.#uptime.now());
+    for (const { id, path, health, problem } of worker.stores) {
+      if (health === before.get(id)) continue;
+      const text = `directory ${path} is ${health}${problem && `: ${problem}`}`;
+      this.#log[health === 'healthy' ? 'info' : 'warn']({ worker: worker.id, address: worker.name }, text);
+    }
+    const httpPort = heartbeat.vitals?.httpPort;
+    if (httpPort && httpPort !== this.marksOf(worker).httpPort) this.mark(worker, { httpPort });
   }
 
   /** A store that has been failed for as long as makes a worker lost is no longer waited for. */
@@ -119,10 +155,9 @@ export class WorkerRegistry {
       if (owner?.registration.incarnation !== registration.incarnation) this.#sealAfterRestart(id);
       if (owner && owner !== previous) this.#takeStore(owner, id);
     }
-    const leaving = previous !== undefined && this.isLeaving(previous);
     if (previous) this.#remove(previous, new ShoalError('UNAVAILABLE', `worker ${previous.name} came back`));
     this.#insert(worker);
-    this.#catalog.putWorker({ registration, leaving });
+    this.#catalog.putWorker({ registration });
     this.firstAdmittedAt = Math.min(this.firstAdmittedAt, worker.heardAt);
     worker.admittedAt = this.changedAt = this.#catalog.stamp();
     this.#log.info({ worker: worker.id, address: worker.name }, 'worker registered');
@@ -158,8 +193,7 @@ export class WorkerRegistry {
 
   #takeStore(from: KnownWorker, store: string): void {
     from.forgetStore(store);
-    const registration = { ...from.registration, stores: from.stores };
-    this.#catalog.putWorker({ registration, leaving: this.isLeaving(from) });
+    this.mark(from, {});
   }
 
   #insert(worker: KnownWorker): void {

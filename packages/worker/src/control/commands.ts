@@ -3,8 +3,10 @@ import { type Audit, type AuditedStreamInit, type Command, required } from '#com
 import type { CommandReplyInit, PartitionSizes, StreamLength } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { within } from '#common/runtime/waiting';
+import type { LiveSettings } from '#common/settings/live';
 import type { Copy } from '../storage/copy.ts';
 import { visitManifests } from '../storage/manifest-cache.ts';
+import { measureCopies } from '../storage/partition-sizes.ts';
 import { scrub } from '../storage/scrub.ts';
 import type { Storage } from '../storage/storage.ts';
 import { holdingsOf, type Puller } from './puller.ts';
@@ -12,6 +14,7 @@ import { holdingsOf, type Puller } from './puller.ts';
 interface CommandParts {
   readonly storage: Storage;
   readonly puller: Puller;
+  readonly live: LiveSettings;
   readonly clock: Clock;
   readonly flushTimeoutMs: number;
 }
@@ -37,9 +40,14 @@ export class Commands {
   }
 
   async #runBody(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
-    const { storage, puller } = this.#parts;
+    const { storage, puller, live } = this.#parts;
     const { welcome, open, seal, drop, deleteShuffle, audit, pull, ping, exit, carry, allowances } = command;
-    if (welcome) storage.reconcile(welcome);
+    if (welcome) {
+      live.override(welcome.overrides);
+      storage.reconcile(welcome);
+    } else if (command.configure) live.override(command.configure.overrides);
+    else if (command.listSettings) return { settings: live.statuses() };
+    else if (command.measure) return { sizes: await measureCopies(storage, command.measure.keys) };
     else if (open) for (const assignment of open.copies) storage.assign(assignment);
     else if (seal) return { sizes: seal.keys.map((key) => sealCopy(storage.get(key))) };
     else if (carry) storage.get(carry.key).carriedBytes = carry.bytes;

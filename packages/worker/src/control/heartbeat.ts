@@ -4,7 +4,7 @@ import type { Store } from '../storage/store.ts';
 /** The rest follow once these have been dealt with. */
 const MAX_KEYS = 4096;
 
-export function heartbeatOf(stores: readonly Store[]): Heartbeat {
+export function heartbeatOf(stores: readonly Store[]): Omit<Heartbeat, 'vitals'> {
   const blocked = stores.filter(({ flushQueue }) => flushQueue.blocked);
   const stranded = blocked.flatMap((store) => store.copies().filter(({ pooled }) => pooled.size > 0));
   const damaged = stores.flatMap((store) => store.copies().filter(({ needsTopUp }) => needsTopUp));

@@ -123,6 +123,10 @@ export class MasterLink {
         channel.masters.learn(command.masters.addresses);
         return;
       }
+      log.debug(
+        { command: Object.keys(command).find((name) => !['id', 'allowances'].includes(name)) },
+        'obeying',
+      );
       if (command.exit) this.#toldToExit = true;
       void commands
         .run(command, stream.signal)

@@ -3,6 +3,7 @@ import type { Landing } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
 import { readBatches } from '#common/protocol/batch';
 import type { Discard, Endpoint, Push, Section, SectionResult } from '#common/protocol/messages';
+import type { LiveSettings } from '#common/settings/live';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Lease } from '../pool/arena.ts';
 import type { Call } from '../server/served-connection.ts';
@@ -32,7 +33,7 @@ interface PushParts {
   readonly forwarder: Forwarder;
   readonly pacer: Pacer;
   readonly metrics: WorkerMetrics;
-  readonly maxLocationBytes: number;
+  readonly live: LiveSettings;
 }
 
 /** Receives pushes into the pool, checks them, and acknowledges each section once every copy holds it. */
@@ -104,7 +105,7 @@ export class Pushes {
     const closed = (detail: string): SectionResult => ({ outcome: 'CLOSED', detail });
     if (!copy || copy.dropped) return closed('the location has moved, or was deleted');
     if (copy.intake?.second !== forwarded) return closed('the location is sealed');
-    if (!forwarded && copy.sizeBytes >= this.#parts.maxLocationBytes)
+    if (!forwarded && copy.sizeBytes >= this.#parts.live.get('worker.location.maxSize'))
       return closed('the location has its full size');
     if (section.position > (copy.streams.get(attempt)?.length ?? 0)) return { outcome: 'GAP', detail: '' };
     const { health, directory } = copy.shuffle.store;

@@ -76,6 +76,7 @@ export class DataServer {
     const cursors = this.#parts.newCursors();
     const closed = (): void => {
       this.#connections.delete(connection);
+      log.debug({ connections: this.connections }, 'a data connection has closed');
       guard.close();
       cursors.closeAll();
     };

@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import type { Clock } from '#common/runtime/clock';
 import { ignore } from '#common/runtime/waiting';
 import type { Arena } from '../pool/arena.ts';
@@ -12,6 +13,7 @@ const RETRY_AFTER_MS = 2000;
 interface FlushOptions {
   readonly arena: Arena;
   readonly clock: Clock;
+  readonly log: Logger;
   readonly concurrency: number;
   readonly maxAgeMs: number;
   readonly flushed: () => void;
@@ -100,7 +102,12 @@ export class FlushQueue {
   }
 
   async #flush(shuffle: StoredShuffle): Promise<void> {
-    this.#flushing.set(shuffle, { bytes: shuffle.pooledBytes, batches: shuffle.pooled.length });
+    const taken = { bytes: shuffle.pooledBytes, batches: shuffle.pooled.length };
+    this.#flushing.set(shuffle, taken);
+    this.#options.log.debug(
+      { shuffle: shuffle.id, directory: shuffle.store.directory.base, ...taken },
+      'flushing',
+    );
     // A failure has been reported through the store's health. Its batches stay in the pool, and are still served.
     await shuffle.flush().catch(ignore);
     this.#flushing.delete(shuffle);

@@ -22,7 +22,7 @@ interface HealthOptions {
   readonly disk: Disk;
   readonly clock: Clock;
   readonly directory: Directory;
-  readonly watermarkBytes: number;
+  readonly watermarkBytes: () => number;
   readonly checkTimeoutMs: number;
   /** Bytes in the pool that the disk has yet to take. */
   readonly unflushedBytes: () => number;
@@ -146,11 +146,12 @@ export class StoreHealth {
   }
 
   #spareBytes(): number {
-    return this.freeBytes - this.#options.watermarkBytes - this.#options.unflushedBytes() - MARGIN_BYTES;
+    return this.freeBytes - this.#options.watermarkBytes() - this.#options.unflushedBytes() - MARGIN_BYTES;
   }
 
   #spaceProblem(): string {
-    const { watermarkBytes, unflushedBytes } = this.#options;
+    const { unflushedBytes } = this.#options;
+    const watermarkBytes = this.#options.watermarkBytes();
     const left = `${Math.floor(Math.max(0, this.freeBytes - unflushedBytes()) / MIB)} MiB of space is left`;
     const mark = `, and rss.disk.space.safe.watermark.size is ${Math.ceil(watermarkBytes / MIB)} MiB`;
     return watermarkBytes > 0 ? left + mark : left;

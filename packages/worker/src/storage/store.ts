@@ -6,6 +6,7 @@ import type { StoreReport } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
 import { coalesce, ignore } from '#common/runtime/waiting';
+import type { LiveSettings } from '#common/settings/live';
 import type { Disk } from '../disk/disk.ts';
 import type { WorkerMetrics } from '../metrics.ts';
 import { Arena, type Claim, type Lease } from '../pool/arena.ts';
@@ -24,14 +25,14 @@ export interface StoreOptions {
   readonly disk: Disk;
   readonly clock: Clock;
   readonly random: Random;
-  readonly log: Logger;
+  readonly live: LiveSettings;
   readonly metrics: WorkerMetrics;
   readonly buffers: number;
   readonly bufferBytes: number;
   /** For each of the index and manifest caches. */
   readonly cacheBytes: number;
   readonly maxAgeMs: number;
-  readonly watermarkBytes: number;
+  readonly watermarkBytes: () => number;
   readonly createTries: number;
   readonly io: IoLimits;
   readonly healthChanged: (store: Store) => void;
@@ -69,7 +70,7 @@ export class Store {
     this.id = directory.identity.store;
     this.directory = directory;
     this.clock = clock;
-    this.log = options.log;
+    this.log = options.live.log('worker.storage.files');
     this.metrics = metrics;
     this.arena = new Arena(options.buffers, options.bufferBytes, clock);
     this.health = new StoreHealth({
@@ -90,6 +91,7 @@ export class Store {
     this.flushQueue = new FlushQueue({
       ...options,
       arena: this.arena,
+      log: options.live.log('worker.storage.flush'),
       concurrency: options.io.writes,
       flushed: () => void measureSpace(),
     });
@@ -155,7 +157,7 @@ export class Store {
       path: this.directory.base,
       health: this.health.state,
       problem: this.health.problem,
-      freeBytes: Math.max(0, this.health.freeBytes - this.#options.watermarkBytes),
+      freeBytes: Math.max(0, this.health.freeBytes - this.#options.watermarkBytes()),
       storedBytes: sum(this.shuffles.values(), ({ segments }) => segments.sizeBytes),
       poolBytes: this.arena.capacityBytes,
       poolUsedBytes: this.arena.usedBytes,

@@ -24,6 +24,8 @@ const STATUS_OF: Partial<Record<ErrorCode, number>> = {
   PERMISSION_DENIED: 403,
   NOT_FOUND: 404,
   CONFLICT: 409,
+  NO_CAPACITY: 409,
+  UNSUPPORTED: 501,
   LIMIT_EXCEEDED: 400,
   UNAVAILABLE: 503,
   TIMEOUT: 504,
@@ -68,7 +70,7 @@ async function createApp(daemon: Daemon, options: HttpOptions): Promise<FastifyI
     serverFactory: (handler) => createServer(handler, tls),
     forceCloseConnections: true,
     bodyLimit: MAX_BODY_BYTES,
-    routerOptions: { ignoreTrailingSlash: true },
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 300 },
     ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
   });
   await app.register(rateLimit, { global: false });
@@ -79,7 +81,20 @@ async function createApp(daemon: Daemon, options: HttpOptions): Promise<FastifyI
   app.addHook('onRequest', app.rateLimit({ max, timeWindow: 1000, errorResponseBuilder }));
   await guardAgainstBrowsers(app, settings, daemon.bindHost);
   app.setErrorHandler(sendError);
-  addRoutes(app, daemon, options);
+  app.setNotFoundHandler(({ method }) => {
+    throw new ShoalError(
+      'NOT_FOUND',
+      `there is no such ${method} route: a master lists them in /api/v1/openapi.json`,
+    );
+  });
+  // Replies are already what their schemas say, so compiling a serializer for each would only slow the start.
+  app.setSerializerCompiler(() => (reply) => JSON.stringify(reply));
+  // Many clients announce JSON in every request, also in one with no body.
+  const parseJson = app.getDefaultJsonParser('error', 'error');
+  app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) =>
+    body === '' ? done(null) : parseJson(request, body, done),
+  );
+  await addRoutes(app, daemon, options);
   return app;
 }
 

@@ -1,0 +1,18 @@
+import type { MasterClient } from '#common/control/master-client';
+import { ShoalError } from '#common/errors';
+import type { ApplicationStatus } from '#common/protocol/messages';
+
+/** By its key, or by an id that only one visible application has. */
+export async function findApplication(master: MasterClient, name: string): Promise<ApplicationStatus> {
+  const { applications } = await master.call('ListApplications', { search: name });
+  const named = applications.filter(({ key, id }) => key === name || id === name);
+  const found = named.find(({ key }) => key === name) ?? (named.length === 1 ? named[0] : undefined);
+  if (found) return found;
+  const advice = '"shoal list applications" shows the keys';
+  if (named.length === 0)
+    throw new ShoalError('NOT_FOUND', `there is no application ${JSON.stringify(name)}: ${advice}`);
+  throw new ShoalError(
+    'INVALID_ARGUMENT',
+    `several users have an application ${JSON.stringify(name)}: ${advice}`,
+  );
+}

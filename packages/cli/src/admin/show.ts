@@ -1,0 +1,58 @@
+import { Command } from 'commander';
+import type { ShuffleReport } from '#common/protocol/messages';
+import { describeBytes } from '#common/quota';
+import { findApplication } from './find-application.ts';
+import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
+import { count, TABLES } from './tables.ts';
+
+export function showCommand(): Command {
+  const worker = adminCommand('worker', 'its load and its directories')
+    .argument('<worker>', 'its id, HOST or HOST:PORT')
+    .action((name: string, flags: AdminFlags) =>
+      printAnswer(
+        flags,
+        (master) => master.call('GetWorker', { worker: name }),
+        (one) =>
+          `${TABLES.workers([one])}\n\n${TABLES.directories(one.stores.map((store) => ({ worker: one.id, store })))}`,
+      ),
+    );
+  const application = adminCommand('application', 'its use against its quotas')
+    .argument('<application>', 'its key or id')
+    .action((name: string, flags: AdminFlags) =>
+      printAnswer(
+        flags,
+        (master) => findApplication(master, name),
+        (one) => {
+          const { user, id, limits, storedBytes: bytes, shuffles, slots } = one;
+          const quota = { quota: { user, application: id, limits }, bytes, shuffles, slots };
+          return `${TABLES.applications([one])}\n\n${TABLES.quotas([quota])}`;
+        },
+      ),
+    );
+  const shuffle = adminCommand('shuffle', 'its progress, copies and skew')
+    .argument('<shuffle>', 'its id')
+    .action((id: string, flags: AdminFlags) =>
+      printAnswer(flags, (master) => master.call('InspectShuffle', { shuffle: id }), formatShuffle),
+    );
+  const command = new Command('show').description('show one worker, application or shuffle');
+  return command.addCommand(worker).addCommand(application).addCommand(shuffle);
+}
+
+function formatShuffle(report: ShuffleReport): string {
+  const { shuffle, locations, locationsShort, silentLocations, medianBytes, emptyPartitions, largest } =
+    report;
+  const facts = [
+    `${count(locations, 'location')}, ${locationsShort} with too few copies`,
+    silentLocations > 0 &&
+      `The sizes leave out ${count(silentLocations, 'location')} whose workers did not answer`,
+    largest[0] &&
+      `The median partition has ${describeBytes(medianBytes)}, the largest ${(largest[0].bytes / medianBytes).toFixed(1)} times that, and ${emptyPartitions} have nothing`,
+  ];
+  return [
+    TABLES.shuffles([shuffle!]),
+    facts.filter(Boolean).join('\n'),
+    largest[0] && TABLES.partitions(largest),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

@@ -1,0 +1,149 @@
+import type { VNode } from 'preact';
+import {
+  type CopyStatus,
+  type LocationStatus,
+  path,
+  request,
+  type ShuffleReport,
+  type ShuffleStatus,
+} from '../data/api.ts';
+import { useResource } from '../data/use-resource.ts';
+import { bytes, number } from '../format.ts';
+import { Action } from '../parts/action.tsx';
+import { SkewPlot } from '../parts/skew-plot.tsx';
+import { Badge, Facts, Heading, Loaded, Usage } from '../parts/small.tsx';
+import { type Column, PagedTable } from '../parts/table.tsx';
+
+const progressOf = (one: ShuffleStatus): VNode => <Usage used={one.finishedMaps} limit={one.maps} progress />;
+const ownerOf = (one: ShuffleStatus): VNode => (
+  <a href={path`#/applications/${one.application}`}>{one.applicationName}</a>
+);
+
+const COLUMNS: Column<ShuffleStatus>[] = [
+  {
+    title: 'Shuffle',
+    sort: 'name',
+    cell: ({ id, name }) => <a href={path`#/shuffles/${id}`}>{name || id}</a>,
+  },
+  { title: 'Application', sort: 'applicationName', cell: ownerOf },
+  { title: 'State', sort: 'state', cell: ({ state }) => <Badge state={state} /> },
+  { title: 'Maps finished', sort: 'finishedMaps', numeric: true, cell: progressOf },
+  { title: 'Partitions', sort: 'partitions', numeric: true, cell: ({ partitions }) => number(partitions) },
+  { title: 'Copies', sort: 'copies', numeric: true, cell: ({ copies }) => copies },
+  { title: 'Stored', sort: 'storedBytes', numeric: true, cell: ({ storedBytes }) => bytes(storedBytes) },
+];
+
+const LOCATION_COLUMNS: Column<LocationStatus>[] = [
+  {
+    title: 'Partitions',
+    sort: 'range',
+    cell: ({ partitions }) => `${partitions!.from} to ${partitions!.to - 1}`,
+  },
+  { title: 'Epoch', sort: 'epoch', cell: ({ epoch, sealed }) => `${epoch}${sealed ? ', sealed' : ''}` },
+  { title: 'First copy', cell: ({ copies }) => copyOf(copies[0]) },
+  { title: 'Second copy', cell: ({ copies }) => copyOf(copies[1]) },
+  {
+    title: 'Problem',
+    sort: 'short',
+    cell: ({ short, problem }) => (short ? `Too few copies${problem && `: ${problem}`}` : '–'),
+  },
+];
+
+function copyOf(copy: CopyStatus | undefined): VNode | string {
+  if (!copy) return '–';
+  const { worker, address, directory, state } = copy;
+  return (
+    <>
+      {worker && <a href={path`#/workers/${worker}`}>{address}</a>}{' '}
+      {state !== 'active' && <Badge state={state} />}
+      <div class="quiet">{directory}</div>
+    </>
+  );
+}
+
+export function ShuffleTable({ filter }: { filter?: Record<string, string> }): VNode {
+  return (
+    <PagedTable
+      name="shuffles"
+      filter={filter}
+      columns={COLUMNS}
+      keyOf={({ id }) => id}
+      empty="There is no shuffle now."
+    />
+  );
+}
+
+export function ShufflesPage(): VNode {
+  return (
+    <>
+      <Heading title="Shuffles" />
+      <ShuffleTable />
+    </>
+  );
+}
+
+export function ShufflePage({ id }: { id: string }): VNode {
+  const resource = useResource<ShuffleReport>(path`shuffles/${id}`);
+  const status = resource.value?.shuffle;
+  const name = status?.name || id;
+  return (
+    <>
+      <Heading title={`Shuffle ${name}`}>
+        {status && <Badge state={status.state} />}
+        {status && (
+          <div class="actions">
+            <Action
+              label="Remove"
+              subject={name}
+              danger
+              run={() => request(path`shuffles/${id}`, 'DELETE')}
+              done={() => (location.hash = '#/shuffles')}
+            >
+              Its data is deleted for good, and tasks that use it fail.
+            </Action>
+          </div>
+        )}
+      </Heading>
+      <Loaded of={resource}>{(report) => <Report report={report} />}</Loaded>
+    </>
+  );
+}
+
+function Report({ report }: { report: ShuffleReport }): VNode {
+  const { locations, locationsShort, silentLocations } = report;
+  const shuffle = report.shuffle!;
+  const facts = {
+    Application: ownerOf(shuffle),
+    'Maps finished': progressOf(shuffle),
+    Partitions: number(shuffle.partitions),
+    [shuffle.copies === 1 ? 'Stored, in one copy' : 'Stored, in two copies']: bytes(shuffle.storedBytes),
+  };
+  return (
+    <>
+      {shuffle.lostMaps > 0 && (
+        <p class="notice bad">
+          Maps whose output is lost, and which must run again: {number(shuffle.lostMaps)}.
+        </p>
+      )}
+      {locationsShort > 0 && (
+        <p class="notice warn">
+          Locations with too few copies: {number(locationsShort)} of {number(locations)}.
+        </p>
+      )}
+      <Facts facts={facts} />
+      <h2>Partition sizes</h2>
+      {silentLocations > 0 && (
+        <p class="notice warn">Locations that did not answer, and are left out: {number(silentLocations)}.</p>
+      )}
+      <SkewPlot report={report} />
+      <h2>Locations</h2>
+      <PagedTable
+        name="locations"
+        path={path`shuffles/${shuffle.id}/locations`}
+        columns={LOCATION_COLUMNS}
+        keyOf={({ range, epoch }) => `${range}/${epoch}`}
+        empty="It has no location yet."
+      />
+    </>
+  );
+}

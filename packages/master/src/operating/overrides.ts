@@ -1,0 +1,69 @@
+import { ShoalError } from '#common/errors';
+import type { Override, SettingStatus } from '#common/protocol/messages';
+import { DECLARATIONS, DYNAMIC_KEYS, type DynamicKey, isDynamic } from '#common/settings/keys';
+import type { LiveSettings } from '#common/settings/live';
+import { knownKey, nearest } from '#common/settings/recognize';
+import { duration } from '#common/settings/value-types';
+import type { Log } from '../events.ts';
+import type { Allowances } from '../quotas/allowances.ts';
+import type { Catalog } from '../state/catalog.ts';
+import type { WorkerRegistry } from '../workers/worker-registry.ts';
+
+const LEAST_HEARTBEATS = 4;
+
+interface OverrideParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly allowances: Allowances;
+  readonly live: LiveSettings;
+  readonly log: Log;
+  readonly heartbeatMs: number;
+}
+
+/** Changes dynamic settings for the whole cluster. They are stored, and a worker that is away gets them when it is back. */
+export class Overrides {
+  readonly #parts: OverrideParts;
+
+  constructor(parts: OverrideParts) {
+    this.#parts = parts;
+  }
+
+  set(request: Override): SettingStatus {
+    const { catalog, registry, allowances, live, log } = this.#parts;
+    const key = dynamicKey(request.key);
+    const value = request.value === undefined ? undefined : this.#checked(key, request.value.trim());
+    const others = catalog.state.overrides.filter((one) => one.key !== key);
+    const overrides = value === undefined ? others : [...others, { key, value }];
+    catalog.setOverrides(overrides);
+    live.override(overrides);
+    for (const { session } of registry.all()) session?.tell({ configure: { overrides } });
+    if (key.startsWith('quota.')) allowances.publish([...catalog.applications.values()]);
+    log.info(
+      {},
+      value === undefined ? `rss.${key} is each daemon's own again` : `rss.${key} is now ${value}`,
+    );
+    return live.status(key);
+  }
+
+  #checked(key: DynamicKey, text: string): string {
+    // Workers keep the pace of heartbeats that they were welcomed with.
+    const least = duration({ min: LEAST_HEARTBEATS * this.#parts.heartbeatMs });
+    const { type } = key === 'worker.timeout' ? { type: least } : DECLARATIONS[key];
+    const value = type.parse(text);
+    if (value !== undefined) return DECLARATIONS[key].type.format(value);
+    const expected = `expected ${type.expected}, such as ${type.example}`;
+    throw new ShoalError('INVALID_ARGUMENT', `rss.${key} cannot be ${JSON.stringify(text)}: ${expected}`);
+  }
+}
+
+function dynamicKey(name: string): DynamicKey {
+  const key = knownKey(name.trim());
+  if (!key)
+    throw new ShoalError(
+      'NOT_FOUND',
+      `there is no setting ${JSON.stringify(name)}; the nearest is ${nearest(name)}`,
+    );
+  if (isDynamic(key)) return key;
+  const advice = `change it in the settings and restart. These are dynamic: rss.${DYNAMIC_KEYS.join(', rss.')}`;
+  throw new ShoalError('INVALID_ARGUMENT', `rss.${key} is read only at the start: ${advice}`);
+}

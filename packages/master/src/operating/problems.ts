@@ -1,0 +1,73 @@
+import type { MasterStatus, Problem, WorkerStatus } from '#common/protocol/messages';
+import { formatAddress } from '#common/address';
+import type { ShuffleState } from '../state/entities.ts';
+
+/** Short waits are how a full pool paces its writers. */
+const WAITING_PUSHES = 1;
+const BUSY = 0.9;
+
+export interface Findings {
+  readonly masters: readonly MasterStatus[];
+  readonly workers: readonly WorkerStatus[];
+  readonly locationsShort: number;
+}
+
+function problem(severity: 'critical' | 'warning', message: string, about: Partial<Problem> = {}): Problem {
+  return { severity, message, worker: '', shuffle: '', ...about };
+}
+
+/** What is unhealthy in the cluster, for anyone to see. */
+export function clusterProblems({ masters, workers, locationsShort }: Findings): Problem[] {
+  const usable = workers.filter(
+    ({ state, stores }) => state === 'active' && stores.some(({ health }) => health === 'healthy'),
+  ).length;
+  const short = locationsShort === 1 ? '1 location lacks' : `${locationsShort} locations lack`;
+  return [
+    usable === 0 && problem('critical', 'No worker can take data, so new shuffles fail'),
+    usable === 1 && problem('warning', 'Only one worker can take data, so new data has one copy'),
+    locationsShort > 0 &&
+      problem('warning', `${short} a copy, which is restored as soon as a worker can take it`),
+    ...masters.map(({ node, role }) => role === 'down' && problem('warning', `Master ${node} is down`)),
+    ...workers.flatMap(workerProblems),
+  ].filter((one) => one !== false);
+}
+
+function workerProblems({
+  id: worker,
+  host,
+  pushPort,
+  state,
+  stores,
+  vitals,
+}: WorkerStatus): (Problem | false)[] {
+  const name = formatAddress({ host, port: pushPort });
+  if (state === 'lost') return [problem('critical', `Worker ${name} is lost`, { worker })];
+  if (state === 'unreachable') return [problem('warning', `Worker ${name} is unreachable`, { worker })];
+  const { waitingPushes = 0, busy = 0 } = vitals ?? {};
+  return [
+    ...stores.map(
+      ({ path, health, problem: why }) =>
+        health !== 'healthy' &&
+        problem(health === 'slow' ? 'warning' : 'critical', `${path} on ${name} is ${health}: ${why}`, {
+          worker,
+        }),
+    ),
+    waitingPushes >= WAITING_PUSHES &&
+      problem('warning', `Worker ${name} holds writers back: its pool is full, so its disks are the limit`, {
+        worker,
+      }),
+    busy >= BUSY &&
+      problem('warning', `Worker ${name} is busy all the time, so its CPU is the limit`, { worker }),
+  ];
+}
+
+export function shuffleProblems({ shape, winners }: ShuffleState): Problem[] {
+  const lost = winners.lostMaps().length;
+  if (lost === 0) return [];
+  const maps = lost === 1 ? '1 map, which must' : `${lost} maps, which must`;
+  return [
+    problem('critical', `Shuffle ${shape.id} has lost the output of ${maps} run again`, {
+      shuffle: shape.id,
+    }),
+  ];
+}

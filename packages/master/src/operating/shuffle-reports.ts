@@ -1,0 +1,108 @@
+import { ShoalError } from '#common/errors';
+import { partitionsOf } from '#common/protocol/ids';
+import type { Paging } from '#common/protocol/listing';
+import type { CopyStatus, ListPartitionsReply, LocationStatus } from '#common/protocol/messages';
+import type { ShuffleReport, ShuffleStatus } from '#common/protocol/messages';
+import { coalesce } from '#common/runtime/waiting';
+import { stateOf } from '../cluster-status.ts';
+import type { Repairer } from '../healing/repairer.ts';
+import type { Quotas } from '../quotas/quotas.ts';
+import { isWritten, type ShuffleState } from '../state/entities.ts';
+import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import { bySize, type Measured, measurePartitions, skewOf } from './partition-sizes.ts';
+
+const MAX_PARTITIONS_LISTED = 10_000;
+
+export interface ReportParts {
+  readonly registry: WorkerRegistry;
+  readonly quotas: Quotas;
+  readonly repairer: Repairer;
+}
+
+/** Describes shuffles to operators. */
+export class ShuffleReports {
+  readonly #parts: ReportParts;
+  readonly #measurers = new WeakMap<ShuffleState, () => Promise<Measured>>();
+
+  constructor(parts: ReportParts) {
+    this.#parts = parts;
+  }
+
+  status(shuffle: ShuffleState): ShuffleStatus {
+    const { id, name = '', partitions, copies } = shuffle.shape;
+    const { key, name: applicationName, user } = shuffle.application.record;
+    const lostMaps = shuffle.winners.lostMaps().length;
+    return {
+      ...{ id, name, application: key, applicationName, user, partitions, copies, lostMaps },
+      state: lostMaps > 0 ? 'damaged' : isWritten(shuffle) ? 'written' : 'writing',
+      maps: shuffle.maps,
+      finishedMaps: Math.max(shuffle.winners.committed, shuffle.finishedMaps),
+      storedBytes: this.#parts.quotas.bytesOf(shuffle),
+    };
+  }
+
+  async report(shuffle: ShuffleState): Promise<ShuffleReport> {
+    const { bytes, silentLocations } = await this.#measure(shuffle);
+    const locations = shuffle.locations.flat();
+    return {
+      shuffle: this.status(shuffle),
+      locations: locations.length,
+      locationsShort: locations.filter((location) => this.#parts.repairer.isNeedy(location)).length,
+      silentLocations,
+      ...skewOf(bytes),
+    };
+  }
+
+  async partitions(shuffle: ShuffleState, paging: Paging): Promise<ListPartitionsReply> {
+    const { offset, sort, descending, search } = paging;
+    if (search || !['', 'partition', 'bytes'].includes(sort))
+      throw new ShoalError(
+        'INVALID_ARGUMENT',
+        'partitions cannot be searched, and are sorted by partition or bytes',
+      );
+    const limit = Math.min(paging.limit || Infinity, MAX_PARTITIONS_LISTED);
+    const { bytes, silentLocations } = await this.#measure(shuffle);
+    const total = bytes.length;
+    const partitions =
+      sort === 'bytes'
+        ? bySize(bytes, offset, limit, descending)
+        : Array.from({ length: Math.max(0, Math.min(limit, total - offset)) }, (_, index) => {
+            const partition = descending ? total - 1 - offset - index : offset + index;
+            return { partition, bytes: bytes[partition]! };
+          });
+    return { partitions, total, silentLocations };
+  }
+
+  locations(shuffle: ShuffleState): LocationStatus[] {
+    const { repairer } = this.#parts;
+    return shuffle.locations.flat().map((location) => {
+      const { range, epoch, sealed, stores } = location;
+      const short = repairer.isNeedy(location);
+      return {
+        ...{ range, epoch, sealed, short },
+        partitions: partitionsOf(shuffle.shape, range),
+        problem: (short && repairer.setback(location)) || '',
+        copies: stores.map((store) => this.#copy(store)),
+      };
+    });
+  }
+
+  #copy(store: string): CopyStatus {
+    const { registry } = this.#parts;
+    const worker = registry.lastOwnerOf(store);
+    if (!worker) return { worker: '', address: '', directory: '', state: 'lost' };
+    const { path, health } = worker.report(store);
+    const state = worker.session && health !== 'healthy' ? health : stateOf(registry, worker);
+    return { worker: worker.id, address: worker.name, directory: path, state };
+  }
+
+  #measure(shuffle: ShuffleState): Promise<Measured> {
+    let measure = this.#measurers.get(shuffle);
+    if (!measure)
+      this.#measurers.set(
+        shuffle,
+        (measure = coalesce(() => measurePartitions(this.#parts.registry, shuffle))),
+      );
+    return measure();
+  }
+}

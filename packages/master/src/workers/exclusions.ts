@@ -1,0 +1,54 @@
+import { groupBy } from '#common/collections';
+import { ShoalError } from '#common/errors';
+import type { Log } from '../events.ts';
+import type { Decommissioner } from '../healing/decommissioner.ts';
+import type { Placer } from '../placement/placer.ts';
+import type { Locations } from '../shuffles/locations.ts';
+import type { Catalog } from '../state/catalog.ts';
+import { isWritten } from '../state/entities.ts';
+import type { KnownWorker } from './known-worker.ts';
+import type { WorkerRegistry } from './worker-registry.ts';
+
+interface ExclusionParts {
+  readonly catalog: Catalog;
+  readonly registry: WorkerRegistry;
+  readonly placer: Placer;
+  readonly locations: Locations;
+  readonly decommissioner: Decommissioner;
+  readonly log: Log;
+}
+
+/** Keeps new data off a worker, which goes on serving what it holds. */
+export class Exclusions {
+  readonly #parts: ExclusionParts;
+
+  constructor(parts: ExclusionParts) {
+    this.#parts = parts;
+  }
+
+  /** Running shuffles leave it too, unless that would cost them a copy. */
+  exclude(worker: KnownWorker): void {
+    const { catalog, registry, placer, locations, log } = this.#parts;
+    if (registry.marksOf(worker).excluded) return;
+    registry.mark(worker, { excluded: true });
+    log.info({ worker: worker.id, address: worker.name }, 'worker excluded');
+    const open = worker.stores
+      .flatMap(({ id }) => catalog.copies.locationsOn(id))
+      .filter(({ sealed, shuffle }) => !sealed && !isWritten(shuffle));
+    for (const [{ shape }, some] of groupBy(open, ({ shuffle }) => shuffle))
+      if (placer.begin(shape.affinity).workers >= shape.copies) locations.seal(some);
+  }
+
+  /** It also calls off a decommission. What has moved stays where it is. */
+  include(worker: KnownWorker): void {
+    const { catalog, registry, decommissioner, log } = this.#parts;
+    const { excluded, leaving } = registry.marksOf(worker);
+    if (!excluded && !leaving) return;
+    if (decommissioner.isExiting(worker))
+      throw new ShoalError('CONFLICT', `worker ${worker.name} has been told to exit: start it again`);
+    registry.mark(worker, { excluded: false, leaving: false });
+    // Like a worker that has just joined, it takes load from busy shuffles.
+    worker.admittedAt = registry.changedAt = catalog.stamp();
+    log.info({ worker: worker.id, address: worker.name }, 'worker included');
+  }
+}

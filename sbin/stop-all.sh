@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# Stops the workers and then the masters of conf/hosts, over ssh.
+exec "$(dirname -- "${BASH_SOURCE[0]}")/rss-daemon.sh" stop all "$@"
