@@ -93,3 +93,16 @@ test('with RSS_NO_DAEMONIZE the script becomes the daemon, which the stop script
   await script('stop-master.sh');
   await expect.poll(() => master.exitCode).toBe(0);
 });
+
+test('with no hosts file, the scripts for all use this machine', async () => {
+  const { home, script, pid } = await installation();
+  const env = { WORKER_INSTANCE: '2' };
+  expect(await script('start-all.sh', [], env)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('3 of 3 daemons running'),
+  });
+  expect((await shoal(home, ['status'])).stdout).toContain('2 workers');
+  const pids = ['master-1', 'worker-1', 'worker-2'].map(pid);
+  expect((await script('stop-all.sh', [], env)).code).toBe(0);
+  expect(pids.filter(isAlive)).toEqual([]);
+});

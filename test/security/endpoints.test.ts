@@ -48,10 +48,24 @@ const RPCS: Record<Method | 'Attach', Who[]> = {
   SyncShuffle: OWNER,
   DeleteShuffle: [...OWNER, 'admin'],
   GetStatus: USERS,
+  GetOverview: USERS,
+  ListEvents: ['admin'],
+  ListWorkers: USERS,
+  ListDirectories: USERS,
+  GetWorker: USERS,
+  Exclude: ['admin'],
+  Include: ['admin'],
   Decommission: ['admin'],
   ListApplications: USERS,
+  GetApplication: [...OWNER, 'admin'],
+  ListShuffleStatuses: USERS,
+  InspectShuffle: [...OWNER, 'admin'],
+  ListLocations: [...OWNER, 'admin'],
+  ListPartitions: [...OWNER, 'admin'],
   ListQuotas: USERS,
   SetQuota: ['admin'],
+  ListSettings: ['admin'],
+  SetSetting: ['admin'],
   ReplaceMember: ['daemon'],
   Attach: ['daemon'],
 };
@@ -77,10 +91,37 @@ const ROUTES: Record<string, { master: Who[] | 'open'; worker?: Who[] | 'open' }
   'GET /metrics': { master: 'open', worker: 'open' },
   'GET /metrics/prometheus': { master: 'open', worker: 'open' },
   'GET /api/v1/status': { master: USERS, worker: ['admin'] },
+  'GET /': { master: 'open' },
+  'GET /console.js': { master: 'open' },
+  'GET /console.css': { master: 'open' },
+  'GET /icon.svg': { master: 'open' },
+  'GET /api/v1/openapi.json': { master: 'open' },
+  'GET /api/v1/live': { master: USERS },
+  'GET /api/v1/cluster': { master: USERS },
+  'GET /api/v1/masters': { master: USERS },
+  'GET /api/v1/events': { master: ['admin'] },
+  'GET /api/v1/workers': { master: USERS },
+  'GET /api/v1/workers/:id': { master: USERS },
+  'POST /api/v1/workers/:id/exclude': { master: ['admin'] },
+  'POST /api/v1/workers/:id/include': { master: ['admin'] },
+  'POST /api/v1/workers/:id/decommission': { master: ['admin'] },
+  'GET /api/v1/directories': { master: USERS },
   'GET /api/v1/applications': { master: USERS },
+  'GET /api/v1/applications/:key': { master: ['alice', 'admin'] },
   'DELETE /api/v1/applications/:key': { master: ['alice', 'admin'] },
+  'GET /api/v1/shuffles': { master: USERS },
+  'GET /api/v1/shuffles/:id': { master: ['alice', 'admin'] },
+  'GET /api/v1/shuffles/:id/partitions': { master: ['alice', 'admin'] },
+  'GET /api/v1/shuffles/:id/locations': { master: ['alice', 'admin'] },
+  'DELETE /api/v1/shuffles/:id': { master: ['alice', 'admin'] },
   'GET /api/v1/quotas': { master: USERS },
   'PUT /api/v1/quotas': { master: ['admin'] },
+  'GET /api/v1/settings': { master: ['admin'] },
+  'PUT /api/v1/settings/:key': { master: ['admin'] },
+  'DELETE /api/v1/settings/:key': { master: ['admin'] },
+  'GET /api/v1/log-levels': { master: ['admin'] },
+  'PUT /api/v1/log-levels': { master: ['admin'] },
+  'GET /api/v1/prometheus/targets': { master: USERS },
 };
 
 describe('the table lists every', () => {
@@ -95,13 +136,18 @@ describe('the table lists every', () => {
     );
   });
 
-  it.each(['master', 'worker'] as const)('route of a %s', (role) => {
+  it.each(['master', 'worker'] as const)('route of a %s', async (role) => {
     const app = fastify({ exposeHeadRoutes: false });
     const routes: string[] = [];
     app.addHook('onRoute', ({ method, url }) => void routes.push(`${String(method)} ${url}`));
     const daemon = { callsAs: role === 'master' ? vi.fn() : undefined } as unknown as Daemon;
     const { signal } = new AbortController();
-    addRoutes(app, daemon, { settings: defaultSettings(), keyring: undefined, registry: undefined, signal });
+    await addRoutes(app, daemon, {
+      settings: defaultSettings(),
+      keyring: undefined,
+      registry: undefined,
+      signal,
+    });
     expect(routes.sort()).toEqual(
       Object.keys(ROUTES)
         .filter((route) => ROUTES[route]![role])
@@ -271,24 +317,29 @@ it('guards every frame type', async () => {
 
 it('guards every route', async () => {
   const { cluster, fresh, everyone } = await stage();
-  const VERDICTS: Record<number, string> = {
-    200: 'admitted',
-    401: 'UNAUTHENTICATED',
-    403: 'PERMISSION_DENIED',
+  const VERDICTS: Record<number, string> = { 401: 'UNAUTHENTICATED', 403: 'PERMISSION_DENIED' };
+  const BODIES: Record<string, object> = {
+    quotas: { user: 'carol' },
+    settings: { value: '1m' },
+    'log-levels': { levels: '' },
   };
+  let scene = await fresh();
   for (const [route, rules] of Object.entries(ROUTES)) {
-    const [method, path] = route.split(' ');
+    const [method, path = ''] = route.split(' ');
     for (const [role, admitted] of Object.entries(rules)) {
       const verdicts: Record<string, string> = {};
       for (const who of everyone) {
-        const { lease, bearers } = await fresh();
+        const { lease, bearers, shuffle } = scene;
         const daemon = role === 'master' ? cluster.master : cluster.workers[0]!;
-        const body = method === 'PUT' ? '{"user":"carol"}' : undefined;
-        const response = await rest(daemon, path!.replace(':key', lease.application), bearers[who], {
-          method,
-          body,
-        });
-        verdicts[who] = VERDICTS[response.status] ?? (await response.text());
+        const kind = path.split('/')[3] ?? '';
+        const id = { applications: lease.application, shuffles: shuffle }[kind] ?? 'nothing';
+        const body = method === 'PUT' ? JSON.stringify(BODIES[kind]) : undefined;
+        const response = await rest(daemon, path.replace(/:\w+/, id), bearers[who], { method, body });
+        // No such worker or setting, or no WebSocket: it got past the guard.
+        const passed = response.ok || (id === 'nothing' && response.status === (kind === 'live' ? 400 : 404));
+        const text = await response.text();
+        verdicts[who] = passed ? 'admitted' : (VERDICTS[response.status] ?? text);
+        if (method === 'DELETE' && response.ok) scene = await fresh();
       }
       expect(verdicts, `${route} of a ${role}`).toEqual(
         expected(everyone, admitted === 'open' ? everyone : admitted, USERS),

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { expect, it } from 'vitest';
 import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
 import { startCluster } from '../support/cluster.ts';
@@ -77,6 +78,15 @@ it('names what is wrong with a body', async () => {
   );
   expect(await put('{"user":"a","limits":{"bytes":-1}}')).toMatch(/^400 .*bytes must be >= 0/);
   expect(await put('{"user":"a","limits":{"byte":1}}')).toMatch(/^400 .*additional properties/);
+});
+
+it("serves a client that offers HTTP/2 as an upgrade, as Java's does", async () => {
+  const { master } = await startCluster({ workers: 0 });
+  const headers = { connection: 'Upgrade', upgrade: 'h2c', 'content-type': 'application/json' };
+  const sent = request(`${master.httpUrl}/api/v1/log-levels`, { method: 'PUT', headers }).end(
+    '{"levels":"warn"}',
+  );
+  expect(await text(((await once(sent, 'response')) as [IncomingMessage])[0])).toContain('"levels":"*=warn"');
 });
 
 it('limits the rate of requests', async () => {

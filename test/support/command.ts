@@ -46,6 +46,32 @@ export async function run(program: string, args: string[], options: RunOptions =
   return { code, ...output };
 }
 
+export interface Background {
+  readonly pid: number;
+  /** Resolves with its exit code. */
+  readonly exited: Promise<unknown>;
+  output(): string;
+}
+
+/** Runs a program until the test ends. If that fails, what it printed is shown. */
+export function background(program: string, args: string[], { cwd, env }: RunOptions = {}): Background {
+  const child = spawn(program, args, {
+    cwd,
+    env: { ...cleanEnvironment(), ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding('utf8').on('data', (text: string) => (output += text));
+  const exited = once(child, 'exit').then(([code]: unknown[]) => code);
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail') console.error(output.slice(-4000));
+    child.kill('SIGKILL');
+    await exited;
+  });
+  return { pid: child.pid!, exited, output: () => output };
+}
+
 /** Runs `shoal` in `home`, which also keeps it from the checkout's own conf/ and data/. */
 export function shoal(home: string, args: string[], env: Record<string, string> = {}): Promise<Outcome> {
   return run(process.execPath, [join(ROOT, 'bin', 'shoal'), ...args], {

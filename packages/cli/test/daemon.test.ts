@@ -53,7 +53,7 @@ test('both daemons serve health, status and metrics, and stop cleanly on a signa
   expect(await master.kill('SIGINT')).toEqual({ code: 0, signal: null });
 });
 
-test('with metrics off health stays, and a sink that Shoal lacks gets a warning', async () => {
+test('with metrics off health stays, and a sink gets a warning', async () => {
   const home = temporaryFolder();
   mkdirSync(join(home, 'conf'));
   const sinks = '*.sink.prometheusServlet.class=a.PrometheusServlet\n*.sink.csv.class=a.CsvSink\n';

@@ -3,9 +3,12 @@ import { duration, flag, integer, listOf, name, path, port, size, slotCount } fr
 
 const age = duration({ min: 0, max: Number.MAX_SAFE_INTEGER });
 
+/** Celeborn's `/mnt/disk1:disktype=SSD` would become a new folder on the root disk. */
+const directory = { ...path, parse: (text: string) => (/:\w+=/.test(text) ? undefined : path.parse(text)) };
+
 export const WORKER_KEYS = {
   'worker.base.dirs': derived(
-    listOf(path, 'directories with commas between them', '/mnt/disk1,/mnt/disk2'),
+    listOf(directory, 'directories with commas between them, and no options', '/mnt/disk1,/mnt/disk2'),
     'those of prefix1..prefixN that exist, else `data/worker`',
     'Storage directories, one per disk. Shoal touches only its own subfolder of each.',
   ),

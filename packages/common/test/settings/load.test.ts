@@ -58,7 +58,7 @@ describe('values', () => {
     ['push.data.replicate', ['maybe']],
     ['master.address', ['m:port', 'm:65536', '::1:9097', 'http://m:1', 'a b', ',']],
     ['bind.host', ['m:9097']],
-    ['worker.base.dirs', ['/a /b', '/a;/b']],
+    ['worker.base.dirs', ['/a /b', '/a;/b', '/a:disktype=SSD']],
   ])('%s refuses %j', (key, texts) => {
     for (const text of texts) {
       expect(() => load({ [`rss.${key}`]: text })).toThrow(`--set: rss.${key} is "${text}": expected `);

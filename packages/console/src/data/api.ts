@@ -36,7 +36,7 @@ export async function request<T>(path: string, method = 'GET', body?: object): P
   try {
     const signal = AbortSignal.timeout(REQUEST_MS);
     const response = await fetch(new URL(path, API), { method, headers, body: JSON.stringify(body), signal });
-    [ok, answer] = [response.ok, await response.json()];
+    [ok, answer] = [response.ok, (await response.json()) as unknown];
   } catch {
     // The browser's own words, "Failed to fetch", say no more.
   }

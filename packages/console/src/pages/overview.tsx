@@ -28,7 +28,7 @@ export function OverviewPage(): VNode {
     ),
     Applications: <a href="#/applications">{number(applications)}</a>,
     Shuffles: <a href="#/shuffles">{number(shuffles)}</a>,
-    Stored: bytes(storedBytes),
+    'On disk': bytes(storedBytes),
   };
   return (
     <>

@@ -14,7 +14,7 @@ import { SkewPlot } from '../parts/skew-plot.tsx';
 import { Badge, Facts, Heading, Loaded, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 
-const progressOf = (one: ShuffleStatus): VNode => <Usage used={one.finishedMaps} limit={one.maps} progress />;
+const progressOf = (one: ShuffleStatus): VNode => <Usage used={one.finishedMaps} limit={one.maps} calm />;
 const ownerOf = (one: ShuffleStatus): VNode => (
   <a href={path`#/applications/${one.application}`}>{one.applicationName}</a>
 );

@@ -29,7 +29,7 @@ const COLUMNS: Column<WorkerStatus>[] = [
   vital('In', 'receivedRate', rate),
   vital('Out', 'sentRate', rate),
   { title: 'Slots', sort: 'slotsUsed', numeric: true, cell: ({ slotsUsed }) => number(slotsUsed) },
-  { title: 'Stored', sort: 'storedBytes', numeric: true, cell: ({ storedBytes }) => bytes(storedBytes) },
+  { title: 'On disk', sort: 'storedBytes', numeric: true, cell: ({ storedBytes }) => bytes(storedBytes) },
   { title: 'Rack', sort: 'rack', cell: ({ rack }) => rack || '–' },
 ];
 
@@ -125,7 +125,7 @@ function factsOf({ vitals, slots, slotsUsed, copies }: WorkerStatus): Record<str
       'Network in': rate(vitals.receivedRate),
       'Network out': rate(vitals.sentRate),
     }),
-    Slots: <Usage used={slotsUsed} limit={slots} />,
+    Slots: <Usage used={slotsUsed} limit={slots} calm />,
     Copies: number(copies),
   };
 }

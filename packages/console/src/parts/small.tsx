@@ -20,18 +20,18 @@ interface UsageProps {
   readonly used: number;
   readonly limit: number | undefined;
   readonly format?: (amount: number) => string;
-  /** Reaching the limit is the aim, and no cause for alarm. */
-  readonly progress?: boolean;
+  /** Reaching the limit is no cause for alarm. */
+  readonly calm?: boolean;
 }
 
-export function Usage({ used, limit, format = number, progress }: UsageProps): VNode {
+export function Usage({ used, limit, format = number, calm }: UsageProps): VNode {
   if (limit === undefined || limit === Number.MAX_SAFE_INTEGER) return <>{format(used)}</>;
-  const share = limit > 0 ? Math.min(1, used / limit) : Number(progress ?? used > 0);
+  const share = limit > 0 ? Math.min(1, used / limit) : Number(calm ?? used > 0);
   return (
     <span class="usage">
       {format(used)} <span class="quiet">of {format(limit)}</span>
       <span class="track" aria-hidden="true">
-        <span class={share >= 0.9 && !progress ? 'fill bad' : 'fill'} style={{ width: `${share * 100}%` }} />
+        <span class={share >= 0.9 && !calm ? 'fill bad' : 'fill'} style={{ width: `${share * 100}%` }} />
       </span>
     </span>
   );

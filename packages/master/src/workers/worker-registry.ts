@@ -172,8 +172,9 @@ export class WorkerRegistry {
   checkSilence(): void {
     for (const worker of this.#workers.values()) {
       const silentMs = this.#uptime.now() - worker.heardAt;
-      if (silentMs > Math.min(SILENCE_MS, this.#timeoutMs)) {
-        worker.session?.close(new ShoalError('UNAVAILABLE', `worker ${worker.name} has gone silent`));
+      if (silentMs > Math.min(SILENCE_MS, this.#timeoutMs) && worker.session) {
+        this.#log.warn({ worker: worker.id, address: worker.name }, 'worker has gone silent');
+        worker.session.close(new ShoalError('UNAVAILABLE', `worker ${worker.name} has gone silent`));
       }
       if (silentMs > this.#timeoutMs && !worker.lost) {
         worker.lost = true;

@@ -7,13 +7,15 @@ import { type AttemptSet, required } from '#common/protocol/messages';
 /** Each attempt's index in its set. */
 export type Attempts = ReadonlyMap<string, number>;
 
-const SET_OVERHEAD = 64;
+/** Nothing says when a set's shuffle has gone, so a stream of tiny shuffles leaves this many behind. */
+const MAX_SETS = 2048;
 
 /** The sets of attempts that readers have sent, so that they can name them by digest afterwards. */
 export class AttemptSets {
   readonly #sets = new LRUCache<string, Attempts>({
-    maxSize: MAX_MAPS + SET_OVERHEAD,
-    sizeCalculation: ({ size }) => size + SET_OVERHEAD,
+    max: MAX_SETS,
+    maxSize: MAX_MAPS + MAX_SETS,
+    sizeCalculation: ({ size }) => size + 1,
   });
 
   resolve(field: AttemptSet | null): Attempts {

@@ -44,9 +44,14 @@ export class ManifestCache {
     string,
     { readonly excerpts: Map<number, Excerpt>; readonly sizeBytes: number }
   >;
+  readonly #keys = new WeakMap<Copy, Set<string>>();
 
   constructor(budgetBytes: number) {
     this.#windows = new LRUCache({ maxSize: budgetBytes, sizeCalculation: ({ sizeBytes }) => sizeBytes });
+  }
+
+  forget(copy: Copy): void {
+    for (const key of this.#keys.get(copy) ?? []) this.#windows.delete(key);
   }
 
   async visit(
@@ -72,7 +77,8 @@ export class ManifestCache {
       added.set(stream.cacheKey, excerpt);
       use(stream, excerpt);
     });
-    if (added.size === 0) return;
+    if (added.size === 0 || copy.dropped) return;
+    this.#keys.set(copy, (this.#keys.get(copy) ?? new Set<string>()).add(key));
     // In place, since a reader that follows a shuffle adds one at a time.
     const { excerpts = new Map<number, Excerpt>(), sizeBytes = 0 } = this.#windows.get(key) ?? {};
     const fresh = [...added].filter(([stream]) => !excerpts.has(stream));

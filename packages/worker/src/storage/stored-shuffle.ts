@@ -103,6 +103,7 @@ export class StoredShuffle {
   dropCopy(copy: Copy): void {
     copy.seal();
     copy.dropped = true;
+    this.store.manifests.forget(copy);
     this.copies.delete(`${copy.key.range}/${copy.key.epoch}`);
     this.#unpool([...copy.pooled.values()].flat());
   }

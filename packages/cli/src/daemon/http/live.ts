@@ -31,6 +31,11 @@ export async function addLiveStatistics(
       done();
     },
   });
+  // The plugin leaves the socket open when an earlier hook has refused the upgrade.
+  app.addHook('onResponse', ({ headers, socket }, _reply, done) => {
+    if (headers.upgrade?.toLowerCase() === 'websocket') socket.destroySoon();
+    done();
+  });
   app.route({
     method: 'GET',
     url: '/api/v1/live',

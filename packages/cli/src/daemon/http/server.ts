@@ -3,7 +3,7 @@ import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import rateLimit from '@fastify/rate-limit';
-import { fastify, type FastifyInstance, type FastifyReply } from 'fastify';
+import { fastify, type FastifyInstance, type FastifyReply, type FastifySchemaValidationError } from 'fastify';
 import type { Logger } from 'pino';
 import { formatAddress } from '#common/address';
 import type { Daemon } from '#common/daemon';
@@ -71,6 +71,7 @@ async function createApp(daemon: Daemon, options: HttpOptions): Promise<FastifyI
     forceCloseConnections: true,
     bodyLimit: MAX_BODY_BYTES,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 300 },
+    schemaErrorFormatter: describeInvalid,
     ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
   });
   await app.register(rateLimit, { global: false });
@@ -98,17 +99,38 @@ async function createApp(daemon: Daemon, options: HttpOptions): Promise<FastifyI
   return app;
 }
 
+/** Java's client offers HTTP/2 as an upgrade, which Node would hand to the WebSocket's listener with its body unread. */
+class Request extends http.IncomingMessage {
+  declare offered: boolean;
+
+  get upgrade(): boolean {
+    return this.offered && this.headers.upgrade?.toLowerCase() === 'websocket';
+  }
+
+  set upgrade(offered: boolean) {
+    this.offered = offered;
+  }
+}
+
 function createServer(handler: http.RequestListener, tls: Tls | undefined): http.Server {
-  const timeouts = {
+  const options = {
+    IncomingMessage: Request as typeof http.IncomingMessage,
     requestTimeout: REQUEST_TIMEOUT_MS,
     headersTimeout: REQUEST_TIMEOUT_MS / 3,
     connectionsCheckingInterval: 1000,
   };
   const server = tls
-    ? tls.keepCurrent(https.createServer({ ...timeouts, ...tls.serverOptions() }, handler))
-    : http.createServer(timeouts, handler);
+    ? tls.keepCurrent(https.createServer({ ...options, ...tls.serverOptions() }, handler))
+    : http.createServer(options, handler);
   server.maxConnections = MAX_CONNECTIONS;
   return server.setTimeout(REQUEST_TIMEOUT_MS);
+}
+
+/** The validator's words leave out which property it does not know, and which values it would take. */
+function describeInvalid([first]: FastifySchemaValidationError[], part: string): Error {
+  const { instancePath = '', message = 'is wrong', params = {} } = first ?? {};
+  const detail = [params.additionalProperty ?? params.allowedValues ?? []].flat().map(String).join(', ');
+  return new Error(`${part}${instancePath} ${message}${detail && `: ${detail}`}`);
 }
 
 /** Fastify's own errors bring a status. */

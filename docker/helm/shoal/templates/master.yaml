@@ -1,0 +1,62 @@
+{{- $name := include "shoal.name" . }}
+{{- $role := list . "master" -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}-master
+spec:
+  serviceName: {{ $name }}-master
+  replicas: {{ .Values.master.replicas }}
+  # A master is not ready until it has a quorum, so none may wait for another to be.
+  podManagementPolicy: Parallel
+  minReadySeconds: 5
+  selector:
+    matchLabels:
+      {{- include "shoal.labels" $role | nindent 6 }}
+  template:
+    metadata:
+      {{- include "shoal.podMetadata" $role | nindent 6 }}
+    spec:
+      automountServiceAccountToken: false
+      {{- include "shoal.pod" $role | nindent 6 }}
+      containers:
+        - {{ include "shoal.container" $role | indent 10 | trim }}
+            - { name: state, mountPath: /var/lib/shoal }
+          env:
+            # Its own name may not resolve yet, and "kubectl port-forward" comes in by loopback.
+            - { name: RSS_BIND_HOST, value: 0.0.0.0 }
+            {{- if gt (int .Values.master.replicas) 1 }}
+            - { name: RSS_HA_NODE_ID, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+            {{- end }}
+          ports:
+            - { name: grpc, containerPort: 9097 }
+            - { name: http, containerPort: 9098 }
+            - { name: raft, containerPort: 9872 }
+  volumeClaimTemplates:
+    - metadata: { name: state }
+      spec:
+        {{- include "shoal.claim" .Values.master.storage | nindent 8 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-master
+spec:
+  clusterIP: None
+  # The masters find each other by these names, before any is ready.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "shoal.labels" $role | nindent 4 }}
+  ports:
+    - { name: grpc, port: 9097 }
+    - { name: raft, port: 9872 }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-console
+spec:
+  selector:
+    {{- include "shoal.labels" $role | nindent 4 }}
+  ports:
+    - { name: http, port: 9098 }

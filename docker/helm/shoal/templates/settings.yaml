@@ -1,0 +1,28 @@
+{{- $name := include "shoal.name" . }}
+{{- $masters := include "shoal.masters" . }}
+{{- $own := dict "rss.master.address" $masters "rss.auth.secret.file" "/run/shoal-secret/secret" "rss.pushserver.port" 9092 "rss.fetchserver.port" 9093 }}
+{{- $disks := list }}
+{{- range $index := until (int .Values.worker.disks) }}
+{{- $disks = append $disks (printf "/mnt/disk%d" (add1 $index)) }}
+{{- end }}
+{{- $_ := set $own "rss.worker.base.dirs" $disks }}
+{{- if gt (int .Values.master.replicas) 1 }}
+{{- $nodes := list }}
+{{- range $index, $host := splitList "," $masters }}
+{{- $nodes = append $nodes (printf "%s-master-%d" $name $index) }}
+{{- $_ := set $own (printf "rss.ha.address.shoal.%s" (last $nodes)) $host }}
+{{- end }}
+{{- $own = merge $own (dict "rss.ha.enable" true "rss.ha.service.id" "shoal" "rss.ha.nodes.shoal" $nodes) }}
+{{- end }}
+{{- if .Values.tls.secretName }}
+{{- $own = merge $own (dict "rss.tls.cert.file" "/run/shoal-tls/tls.crt" "rss.tls.key.file" "/run/shoal-tls/tls.key" "rss.tls.ca.file" "/run/shoal-tls/ca.crt" "rss.tls.serverName" .Values.tls.serverName) }}
+{{- end -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}
+data:
+  rss.yaml: |
+    {{- toYaml (mergeOverwrite $own .Values.settings) | nindent 4 }}
+  pre-stop.mjs: |
+    {{- .Files.Get "files/pre-stop.mjs" | nindent 4 }}
