@@ -20,7 +20,7 @@ COPY bin bin
 ENV PATH=/opt/shoal/bin:$PATH RSS_HOME=/var/lib/shoal RSS_CONF_DIR=/etc/shoal
 WORKDIR /var/lib/shoal
 USER 1000:1000
-EXPOSE 9092 9093 9096 9097 9098 9872
+EXPOSE 9096 9097 9098 9872
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s CMD ["shoal", "health"]
 # With no shell in between, the daemon is process 1 and gets SIGTERM itself.
 ENTRYPOINT ["shoal"]

@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Application, connect } from 'shoal';
 import { formatTable } from '../../packages/cli/src/admin/table.ts';
+import { COLLECTING, liveHeapBytes } from '../../packages/cli/src/bench/rig.ts';
 import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
 import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
 import { inBulk } from '../masters/load.ts';
@@ -13,10 +13,6 @@ import { startEcho } from './round-trip.ts';
 const WINDOWS_PER_ROUND = 500;
 const SOAK_WINDOWS = 100_000;
 const SAMPLES = 5;
-/** Has a daemon collect its garbage on a signal, so that its heap shows what it keeps. */
-const COLLECTING = {
-  NODE_OPTIONS: "--expose-gc --import=data:text/javascript,process.on('SIGUSR2',()=>gc())",
-};
 
 /** Creates, writes, reads and deletes a shuffle of one map, with a record in each of four partitions. */
 async function runWindow(app: Application): Promise<void> {
@@ -52,19 +48,14 @@ export const windows: Measure = async (_folder, rounds) => {
 };
 
 async function footprint(daemon: DaemonProcess): Promise<string> {
-  daemon.signal('SIGUSR2');
-  await sleep(500);
+  const heapMib = (await liveHeapBytes(daemon)) / 2 ** 20;
   const metrics = await (await fetch(`${daemon.httpUrl}/metrics`)).text();
-  const heapMib = Number(/^nodejs_heap_size_used_bytes (\d+)/m.exec(metrics)![1]) / 2 ** 20;
   return `${heapMib.toFixed(1)} ${readdirSync(`/proc/${daemon.pid}/fd`).length} ${metrics.match(/^shoal_/gm)!.length}`;
 }
 
 export const soak: Measure = async () => {
-  const cluster = await ProcessCluster.start({ workers: 0 });
+  const cluster = await ProcessCluster.start({ env: COLLECTING });
   try {
-    await cluster.master.kill('SIGTERM');
-    await cluster.startMaster({ env: COLLECTING });
-    for (const index of [0, 1]) await cluster.startWorker(index, { env: COLLECTING });
     await using app = await connect({ master: cluster.address, name: 'soak' });
     const rows = [];
     for (let sample = 1; sample <= SAMPLES; sample++) {

@@ -141,6 +141,6 @@ it("refuses one user's flood of calls, and not another's calls", async () => {
   expect(String(flood.find((one) => one.status === 'rejected')?.reason)).toContain(
     'more than 5 calls a second',
   );
-  expect(await alice!.callOnce('ListApplications', {})).toEqual({ applications: [] });
-  expect(await mallory!.call('ListApplications', {})).toEqual({ applications: [] });
+  expect(await alice!.callOnce('ListApplications', {})).toMatchObject({ applications: [] });
+  expect(await mallory!.call('ListApplications', {})).toMatchObject({ applications: [] });
 });

@@ -179,7 +179,15 @@ export class Cluster {
       random: this.world.dice,
       network: this.data.of(process),
       channel: this.control.channelOf(process),
-      log: { debug: () => undefined, info: write, warn: write, error: write } as unknown as Logger,
+      log: {
+        debug: () => undefined,
+        info: write,
+        warn: write,
+        error: write,
+        child() {
+          return this;
+        },
+      } as unknown as Logger,
     };
   }
 }

@@ -10,7 +10,8 @@ const ENTER = `
   mount --bind -o ro /usr "$root/usr"; mount --bind -o ro "$node" "$root/node"
   mount --rbind /dev "$root/dev"; mount -t proc proc "$root/proc"; mount -t tmpfs tmp "$root/tmp"
   while [ "$1" != -- ]; do mkdir -p "$root$2"; mount --bind -o "$3" "$1" "$root$2"; shift 3; done; shift
-  exec chroot --userspec="$user" "$root" env -i "$@"`;
+  # A change of user forgets that the process is to die with its parent.
+  exec chroot "$root" setpriv --reuid="$user" --regid="$user" --clear-groups --pdeathsig=KILL env -i "$@"`;
 
 export interface Container {
   readonly network?: Namespace;
@@ -114,7 +115,7 @@ export class Image {
     return [
       ...(network?.wrapper ?? ['unshare', '--net']),
       ...['unshare', '--mount', '--pid', '--fork', '--kill-child', 'sh', '-ec', ENTER, 'sh'],
-      ...[this.root, dirname(realpathSync(process.execPath)), user],
+      ...[this.root, dirname(realpathSync(process.execPath)), user.split(':')[0]!],
       ...mounts.flatMap(({ source, target, readOnly }) => [source, target, readOnly ? 'ro' : 'rw']),
       ...['--', `--chdir=${this.#workdir}`],
       ...Object.entries({ ...this.#env, ...env }).map(([name, value]) => `${name}=${value}`),

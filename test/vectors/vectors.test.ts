@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { formatAddress } from '#common/address';
 import { frameParts } from '#common/data/frame';
-import { BATCH_HEADER_BYTES, Codec, readBatch } from '#common/protocol/batch';
+import { BATCH_HEADER_BYTES, readBatch } from '#common/protocol/batch';
 import { digestOf } from '#common/protocol/ids';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
 import { loadSettings } from '#common/settings/index';
@@ -39,7 +39,15 @@ describe('codecs', () => {
     const memory = new BatchMemory(new SpareBuffers(0), BATCH_HEADER_BYTES + batchBytes);
     const batches: [partition: number, hex: string][] = [];
     const emit = (partition: number, slot: Slot): void => void batches.push([partition, hexOf(slot.bytes)]);
-    const sealer = new BatchSealer({ attempt: id, map, codec: Codec.none, batchBytes, memory, emit });
+    const sealer = new BatchSealer({
+      attempt: id,
+      map,
+      compressor: undefined,
+      batchBytes,
+      memory,
+      emit,
+      failed: expect.unreachable as never,
+    });
     const collector = new HashCollector({ sealer, memory, batchBytes, budgetBytes: 1024 });
     for (const { partition, text } of attempt.records) {
       if (text.length < batchBytes) collector.add(partition, Buffer.from(text));

@@ -11,6 +11,7 @@ import { TcpNetwork } from '#common/runtime/tcp-network';
 import type { Settings } from '#common/settings/index';
 import { systemDisk } from './disk/system-disk.ts';
 import { addressToward } from './own-address.ts';
+import { RemoteThread } from './threads/remote-thread.ts';
 import { createWorker } from './worker.ts';
 
 const WILDCARDS = ['0.0.0.0', '::'];
@@ -43,6 +44,8 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
       random: systemRandom,
       network: new TcpNetwork(mode, tls),
       disk: systemDisk(settings['sys.block.dir']),
+      startThread: (plan, events) =>
+        RemoteThread.start({ ...plan, mode, logLevel: context.live.baseLevel }, events, context.live),
     });
   } catch (error) {
     channel.close();

@@ -16,6 +16,7 @@ export interface WorkerMetrics {
   readonly flushedBytes: Counter;
   readonly fetchedBytes: Counter;
   readonly diskReadBytes: Counter;
+  readonly diskExtents: Counter;
   readonly pulledBytes: Counter;
   readonly damagedBatches: Counter;
 }
@@ -39,6 +40,10 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
     flushedBytes: meter.counter('flushed_bytes_total', 'Bytes of batches written to segments.'),
     fetchedBytes: meter.counter('fetched_bytes_total', 'Bytes sent to readers.'),
     diskReadBytes: meter.counter('disk_read_bytes_total', 'Bytes read from segments.'),
+    diskExtents: meter.counter(
+      'disk_extents_total',
+      'Contiguous runs read from segments. A disk seeks for each.',
+    ),
     pulledBytes: meter.counter(
       'pulled_bytes_total',
       'Bytes taken from other copies, to repair or move them.',

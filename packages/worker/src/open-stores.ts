@@ -1,6 +1,9 @@
+import { messageOf, ShoalError } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
+import type { Clock } from '#common/runtime/clock';
+import { within } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
-import { naming, openDirectories } from './storage/directory.ts';
+import { type Directory, naming } from './storage/directory.ts';
 import { recover } from './storage/recovery.ts';
 import { Store, type StoreOptions } from './storage/store.ts';
 
@@ -9,10 +12,14 @@ const CACHE_BYTES = 16 * MIB;
 
 type StoreParts = Pick<StoreOptions, 'disk' | 'clock' | 'random' | 'live' | 'metrics' | 'healthChanged'>;
 
-/** Locks a worker's directories, gives each its share of the pool and of the threads, and recovers what it holds. */
-export async function openStores(settings: Settings, parts: StoreParts): Promise<Store[]> {
-  const bases = settings['worker.base.dirs'];
-  const share = (total: number): number => Math.max(1, Math.floor(total / bases.length));
+/** Gives each locked directory its share of the worker's pool and of its disk threads, and recovers what it holds. */
+export async function openStores(
+  directories: readonly Directory[],
+  settings: Settings,
+  parts: StoreParts,
+): Promise<Store[]> {
+  const share = (total: number): number =>
+    Math.max(1, Math.floor(total / settings['worker.base.dirs'].length));
   const options: StoreOptions = {
     ...parts,
     buffers: settings['worker.flush.queue.capacity'],
@@ -30,8 +37,8 @@ export async function openStores(settings: Settings, parts: StoreParts): Promise
       writeTimeoutMs: settings['flush.timeout'],
     },
   };
-  const directories = await openDirectories(parts.disk, bases, settings['cluster.name'], parts.random);
   try {
+    for (const directory of directories) await naming(directory.base, () => directory.prepare());
     return await Promise.all(
       directories.map((directory) =>
         naming(directory.base, async () => {
@@ -47,4 +54,18 @@ export async function openStores(settings: Settings, parts: StoreParts): Promise
     await Promise.allSettled(directories.map((directory) => directory.unlock()));
     throw error;
   }
+}
+
+/** Closes every store that can be closed, and then reports those that could not. */
+export async function closeStores(stores: readonly Store[], clock: Clock, timeoutMs: number): Promise<void> {
+  const problems: string[] = [];
+  const close = async (store: Store): Promise<void> => {
+    await within(clock, timeoutMs, 'the last flush', store.close()).catch((error: unknown) => {
+      problems.push(`${store.directory.base}: ${messageOf(error)}`);
+    });
+    await store.directory.unlock();
+  };
+  await Promise.all(stores.map(close));
+  if (problems.length > 0)
+    throw new ShoalError('UNAVAILABLE', `not everything was saved in ${problems.join('; ')}`);
 }

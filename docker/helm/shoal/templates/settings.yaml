@@ -1,6 +1,6 @@
 {{- $name := include "shoal.name" . }}
 {{- $masters := include "shoal.masters" . }}
-{{- $own := dict "rss.master.address" $masters "rss.auth.secret.file" "/run/shoal-secret/secret" "rss.pushserver.port" 9092 "rss.fetchserver.port" 9093 }}
+{{- $own := dict "rss.master.address" $masters "rss.auth.secret.file" "/run/shoal-secret/secret" "rss.pushserver.port" 9400 "rss.fetchserver.port" 9500 }}
 {{- $disks := list }}
 {{- range $index := until (int .Values.worker.disks) }}
 {{- $disks = append $disks (printf "/mnt/disk%d" (add1 $index)) }}

@@ -31,8 +31,8 @@ spec:
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             - { name: RSS_BIND_HOST, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
           ports:
-            - { name: push, containerPort: 9092 }
-            - { name: fetch, containerPort: 9093 }
+            - { name: push, containerPort: 9400 }
+            - { name: fetch, containerPort: 9500 }
             - { name: http, containerPort: 9096 }
           lifecycle:
             preStop: { exec: { command: [node, /etc/shoal/pre-stop.mjs] } }

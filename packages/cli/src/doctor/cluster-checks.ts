@@ -63,11 +63,12 @@ function nameOf({ host, pushPort }: WorkerStatus): string {
 }
 
 async function checkWorker(worker: WorkerStatus, settings: Settings): Promise<Finding[]> {
-  const { host, pushPort, fetchPort, httpPort, state, stores, vitals } = worker;
+  const { host, httpPort, state, stores, vitals } = worker;
   const name = `worker ${nameOf(worker)}`;
   const addresses = await attempt(name, async () => {
     if (state === 'lost' || state === 'unreachable') throw new Error(`it is ${state} for the master`);
-    for (const port of [pushPort, fetchPort]) await reach({ host, port });
+    const ports = [worker, ...stores].flatMap(({ pushPort, fetchPort }) => [pushPort, fetchPort]);
+    for (const port of new Set(ports.filter(Boolean))) await reach({ host, port });
     if (httpPort > 0) {
       await probeReadiness(
         { host, port: httpPort },

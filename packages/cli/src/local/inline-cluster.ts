@@ -33,12 +33,12 @@ const NO_STORE: KeyValueStore = {
 export async function startInlineCluster(workers: number, config: Config): Promise<LocalCluster> {
   const { chosen, disks } = readOptions(workers, config);
   const pointless = Object.keys(chosen).find((key) =>
-    /^(tls|ha|http)\.|\.port$|^(master\.address|bind\.host|advertise\.host)$/.test(key),
+    /^(tls|ha|http)\.|\.port$|^(master\.address|bind\.host|advertise\.host|worker\.threads)$/.test(key),
   );
   if (pointless)
     throw new ShoalError(
       'INVALID_CONFIG',
-      `an inline cluster has no sockets, so it takes no rss.${pointless}`,
+      `an inline cluster has no sockets or threads, so it takes no rss.${pointless}`,
     );
   const host = systemRandom.hex(8) + INLINE_DOMAIN;
   const address = `${host}:1`;

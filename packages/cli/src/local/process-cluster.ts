@@ -10,6 +10,8 @@ export interface ClusterOptions {
   readonly workers?: number | undefined;
   /** For every daemon. Each worker gets a temporary folder of its own in each of `rss.worker.base.dirs`. */
   readonly config?: Config | undefined;
+  /** For every daemon. */
+  readonly env?: DaemonOptions['env'];
 }
 
 /** What one start of a daemon changes. Keys are given without `rss.`. */
@@ -18,21 +20,23 @@ export type Launch = Partial<Pick<DaemonOptions, 'config' | 'env' | 'wrapper'>>;
 /** A master and workers as child processes, on free ports and in temporary folders. */
 export class ProcessCluster {
   readonly #config: Config;
+  readonly #env: DaemonOptions['env'];
   readonly #scratch: ScratchDirectories;
   readonly #workers: DaemonProcess[] = [];
   #master: DaemonProcess | undefined;
   #address: string | undefined;
   #stopped: Promise<void> | undefined;
 
-  private constructor(config: Config, scratch: ScratchDirectories) {
+  private constructor(config: Config, env: DaemonOptions['env'], scratch: ScratchDirectories) {
+    this.#env = env;
     this.#config = config;
     this.#scratch = scratch;
   }
 
   /** Resolves when every worker has registered. */
-  static async start({ workers = 2, config = {} }: ClusterOptions = {}): Promise<ProcessCluster> {
+  static async start({ workers = 2, config = {}, env }: ClusterOptions = {}): Promise<ProcessCluster> {
     const { chosen, disks } = readOptions(workers, config);
-    const cluster = new ProcessCluster(chosen, await ScratchDirectories.create([tmpdir(), ...disks]));
+    const cluster = new ProcessCluster(chosen, env, await ScratchDirectories.create([tmpdir(), ...disks]));
     try {
       await cluster.startMaster();
       await Promise.all(Array.from({ length: workers }, (_, index) => cluster.startWorker(index)));
@@ -119,6 +123,7 @@ export class ProcessCluster {
     if (last?.running) throw new ShoalError('CONFLICT', `that ${role} is still running`);
     const { lifeline } = this.#scratch;
     return new DaemonProcess({
+      env: this.#env,
       ...launch,
       role,
       home: this.directory,

@@ -19,9 +19,11 @@ export class BatchDecoder {
 
   /** Gives undefined for all but the last batch of a record that spans several. */
   decode(batch: Batch): RecordBatch | undefined {
-    let raw = rawPayloadOf(batch);
     const { partition, map, fragment } = batch;
-    if (fragment === 0) return new PackedRecords(batch, raw);
+    if (fragment === 0 && batch.codec === Codec.none && batch.kind === PayloadKind.records)
+      return new PackedRecords(batch, batch.bytes, BATCH_HEADER_BYTES);
+    let raw = rawPayloadOf(batch);
+    if (fragment === 0) return new PackedRecords(batch, raw, 0);
 
     if (!(fragment & Fragment.continues)) {
       const length = readLength(raw, 0);
@@ -72,29 +74,44 @@ class PackedRecords implements RecordBatch {
   readonly map: number;
   readonly length: number;
   readonly #batch: Batch;
-  readonly #raw: Buffer;
+  readonly #bytes: Buffer;
+  readonly #start: number;
 
-  constructor(batch: Batch, raw: Buffer) {
+  /** The records fill `bytes` from `start` on. */
+  constructor(batch: Batch, bytes: Buffer, start: number) {
     this.partition = batch.partition;
     this.map = batch.map;
     this.length = batch.records;
     this.#batch = batch;
-    this.#raw = raw;
+    this.#bytes = bytes;
+    this.#start = start;
   }
 
   [Symbol.iterator](): Iterator<Uint8Array> {
-    const raw = this.#raw;
-    const { buffer, byteOffset } = raw;
-    let offset = 0;
-    return {
-      next: () => {
-        if (offset >= raw.length) return { done: true, value: undefined };
-        const length = readLength(raw, offset);
-        const start = offset + lengthBytes(length);
-        offset = start + length;
-        if (offset > raw.length) throw malformed(this.#batch, 'a record runs past its end');
-        return { done: false, value: new Uint8Array(buffer, byteOffset + start, length) };
-      },
-    };
+    return new RecordCursor(this.#batch, this.#bytes, this.#start);
+  }
+}
+
+class RecordCursor implements Iterator<Uint8Array> {
+  readonly #batch: Batch;
+  readonly #bytes: Buffer;
+  readonly #buffer: ArrayBufferLike;
+  #offset: number;
+
+  constructor(batch: Batch, bytes: Buffer, offset: number) {
+    this.#batch = batch;
+    this.#bytes = bytes;
+    this.#buffer = bytes.buffer;
+    this.#offset = offset;
+  }
+
+  next(): IteratorResult<Uint8Array> {
+    const bytes = this.#bytes;
+    if (this.#offset >= bytes.length) return { done: true, value: undefined };
+    const length = readLength(bytes, this.#offset);
+    const start = this.#offset + lengthBytes(length);
+    this.#offset = start + length;
+    if (this.#offset > bytes.length) throw malformed(this.#batch, 'a record runs past its end');
+    return { done: false, value: new Uint8Array(this.#buffer, bytes.byteOffset + start, length) };
   }
 }

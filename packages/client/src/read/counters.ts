@@ -50,8 +50,9 @@ export class Counters {
 
   /** Whether this is the batch that its attempt is due to give. If so, it counts as taken. */
   take(attempt: number, { partition, number, fragment }: BatchHeader): boolean {
-    const [current, attempts] = this.#left.at(-1) ?? [];
-    const counter = partition === current ? attempts?.get(attempt) : undefined;
+    const current = this.#left[this.#left.length - 1];
+    const attempts = current?.[0] === partition ? current[1] : undefined;
+    const counter = attempts?.get(attempt);
     if (counter?.next !== number) return false;
     // One large record at a time bounds memory. Those passed over are fetched again.
     if (fragment !== 0 && (this.#assembling ?? attempt) !== attempt) return false;

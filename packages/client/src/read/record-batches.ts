@@ -19,6 +19,7 @@ export class RecordBatches implements AsyncIterableIterator<RecordBatch> {
   #chunk: TakenChunk | undefined;
   #index = 0;
   #turn: Promise<void> = Promise.resolve();
+  #inLine = 0;
 
   constructor(chunks: AsyncGenerator<TakenChunk, void>) {
     this.#chunks = chunks;
@@ -28,11 +29,15 @@ export class RecordBatches implements AsyncIterableIterator<RecordBatch> {
     return this;
   }
 
-  /** Overlapping calls take turns, as they would on a generator. */
+  /** Overlapping calls take turns, as they would on a generator. Most find a batch at hand, and cost one promise. */
   next(): Promise<IteratorResult<RecordBatch>> {
-    const result = this.#turn.then(this.#advance.bind(this));
-    this.#turn = result.then(ignore, ignore);
-    return result;
+    if (this.#inLine > 0) return this.#inTurn(this.#advance.bind(this));
+    try {
+      const value = this.#decodeNext();
+      return value ? Promise.resolve({ done: false, value }) : this.#inTurn(this.#advance.bind(this));
+    } catch (error) {
+      return this.#inTurn(this.#fail.bind(this, error));
+    }
   }
 
   async return(): Promise<IteratorResult<RecordBatch>> {
@@ -41,22 +46,39 @@ export class RecordBatches implements AsyncIterableIterator<RecordBatch> {
     return { done: true, value: undefined };
   }
 
+  #inTurn(step: () => Promise<IteratorResult<RecordBatch>>): Promise<IteratorResult<RecordBatch>> {
+    this.#inLine++;
+    const result = this.#turn.then(step).finally(() => this.#inLine--);
+    this.#turn = result.then(ignore, ignore);
+    return result;
+  }
+
+  /** Gives undefined when the chunk is used up. */
+  #decodeNext(): RecordBatch | undefined {
+    while (this.#chunk && this.#index < this.#chunk.batches.length) {
+      checkAborted(this.#chunk.signal);
+      const value = this.#decoder.decode(this.#chunk.batches[this.#index++]!);
+      if (value) return value;
+    }
+    return (this.#chunk = undefined);
+  }
+
   async #advance(): Promise<IteratorResult<RecordBatch>> {
     try {
       for (;;) {
-        while (this.#chunk && this.#index < this.#chunk.batches.length) {
-          checkAborted(this.#chunk.signal);
-          const value = this.#decoder.decode(this.#chunk.batches[this.#index++]!);
-          if (value) return { done: false, value };
-        }
-        this.#chunk = undefined;
+        const value = this.#decodeNext();
+        if (value) return { done: false, value };
         const step = await this.#chunks.next();
         if (step.done) return step;
         [this.#chunk, this.#index] = [step.value, 0];
       }
     } catch (error) {
-      await this.return();
-      throw error;
+      return this.#fail(error);
     }
+  }
+
+  async #fail(error: unknown): Promise<never> {
+    await this.return();
+    throw error;
   }
 }

@@ -1,6 +1,11 @@
 import type { Endpoint } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 
+/** The same for all threads of a worker, which fail together. */
+function runOf(incarnation: string): string {
+  return incarnation.split('.')[0]!;
+}
+
 /** Workers that have failed this client lately. A worker that restarts is given a fresh chance. */
 export class AvoidList {
   readonly #clock: Clock;
@@ -14,7 +19,7 @@ export class AvoidList {
 
   add({ worker, incarnation }: Endpoint): void {
     this.#expire();
-    this.#failures.set(worker, { incarnation, at: this.#clock.now() });
+    this.#failures.set(worker, { incarnation: runOf(incarnation), at: this.#clock.now() });
   }
 
   /** It has served this client since. */
@@ -27,7 +32,7 @@ export class AvoidList {
     if (this.#failures.size === 0) return undefined;
     this.#expire();
     const failure = this.#failures.get(worker);
-    return failure?.incarnation === incarnation ? failure.at : undefined;
+    return failure?.incarnation === runOf(incarnation) ? failure.at : undefined;
   }
 
   /** `known` are current endpoints, by which workers that have restarted are told. */

@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
@@ -44,6 +45,7 @@ export function sessionFor(options: ClientOptions | undefined, handle?: FullHand
         clock: systemClock,
         random: systemRandom,
         place: ownPlace(settings),
+        cores: availableParallelism(),
         warn,
         credential,
       };

@@ -21,6 +21,8 @@ export interface ClientEnvironment {
   readonly channel: ControlChannel;
   readonly warn: (message: string) => void;
   readonly place?: Place;
+  /** Default: 1. */
+  readonly cores?: number;
   /** A user's token, or an application's credential. */
   readonly credential?: string | undefined;
 }
@@ -35,6 +37,7 @@ export class Session {
   readonly random: Random;
   readonly warn: (message: string) => void;
   readonly place: Place;
+  readonly cores: number;
   readonly master: MasterClient;
   readonly connections: ConnectionPool;
   readonly avoided: AvoidList;
@@ -46,12 +49,13 @@ export class Session {
 
   constructor(
     settings: Settings,
-    { clock, random, network, channel, warn, place, credential }: ClientEnvironment,
+    { clock, random, network, channel, warn, place, cores = 1, credential }: ClientEnvironment,
   ) {
     this.settings = settings;
     this.clock = clock;
     this.random = random;
     this.warn = warn;
+    this.cores = cores;
     this.place = place ?? { hostId: '', rack: '' };
     this.master = new MasterClient(channel, { clock, timeoutMs: settings['rpc.timeout'], credential });
     this.connections = new ConnectionPool(network, clock, settings['rpc.io.numConnectionsPerPeer'], () =>

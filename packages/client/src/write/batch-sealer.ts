@@ -1,16 +1,11 @@
 import { createHash } from 'node:crypto';
 import { crc32 } from '@node-rs/crc32';
-import { compressSync } from 'lz4-napi';
 import { BATCH_HEADER_BYTES, Codec, Fragment, MANIFEST_PARTITION, PayloadKind } from '#common/protocol/batch';
 import { payloadCrc, writeBatchHeader } from '#common/protocol/batch';
 import { encode, type StreamLength } from '#common/protocol/messages';
-import { LZ4_PREFIX_BYTES } from '../lz4-prefix.ts';
 import { lengthBytes, writeLength } from '../record-length.ts';
 import type { BatchMemory, Slot } from './batch-memory.ts';
-
-const MIN_COMPRESS_BYTES = 128;
-/** Compression must save this share, or the batch is stored raw and costs the reader nothing. */
-const MIN_SAVING = 1 / 16;
+import type { Compressor } from './compressor.ts';
 
 /** What an attempt has written to one partition. */
 export interface Tally {
@@ -34,52 +29,42 @@ export interface Filled {
 interface SealerOptions {
   readonly attempt: string;
   readonly map: number;
-  readonly codec: number;
+  /** Undefined for a shuffle with no compression. */
+  readonly compressor: Compressor | undefined;
   readonly batchBytes: number;
   readonly memory: BatchMemory;
   readonly emit: (partition: number, slot: Slot) => void;
+  readonly failed: (error: unknown) => void;
 }
 
 /** Numbers, compresses and checksums one attempt's batches, and keeps the tallies for its manifests. */
 export class BatchSealer {
   readonly #options: SealerOptions;
   readonly #tallies = new Map<number, Tally>();
+  /** Ends when the batches that are being compressed, and those behind them, have been emitted. */
+  #line: Promise<void> = Promise.resolve();
+  #inLine = 0;
 
   constructor(options: SealerOptions) {
     this.#options = options;
   }
 
-  seal({ slot, partition, rawLength, records, recordBytes }: Filled, fragment = 0): void {
-    const { attempt, map, memory, emit } = this.#options;
-    let tally = this.#tallies.get(partition);
-    if (!tally)
-      this.#tallies.set(partition, (tally = { partition, batches: 0, records: 0, bytes: 0, crc: 0 }));
-    const raw = slot.bytes.subarray(BATCH_HEADER_BYTES, BATCH_HEADER_BYTES + rawLength);
-    tally.records += records;
-    tally.bytes += recordBytes;
+  /** Every batch so far has been emitted. */
+  get idle(): boolean {
+    return this.#inLine === 0;
+  }
 
-    const packed = this.#compress(raw);
-    if (packed) {
-      tally.crc = crc32(raw, tally.crc);
-      raw.set(packed);
-    }
-    memory.shrink(slot, BATCH_HEADER_BYTES + (packed ?? raw).length);
-    const codec = packed ? Codec.lz4 : Codec.none;
-    const number = tally.batches++;
-    const kind = PayloadKind.records;
-    writeBatchHeader(slot.bytes, {
-      rawLength,
-      partition,
-      map,
-      number,
-      records,
-      codec,
-      fragment,
-      kind,
-      attempt,
+  /** Batches are emitted in the order of these calls. */
+  seal(filled: Filled, fragment = 0): void {
+    const { compressor, failed } = this.#options;
+    const packed = compressor?.pack(rawOf(filled));
+    if (this.idle && !(packed instanceof Promise)) return this.#finish(filled, fragment, packed);
+    this.#inLine++;
+    this.#line = Promise.all([packed, this.#line]).then(([bytes]) => {
+      this.#inLine--;
+      this.#finish(filled, fragment, bytes);
     });
-    if (!packed) tally.crc = payloadCrc(slot.bytes, tally.crc);
-    emit(partition, slot);
+    this.#line.catch(failed);
   }
 
   /** A record that no batch can hold gets a run of batches to itself. */
@@ -128,11 +113,39 @@ export class BatchSealer {
     return slot;
   }
 
-  #compress(raw: Buffer): Buffer | undefined {
-    if (this.#options.codec !== Codec.lz4 || raw.length < MIN_COMPRESS_BYTES) return undefined;
-    const packed = compressSync(raw).subarray(LZ4_PREFIX_BYTES);
-    return packed.length <= raw.length * (1 - MIN_SAVING) ? packed : undefined;
+  #finish(filled: Filled, fragment: number, packed: Buffer | undefined): void {
+    const { slot, partition, rawLength, records, recordBytes } = filled;
+    const { attempt, map, memory, emit } = this.#options;
+    let tally = this.#tallies.get(partition);
+    if (!tally)
+      this.#tallies.set(partition, (tally = { partition, batches: 0, records: 0, bytes: 0, crc: 0 }));
+    tally.records += records;
+    tally.bytes += recordBytes;
+    if (packed) {
+      tally.crc = crc32(rawOf(filled), tally.crc);
+      slot.bytes.set(packed, BATCH_HEADER_BYTES);
+    }
+    memory.shrink(slot, BATCH_HEADER_BYTES + (packed?.length ?? rawLength));
+    const codec = packed ? Codec.lz4 : Codec.none;
+    const [number, kind] = [tally.batches++, PayloadKind.records];
+    writeBatchHeader(slot.bytes, {
+      rawLength,
+      partition,
+      map,
+      number,
+      records,
+      codec,
+      fragment,
+      kind,
+      attempt,
+    });
+    if (!packed) tally.crc = payloadCrc(slot.bytes, tally.crc);
+    emit(partition, slot);
   }
+}
+
+function rawOf({ slot, rawLength }: Filled): Buffer {
+  return slot.bytes.subarray(BATCH_HEADER_BYTES, BATCH_HEADER_BYTES + rawLength);
 }
 
 /** The same for two attempts that wrote the same records to each partition, in the same order. */

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { formatAddress } from '#common/address';
 import { getOrAdd } from '#common/collections';
 import { ConnectionError } from '#common/data/data-connection';
+import { joinNeighbours } from '#common/data/frame';
 import { ShoalError, toShoalError } from '#common/errors';
 import type { Endpoint, Location, SectionResult, StreamLength } from '#common/protocol/messages';
 import type { Timer } from '#common/runtime/clock';
@@ -181,10 +182,10 @@ export class Pusher {
     const { location, range } = outgoing[0]!.stream;
     const sections = outgoing.map(({ stream, position, sizeBytes }) => {
       const { epoch, copies } = stream.location!;
-      for (const copy of copies) this.#targets.set(copy.worker, copy);
+      for (const copy of copies) this.#targets.set(copy.incarnation, copy);
       return { range: stream.range, epoch, store: copies[0]!.store, position, sizeBytes };
     });
-    const payload = outgoing.flatMap(({ slots }) => slots.map(({ bytes }) => bytes));
+    const payload = outgoing.flatMap(({ slots }) => joinNeighbours(slots.map(({ bytes }) => bytes)));
     const push = { shuffle: this.#view.shape.id, attempt: this.#attempt, sections };
 
     this.#inFlight++;

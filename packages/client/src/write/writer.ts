@@ -1,7 +1,7 @@
 import { isUint8Array } from 'node:util/types';
 import { groupBy } from '#common/collections';
-import { ShoalError } from '#common/errors';
-import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
+import { ShoalError, toShoalError } from '#common/errors';
+import { BATCH_HEADER_BYTES, Codec } from '#common/protocol/batch';
 import { ATTEMPT_BYTES, rangeCount, rangeOf } from '#common/protocol/ids';
 import { checkInteger, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import { Wakeup } from '#common/runtime/waiting';
@@ -12,6 +12,7 @@ import type { ShuffleView } from '../session/shuffle-view.ts';
 import { BatchMemory } from './batch-memory.ts';
 import { BatchSealer, fingerprintOf } from './batch-sealer.ts';
 import type { Collector } from './collector.ts';
+import { Compressor } from './compressor.ts';
 import { HashCollector } from './hash-collector.ts';
 import { Pusher } from './pusher.ts';
 import { SortCollector } from './sort-collector.ts';
@@ -47,7 +48,7 @@ export class AttemptWriter implements Writer {
   #failure: ShoalError | undefined;
 
   constructor(attachment: Attachment, view: ShuffleView, map: number) {
-    const { settings, random, clock, spares } = view.session;
+    const { settings, random, clock, spares, cores } = view.session;
     const { shape } = view;
     const batchBytes = (this.#batchBytes = settings['push.data.buffer.size']);
     const budgetBytes = (this.#budgetBytes = settings['push.memory']);
@@ -81,10 +82,15 @@ export class AttemptWriter implements Writer {
       failed: this.#end.bind(this),
     });
     const sealer = (this.#sealer = new BatchSealer({
-      ...{ attempt: this.#attempt, map, codec: shape.codec, batchBytes, memory },
+      ...{ attempt: this.#attempt, map, batchBytes, memory },
+      compressor:
+        shape.codec === Codec.lz4
+          ? new Compressor(settings['compression.background'] && cores > 1)
+          : undefined,
       emit: (partition, slot) => {
-        this.#pusher.enqueue(rangeOf(shape, partition), slot);
+        if (!this.#failure) this.#pusher.enqueue(rangeOf(shape, partition), slot);
       },
+      failed: (error) => this.#end(toShoalError(error)),
     }));
     const parts = { sealer, memory, batchBytes, budgetBytes: budgetBytes * shares.collector };
     this.#collector = hash ? new HashCollector(parts) : new SortCollector(parts);
@@ -135,9 +141,9 @@ export class AttemptWriter implements Writer {
     await this.#feed(caller);
     this.#collector?.finish();
     this.#collector = undefined;
-    await this.#until(() => this.#pusher.done, caller);
+    await this.#until(() => this.#isSent(), caller);
     this.#fingerprint ??= this.#queueManifests();
-    await this.#until(() => this.#pusher.done, caller);
+    await this.#until(() => this.#isSent(), caller);
 
     const { shape, session } = this.#view;
     const request = {
@@ -170,8 +176,12 @@ export class AttemptWriter implements Writer {
     return this.#memory.heldBytes - (this.#collector?.openBytes ?? 0);
   }
 
+  #isSent(): boolean {
+    return this.#sealer.idle && this.#pusher.done;
+  }
+
   #isDrained(): boolean {
-    return this.#pusher.done || this.#queuedBytes() <= this.#queueBytes * DRAINED_AT;
+    return this.#isSent() || this.#queuedBytes() <= this.#queueBytes * DRAINED_AT;
   }
 
   /** Refills the queue from the collector's backlog as it empties, until there is room and no backlog. */

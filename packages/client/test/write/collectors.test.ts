@@ -7,6 +7,7 @@ import { BatchDecoder } from '../../src/read/batch-decoder.ts';
 import { lengthBytes } from '../../src/record-length.ts';
 import { BatchMemory, type Slot, SpareBuffers } from '../../src/write/batch-memory.ts';
 import { BatchSealer, fingerprintOf } from '../../src/write/batch-sealer.ts';
+import { Compressor } from '../../src/write/compressor.ts';
 import { HashCollector } from '../../src/write/hash-collector.ts';
 import { SortCollector } from '../../src/write/sort-collector.ts';
 
@@ -52,7 +53,16 @@ function collect(rows: Row[], { sort, codec, batchBytes, budgetBatches, lag }: B
   };
 
   const emit = (_: number, slot: Slot): void => void queue.push(slot);
-  const sealer = new BatchSealer({ attempt: '0'.repeat(32), map: 0, codec, batchBytes, memory, emit });
+  const compressor = codec === Codec.lz4 ? new Compressor(false) : undefined;
+  const sealer = new BatchSealer({
+    attempt: '0'.repeat(32),
+    map: 0,
+    compressor,
+    batchBytes,
+    memory,
+    emit,
+    failed: expect.unreachable as never,
+  });
   const options = { sealer, memory, batchBytes, budgetBytes: budgetBatches * batchBytes };
   const collector = sort ? new SortCollector(options) : new HashCollector(options);
   for (const [partition, text] of rows) {

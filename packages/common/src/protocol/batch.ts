@@ -7,7 +7,7 @@
 //   16  u32  map                                       31  u8   zero
 //   20  u32  number within (attempt, partition)        32  16 bytes  attempt
 import { crc32 } from '@node-rs/crc32';
-import { restartCrc } from './crc-shift.ts';
+import { restartCrc, shortCrc } from './crc-shift.ts';
 import { MAX_BATCH_BYTES } from './limits.ts';
 
 export const BATCH_HEADER_BYTES = 48;
@@ -37,6 +37,9 @@ export interface Batch extends BatchHeader {
   readonly bytes: Buffer;
 }
 
+/** Batches come in runs of one attempt, whose id is then decoded once. */
+let lastAttempt = { text: '', bytes: Buffer.alloc(0) };
+
 /** Fills in the header of a batch whose stored payload is the rest of `bytes`. */
 export function writeBatchHeader(bytes: Buffer, header: BatchHeader): void {
   bytes.writeUInt32LE(bytes.length - BATCH_HEADER_BYTES, 4);
@@ -49,13 +52,15 @@ export function writeBatchHeader(bytes: Buffer, header: BatchHeader): void {
   bytes[29] = header.fragment;
   bytes[30] = header.kind;
   bytes[31] = 0;
-  bytes.write(header.attempt, 32, 'hex');
+  if (header.attempt !== lastAttempt.text)
+    lastAttempt = { text: header.attempt, bytes: Buffer.from(header.attempt, 'hex') };
+  bytes.set(lastAttempt.bytes, 32);
   bytes.writeUInt32LE(crc32(bytes.subarray(4)), 0);
 }
 
 /** `crc32(payload, start)` of a batch whose header is written, without a second pass over the payload. */
 export function payloadCrc(bytes: Buffer, start: number): number {
-  const ofHeader = crc32(bytes.subarray(4, BATCH_HEADER_BYTES));
+  const ofHeader = shortCrc(bytes, 4, BATCH_HEADER_BYTES);
   return restartCrc(bytes.readUInt32LE(0), ofHeader, start, bytes.length - BATCH_HEADER_BYTES);
 }
 

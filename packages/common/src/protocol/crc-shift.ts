@@ -25,3 +25,12 @@ export function restartCrc(crc: number, from: number, to: number, length: number
   }
   return (crc ^ difference) >>> 0;
 }
+
+const BYTE_TABLE = Int32Array.from({ length: 256 }, (_, byte) => multiply(POWERS[0]!, byte));
+
+/** For a few bytes, where a call into the native library costs more than the work. */
+export function shortCrc(bytes: Uint8Array, from: number, to: number): number {
+  let crc = -1;
+  for (let at = from; at < to; at++) crc = (crc >>> 8) ^ BYTE_TABLE[(crc ^ bytes[at]!) & 0xff]!;
+  return ~crc >>> 0;
+}

@@ -74,3 +74,12 @@ export const CLIENT_KEYS = {
     'For engine plugins: I/O threads of the client. The SDK logs that the key has no effect.',
   ),
 };
+
+/** Those that the Java client does not have. */
+export const SDK_KEYS = {
+  'compression.background': setting(
+    flag,
+    'true',
+    "The SDK compresses large batches on Node's thread pool, if there is a second core.",
+  ),
+};

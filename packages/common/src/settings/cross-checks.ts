@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { ShoalError } from '../errors.ts';
+import { threadsWithPorts } from './derive.ts';
 import type { Environment } from './entries.ts';
 import { DECLARATIONS, type Key, type Role, type Settings } from './keys.ts';
 import { checkSecurity } from './security-checks.ts';
@@ -49,6 +50,12 @@ export function crossCheck(
   );
   const repeated = directories.find((path, index) => directories.indexOf(path) !== index);
   if (repeated) refuse(`${cite('worker.base.dirs')} names the directory ${repeated} twice`);
+  if (settings['worker.threads'] > directories.length)
+    refuse(`${cite('worker.threads')} needs as many directories, and there are ${directories.length}`);
+  if (settings['worker.threads'] > threadsWithPorts(settings))
+    refuse(
+      `${cite('worker.threads')} needs as many unused ports from each of ${cite('pushserver.port')} and ${cite('fetchserver.port')}`,
+    );
   if (role === 'tool') return;
 
   checkPorts(settings, ['pushserver.port', 'fetchserver.port', 'worker.prometheus.metric.port'], cite);

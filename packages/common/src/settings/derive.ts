@@ -7,6 +7,7 @@ export interface Surroundings {
   readonly home: string;
   /** Which of the host's workers this is, from 1. */
   readonly instance: number;
+  readonly cores: number;
   exists(directory: string): boolean;
 }
 
@@ -18,6 +19,15 @@ function defaultDirectories(parsed: ParsedSettings, surroundings: Surroundings):
   ).filter((directory) => surroundings.exists(directory));
   if (disks.length === 0) return [resolve(home, 'data', instance === 1 ? 'worker' : `worker-${instance}`)];
   return instance === 1 ? disks : disks.map((disk) => join(disk, `shoal-instance-${instance}`));
+}
+
+/** How many threads can count up from the fixed data ports before they reach another port. */
+export function threadsWithPorts(settings: ParsedSettings): number {
+  const data = [settings['pushserver.port'], settings['fetchserver.port']].filter((port) => port > 0);
+  const taken = [...data, settings['worker.prometheus.metric.port'], 2 ** 16];
+  return Math.min(
+    ...data.flatMap((port) => taken.filter((other) => other > port).map((other) => other - port)),
+  );
 }
 
 /** Fills in the values that depend on others. */
@@ -37,6 +47,8 @@ export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundin
     'audit.file': parsed['audit.file'] ?? join(parsed['ha.enable'] ? raft : store, 'audit.log'),
     'tls.enabled': parsed['tls.enabled'] ?? Boolean(parsed['tls.cert.file'] ?? parsed['tls.ca.file']),
     'worker.base.dirs': directories,
+    'worker.threads':
+      parsed['worker.threads'] ?? Math.min(directories.length, surroundings.cores, threadsWithPorts(parsed)),
     'push.io.threads': parsed['push.io.threads'] ?? directories.length * 2,
     'fetch.io.threads': parsed['fetch.io.threads'] ?? directories.length * 2,
   });

@@ -1,5 +1,5 @@
 import type { Address } from '../address.ts';
-import { CLIENT_KEYS } from './client-keys.ts';
+import { CLIENT_KEYS, SDK_KEYS } from './client-keys.ts';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from './cluster-keys.ts';
 import type { Declaration } from './declaration.ts';
 import type { HaGroup } from './ha-group.ts';
@@ -10,6 +10,7 @@ import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
 const ALL = {
   ...CLUSTER_KEYS,
   ...CLIENT_KEYS,
+  ...SDK_KEYS,
   ...MASTER_KEYS,
   ...HA_KEYS,
   ...WORKER_KEYS,
@@ -40,6 +41,7 @@ interface DerivedSettings {
   readonly ha?:
     (HaGroup & { readonly own: { host: string | undefined; port: number | undefined } }) | undefined;
   readonly 'worker.base.dirs': readonly string[];
+  readonly 'worker.threads': number;
   readonly 'push.io.threads': number;
   readonly 'fetch.io.threads': number;
 }

@@ -22,6 +22,11 @@ export class LiveSettings {
     return this.#changed[key] ?? this.#own[key];
   }
 
+  /** That of a module which no rule matches. */
+  get baseLevel(): string {
+    return this.#root.level;
+  }
+
   log(module: LogModule): Logger {
     return getOrAdd(this.#logs, module, () => this.#root.child({ module }, { level: this.#levelOf(module) }));
   }
@@ -53,6 +58,6 @@ export class LiveSettings {
   }
 
   #levelOf(module: LogModule): string {
-    return levelOf(this.get('log.levels'), module) ?? this.#root.level;
+    return levelOf(this.get('log.levels'), module) ?? this.baseLevel;
   }
 }

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { ShoalError } from '../errors.ts';
 import { crossCheck } from './cross-checks.ts';
@@ -39,7 +40,10 @@ function parsedDefaults(): ParsedSettings {
 
 /** Settings that depend on no file, variable or disk. Overrides are not checked. */
 export function defaultSettings(overrides: Partial<Settings> = {}): Settings {
-  return derive({ ...parsedDefaults(), ...overrides }, { home: '.', instance: 1, exists: () => false });
+  return derive(
+    { ...parsedDefaults(), ...overrides },
+    { home: '.', instance: 1, cores: 1, exists: () => false },
+  );
 }
 
 /** Merges defaults, the file, the environment and the overrides. Throws `INVALID_CONFIG`. */
@@ -79,6 +83,7 @@ export function loadSettings({
     {
       home: env.RSS_HOME ?? '.',
       instance,
+      cores: availableParallelism(),
       // A client has no use for a worker's disks, and one of them may hang.
       exists: role === 'worker' || role === 'tool' ? existsSync : () => false,
     },

@@ -81,7 +81,7 @@ export const QUOTA_KEYS = {
   'limit.connections': setting(
     integer(2),
     '20000',
-    "Open connections to a master's gRPC port, or to a worker's data ports. One user gets half of a worker's.",
+    "Open connections to a master's gRPC port, or to a worker's data ports, divided evenly among its threads. One user gets half of a worker's.",
   ),
   'limit.callsPerSecond': setting(integer(1), '20000', "One user's calls to the master."),
   'limit.http.requestsPerSecond': setting(integer(1), '1000', "One address's HTTP requests to a daemon."),

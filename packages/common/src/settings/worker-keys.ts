@@ -56,10 +56,19 @@ export const WORKER_KEYS = {
   'worker.repair.rate': setting(
     size({ min: 1 }),
     '128m',
-    'Most bytes a second that a worker pulls when it restores or moves copies.',
+    'Most bytes a second that a worker pulls when it restores or moves copies, divided evenly among its threads.',
   ),
-  'pushserver.port': setting(port, '0', 'The port for pushes. 0 picks a free one.'),
-  'fetchserver.port': setting(port, '0', 'The port for fetches. 0 picks a free one.'),
+  'worker.threads': derived(
+    integer(1, 256),
+    'directories, or cores if fewer',
+    'Each serves its own directories on its own ports. The default is lowered until fixed ports do not collide.',
+  ),
+  'pushserver.port': setting(
+    port,
+    '0',
+    "The port for pushes, plus each thread's number from 0. 0 picks free ones.",
+  ),
+  'fetchserver.port': setting(port, '0', 'The same, for fetches.'),
   'push.io.threads': derived(
     integer(1),
     'directories × 2',

@@ -1,4 +1,4 @@
-import { CLIENT_KEYS } from '#common/settings/client-keys';
+import { CLIENT_KEYS, SDK_KEYS } from '#common/settings/client-keys';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from '#common/settings/cluster-keys';
 import type { Declaration } from '#common/settings/declaration';
 import { HA_KEYS, HA_NODE_KEYS } from '#common/settings/ha-keys';
@@ -9,6 +9,7 @@ import { DISK_KEYS, WORKER_KEYS } from '#common/settings/worker-keys';
 const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
   Cluster: CLUSTER_KEYS,
   Client: CLIENT_KEYS,
+  'Node SDK only': SDK_KEYS,
   Master: MASTER_KEYS,
   'High availability': { ...HA_KEYS, ...HA_NODE_KEYS },
   Worker: WORKER_KEYS,

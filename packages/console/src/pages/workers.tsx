@@ -119,7 +119,7 @@ function factsOf({ vitals, slots, slotsUsed, copies }: WorkerStatus): Record<str
   return {
     ...(vitals && {
       CPU: percent(vitals.cpuCores),
-      'Main thread busy': percent(vitals.busy),
+      'Busiest thread': percent(vitals.busy),
       Memory: bytes(vitals.memoryBytes),
       'Pushes waiting for room': vitals.waitingPushes.toFixed(1),
       'Network in': rate(vitals.receivedRate),

@@ -1,7 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import * as grpc from '@grpc/grpc-js';
-import { fromJSON, type ServiceDefinition } from '@grpc/proto-loader';
-import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation } from 'grpc-health-check';
 import {
   type ControlService,
@@ -13,11 +11,11 @@ import {
 import { asBuffer, GRPC_OPTIONS, SERVICE_NAME } from '#common/control/grpc-channel';
 import { toStatus, toTrailers } from '#common/control/grpc-errors';
 import { ShoalError, toShoalError } from '#common/errors';
-import { descriptor } from '#common/protocol/generated/descriptor';
 import { MAX_REQUEST_BYTES } from '#common/protocol/limits';
 import { type Keyring, unauthenticated } from '#common/security/keyring';
 import { challengeWorker, checkTicket } from '../security/proven-worker.ts';
 import { openPort, type PortOptions } from './port.ts';
+import { addReflection } from './reflection.ts';
 import { credentialIn, screenCalls } from './screen.ts';
 
 const MAX_CALLS_PER_CONNECTION = 4096;
@@ -37,11 +35,19 @@ export interface GrpcServer {
 /** Serves the master over gRPC, with the standard health and reflection services. */
 export async function serveGrpc(service: ControlService, options: GrpcOptions): Promise<GrpcServer> {
   const { keyring } = options;
-  const definitions = fromJSON(descriptor);
-  const methods = Object.entries(definitions[SERVICE_NAME] as ServiceDefinition).map(
-    ([name, method]) =>
-      [name, { ...method, requestDeserialize: asBuffer, responseSerialize: asBuffer }] as const,
-  );
+  const methods = [...Object.keys(METHODS), 'Attach'].map((name) => {
+    const streams = name === 'Attach';
+    const asIs = {
+      requestSerialize: asBuffer,
+      requestDeserialize: asBuffer,
+      responseSerialize: asBuffer,
+      responseDeserialize: asBuffer,
+    };
+    return [
+      name,
+      { path: `/${SERVICE_NAME}/${name}`, requestStream: streams, responseStream: streams, ...asIs },
+    ] as const;
+  });
   const unary = (Object.keys(METHODS) as Method[]).map(
     (method) => [method, answer(service, method)] as const,
   );
@@ -63,7 +69,7 @@ export async function serveGrpc(service: ControlService, options: GrpcOptions): 
     Attach: attach(service, keyring),
   });
   new HealthImplementation({ '': 'SERVING', [SERVICE_NAME]: 'SERVING' }).addToServer(server);
-  new ReflectionService(definitions).addToServer(server);
+  addReflection(server);
 
   // The library would print what peers get wrong, outside the log.
   grpc.setLogVerbosity(grpc.logVerbosity.NONE);

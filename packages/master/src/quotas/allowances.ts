@@ -29,7 +29,13 @@ export class Allowances {
   /** Each worker is offered all the room, and reports early enough that together they pass it by little. */
   for(worker: KnownWorker, application: ApplicationState): Allowance {
     const allowance = {
-      ...{ application: application.record.key, ceilingBytes: UNLIMITED, quotaBytes: UNLIMITED, holder: '' },
+      ...{
+        application: application.record.key,
+        ceilingBytes: UNLIMITED,
+        quotaBytes: UNLIMITED,
+        holder: '',
+        held: [],
+      },
       partitionBytes: this.#quotas.partitionCap(application),
     };
     const [tightest] = this.#quotas
@@ -38,12 +44,13 @@ export class Allowances {
       .map((holder) => ({ holder, room: holder.limits.bytes - this.#quotas.used(holder, 'bytes') }))
       .sort((a, b) => a.room - b.room);
     if (!tightest) return allowance;
-    const { stores } = worker;
-    const held = sum(application.shuffles, ({ storedBytes }) =>
-      sum(stores, ({ id }) => storedBytes.get(id) ?? 0),
-    );
+    const held = worker.stores.map(({ id: store }) => ({
+      store,
+      bytes: sum(application.shuffles, ({ storedBytes }) => storedBytes.get(store) ?? 0),
+    }));
     const { name: holder, limits } = tightest.holder;
-    return { ...allowance, holder, quotaBytes: limits.bytes, ceilingBytes: held + tightest.room };
+    const ceilingBytes = sum(held, ({ bytes }) => bytes) + tightest.room;
+    return { ...allowance, holder, held, quotaBytes: limits.bytes, ceilingBytes };
   }
 
   reported(worker: KnownWorker, { shuffles }: Usage): void {

@@ -66,9 +66,21 @@ export class KnownWorker {
   }
 
   endpoint(store: string): Endpoint {
-    const { worker, incarnation, host, pushPort, fetchPort, hostId, rack } = this.registration;
-    const { maxSectionBytes } = this.report(store);
-    return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes, hostId, rack };
+    const { registration } = this;
+    const { worker, host, hostId, rack } = registration;
+    const report = this.report(store);
+    const { incarnation, pushPort, fetchPort } = report.incarnation ? report : registration;
+    return {
+      store,
+      worker,
+      incarnation,
+      host,
+      pushPort,
+      fetchPort,
+      maxSectionBytes: report.maxSectionBytes,
+      hostId,
+      rack,
+    };
   }
 
   heartbeat({ stores, stranded, vitals }: Heartbeat, now: number): void {

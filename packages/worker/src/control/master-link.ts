@@ -13,7 +13,7 @@ const WELCOME_TIMEOUT_MS = 20_000;
 
 interface LinkParts {
   readonly channel: ControlChannel;
-  readonly commands: Commands;
+  readonly commands: Pick<Commands, 'begin' | 'run'>;
   readonly clock: Clock;
   readonly log: Logger;
   readonly masterName: string;

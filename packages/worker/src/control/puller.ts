@@ -5,7 +5,6 @@ import { type Batch, readBatches } from '#common/protocol/batch';
 import type { Endpoint, Holding } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { checkAborted, sleep } from '#common/runtime/waiting';
-import type { LiveSettings } from '#common/settings/live';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Copy } from '../storage/copy.ts';
 
@@ -21,10 +20,10 @@ interface PullerParts {
   readonly peers: ConnectionPool;
   readonly clock: Clock;
   readonly metrics: WorkerMetrics;
-  readonly live: LiveSettings;
+  readonly bytesPerSecond: () => number;
 }
 
-/** Fills sealed copies from other copies of their locations. All of a worker's pulls share one rate limit. */
+/** Fills sealed copies from other copies of their locations. All its pulls share one rate limit. */
 export class Puller {
   readonly #parts: PullerParts;
   #allowedAt = 0;
@@ -46,7 +45,7 @@ export class Puller {
 
   /** Gives true if the source has more. */
   async #pullOnce(copy: Copy, source: Endpoint, signal: AbortSignal): Promise<boolean> {
-    const { peers, clock, metrics, live } = this.#parts;
+    const { peers, clock, metrics, bytesPerSecond } = this.#parts;
     const request = { key: { ...copy.key, store: source.store }, held: holdingsOf(copy) };
     const options = { ahead: 2, timeoutMs: CHUNK_TIMEOUT_MS, signal };
     let partial = false;
@@ -63,8 +62,7 @@ export class Puller {
         await this.#keep(copy, batch, message.positions[index]!, signal);
       metrics.pulledBytes.inc(payload.length);
       partial = message.partial;
-      this.#allowedAt =
-        Math.max(this.#allowedAt, clock.now()) + (payload.length / live.get('worker.repair.rate')) * 1000;
+      this.#allowedAt = Math.max(this.#allowedAt, clock.now()) + (payload.length / bytesPerSecond()) * 1000;
       if (payload.length > 0) await sleep(clock, this.#allowedAt - clock.now(), signal);
     }
     return partial;

@@ -10,8 +10,11 @@ import type { Storage } from '../storage/storage.ts';
 import { AttemptSets } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
 import { countBatches, sizesByAttempt, sumSizes } from './manifest-answers.ts';
+import { PairTables } from './pair-tables.ts';
 
 const MAX_EXPORT_BATCHES = 65_536;
+/** Attempts in a set. Smaller sets come and go, as with readers that follow, and share excerpts of manifests instead. */
+const TABLES_FROM = 512;
 
 /** The batches that a cursor will send. */
 export interface Plan {
@@ -35,6 +38,7 @@ export function readFailure(copy: Copy, error: unknown): ShoalError {
 export class Fetches {
   readonly #storage: Storage;
   readonly #sets = new AttemptSets();
+  readonly #tables = new PairTables();
 
   constructor(storage: Storage) {
     this.#storage = storage;
@@ -45,6 +49,10 @@ export class Fetches {
     const attempts = this.#sets.resolve(query.attempts);
     const span = checkSpan(query.partitions);
     const skip = new IntervalSet(query.skip);
+    if (!query.sizes && attempts.size >= TABLES_FROM && copy.partitions && holds(copy.partitions, span.from))
+      return this.#reading(copy, () =>
+        this.#tables.answer(copy, query.attempts!.digest, attempts, span, skip),
+      );
     const asked = new Map<Stream, number>();
     for (const [attempt, index] of attempts) {
       const stream = copy.streams.get(attempt);
@@ -90,6 +98,10 @@ export class Fetches {
       throw readFailure(copy, error);
     }
   }
+}
+
+function holds({ from, to }: Interval, partition: number): boolean {
+  return partition >= from && partition < to;
 }
 
 function checkSpan(field: Interval | null): Interval {

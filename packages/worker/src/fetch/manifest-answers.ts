@@ -5,7 +5,7 @@ import type { Copy, Stream } from '../storage/copy.ts';
 import { visitManifests } from '../storage/manifest-cache.ts';
 
 /** A query is answered for as many partitions as keep the (partition, attempt) pairs below this, and at least one. */
-const MAX_PAIRS = 65_536;
+export const MAX_PAIRS = 65_536;
 
 /** The streams that a query asks about, with their attempts' indexes in its set. */
 export type Asked = ReadonlyMap<Stream, number>;

@@ -7,7 +7,7 @@ import { STORE_FORMAT } from './block-format.ts';
 /** Shoal touches nothing else in a base directory. */
 const OWN_FOLDER = 'shoal-worker';
 
-interface Identity {
+export interface Identity {
   readonly format: number;
   readonly cluster: string;
   readonly store: string;
@@ -96,7 +96,7 @@ export class Directory {
 }
 
 /** Locks all of a worker's directories, or none. Each is checked before any is written to. */
-export async function openDirectories(
+export async function lockDirectories(
   disk: Disk,
   bases: readonly string[],
   cluster: string,
@@ -123,7 +123,6 @@ export async function openDirectories(
         await directory.lock();
       });
     }
-    for (const directory of directories) await naming(directory.base, () => directory.prepare());
   } catch (error) {
     await Promise.allSettled(directories.map((directory) => directory.unlock()));
     throw error;

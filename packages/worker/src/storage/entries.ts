@@ -2,6 +2,7 @@ import { groupBy } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import type { Interval } from '#common/protocol/messages';
+import type { Extent } from '../disk/disk.ts';
 import type { Copy, Entry } from './copy.ts';
 import { batchName, entriesIn, pageName, pagesFor } from './index-cache.ts';
 
@@ -85,7 +86,7 @@ export async function readEntries(copy: Copy, entries: readonly Entry[], target:
 }
 
 /** Neighbours in the file become one read, even where they are not neighbours in the target. */
-function extentsOf(placed: Placed[], target: Buffer): { position: number; targets: Buffer[] }[] {
+function extentsOf(placed: Placed[], { buffer, byteOffset }: Buffer): Extent[] {
   const runs: { position: number; spans: Interval[] }[] = [];
   let end = -1;
   for (const { position, at, sizeBytes } of placed.sort((a, b) => a.position - b.position)) {
@@ -98,6 +99,6 @@ function extentsOf(placed: Placed[], target: Buffer): { position: number; target
   }
   return runs.map(({ position, spans }) => ({
     position,
-    targets: spans.map(({ from, to }) => target.subarray(from, to)),
+    targets: spans.map(({ from, to }) => new Uint8Array(buffer, byteOffset + from, to - from)),
   }));
 }

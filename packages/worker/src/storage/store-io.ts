@@ -1,4 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { sum } from '#common/collections';
 import { byteLength } from '#common/data/frame';
 import { hasCode, ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
@@ -82,6 +83,7 @@ export class StoreIo {
       throw error;
     }
     finish();
-    for (const { targets } of extents) metrics.diskReadBytes.inc(byteLength(targets));
+    metrics.diskExtents.inc(extents.length);
+    metrics.diskReadBytes.inc(sum(extents, ({ targets }) => byteLength(targets)));
   }
 }

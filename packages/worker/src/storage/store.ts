@@ -151,7 +151,7 @@ export class Store {
     }
   }
 
-  report(): StoreReport {
+  report(): Omit<StoreReport, 'incarnation' | 'pushPort' | 'fetchPort'> {
     return {
       id: this.id,
       path: this.directory.base,

@@ -1,4 +1,5 @@
 import { getOrAdd, sum } from '#common/collections';
+import { joinNeighbours } from '#common/data/frame';
 import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
 import { coalesce, ignore } from '#common/runtime/waiting';
@@ -81,7 +82,8 @@ export class StoredShuffle {
         flushed: undefined,
       };
       stream.hasManifest ||= partition === MANIFEST_PARTITION;
-      getOrAdd(copy.pooled, partition, () => []).push(entry);
+      // An empty array would grow to seventeen places for what is often one batch.
+      if (!copy.pooled.get(partition)?.push(entry)) copy.pooled.set(partition, [entry]);
       this.pooled.push(entry);
       sizeBytes += bytes.length;
     }
@@ -140,7 +142,7 @@ export class StoredShuffle {
       const { path, position } = await this.segments.append([
         head,
         index,
-        ...entries.map((one) => one.pooled!.bytes),
+        ...joinNeighbours(entries.map((one) => one.pooled!.bytes)),
       ]);
       const indexPosition = position + head.length;
       const dataPosition = indexPosition + index.length;

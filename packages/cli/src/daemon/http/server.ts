@@ -3,7 +3,7 @@ import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import rateLimit from '@fastify/rate-limit';
-import { fastify, type FastifyInstance, type FastifyReply, type FastifySchemaValidationError } from 'fastify';
+import { fastify, type FastifyInstance, type FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
 import { formatAddress } from '#common/address';
 import type { Daemon } from '#common/daemon';
@@ -12,6 +12,7 @@ import { KIB } from '#common/protocol/limits';
 import type { Tls } from '#common/security/tls';
 import { guardAgainstBrowsers } from './browser-guard.ts';
 import { addRoutes, type RouteOptions } from './routes.ts';
+import { COMPILERS, describeInvalid } from './schemas.ts';
 
 const REBIND_DELAY_MS = 1000;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -72,7 +73,7 @@ async function createApp(daemon: Daemon, options: HttpOptions): Promise<FastifyI
     bodyLimit: MAX_BODY_BYTES,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 300 },
     schemaErrorFormatter: describeInvalid,
-    ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
+    schemaController: { compilersFactory: COMPILERS },
   });
   await app.register(rateLimit, { global: false });
   const max = settings['limit.http.requestsPerSecond'];
@@ -88,8 +89,6 @@ async function createApp(daemon: Daemon, options: HttpOptions): Promise<FastifyI
       `there is no such ${method} route: a master lists them in /api/v1/openapi.json`,
     );
   });
-  // Replies are already what their schemas say, so compiling a serializer for each would only slow the start.
-  app.setSerializerCompiler(() => (reply) => JSON.stringify(reply));
   // Many clients announce JSON in every request, also in one with no body.
   const parseJson = app.getDefaultJsonParser('error', 'error');
   app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) =>
@@ -124,13 +123,6 @@ function createServer(handler: http.RequestListener, tls: Tls | undefined): http
     : http.createServer(options, handler);
   server.maxConnections = MAX_CONNECTIONS;
   return server.setTimeout(REQUEST_TIMEOUT_MS);
-}
-
-/** The validator's words leave out which property it does not know, and which values it would take. */
-function describeInvalid([first]: FastifySchemaValidationError[], part: string): Error {
-  const { instancePath = '', message = 'is wrong', params = {} } = first ?? {};
-  const detail = [params.additionalProperty ?? params.allowedValues ?? []].flat().map(String).join(', ');
-  return new Error(`${part}${instancePath} ${message}${detail && `: ${detail}`}`);
 }
 
 /** Fastify's own errors bring a status. */

@@ -21,7 +21,7 @@ public final class AvoidList {
 
     public void add(Endpoint endpoint) {
         failures.values().removeIf(this::isOver);
-        failures.put(endpoint.getWorker(), new Failure(endpoint.getIncarnation(), Waiting.now()));
+        failures.put(endpoint.getWorker(), new Failure(runOf(endpoint), Waiting.now()));
     }
 
     /** It has served this client since. */
@@ -32,9 +32,7 @@ public final class AvoidList {
     /** When it failed, or 0 if it is not avoided. */
     public long since(Endpoint endpoint) {
         Failure failure = failures.get(endpoint.getWorker());
-        return failure == null || isOver(failure) || !failure.incarnation.equals(endpoint.getIncarnation())
-                ? 0
-                : failure.at;
+        return failure == null || isOver(failure) || !failure.incarnation.equals(runOf(endpoint)) ? 0 : failure.at;
     }
 
     /** {@code known} are current endpoints, by which workers that have restarted are told. */
@@ -47,5 +45,10 @@ public final class AvoidList {
 
     private boolean isOver(Failure failure) {
         return Waiting.now() - failure.at >= durationMs;
+    }
+
+    /** The same for all threads of a worker, which fail together. */
+    private static String runOf(Endpoint endpoint) {
+        return endpoint.getIncarnation().split("\\.", 2)[0];
     }
 }

@@ -66,7 +66,7 @@ final class Requests {
         List<byte[]> batches = new ArrayList<>();
         for (Section section : sections) {
             Location location = section.stream().location();
-            for (Endpoint copy : location.getCopiesList()) targets.put(copy.getWorker(), copy);
+            for (Endpoint copy : location.getCopiesList()) targets.put(copy.getIncarnation(), copy);
             push.addSections(io.shoal.protocol.Section.newBuilder()
                     .setRange(location.getRange())
                     .setEpoch(location.getEpoch())

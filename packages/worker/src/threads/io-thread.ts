@@ -1,0 +1,40 @@
+import type { Registry } from 'prom-client';
+import type { ShoalError } from '#common/errors';
+import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
+import type { Settings } from '#common/settings/index';
+import type { Identity } from '../storage/directory.ts';
+
+export type MetricValues = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
+
+/**
+ * Some of a worker's directories, with their share of the pool, and the ports and connections that serve them.
+ * Threads share no memory, so nothing here is on the path of a push or a fetch.
+ */
+export interface IoThread {
+  /** A new stream to the master has opened. */
+  begin(): void;
+  /** The signal aborts when that stream closes. */
+  run(command: Command, signal: AbortSignal): Promise<CommandReplyInit>;
+  heartbeat(): Heartbeat;
+  /** What has changed since the last call, or all of it. It may come later, as an event. */
+  usage(all: boolean): ShuffleUsage[];
+  metrics(): Promise<MetricValues>;
+  /** Puts everything on stable storage. */
+  close(): Promise<void>;
+}
+
+export interface ThreadEvents {
+  readonly healthChanged: () => void;
+  readonly used: (usage: ShuffleUsage[]) => void;
+  /** The worker cannot go on. */
+  readonly failed: (error: ShoalError) => void;
+}
+
+export interface ThreadPlan {
+  readonly settings: Settings;
+  readonly index: number;
+  readonly count: number;
+  readonly incarnation: string;
+  readonly bindHost: string;
+  readonly directories: readonly { readonly base: string; readonly identity: Identity }[];
+}
