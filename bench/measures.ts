@@ -2,6 +2,7 @@ import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { spreadOf } from '../packages/cli/src/bench/result.ts';
 import { wholeNumber } from '../test/support/whole-number.ts';
 
 /** Gives a table. `folder` is temporary. */
@@ -33,8 +34,7 @@ export async function runMeasures(
 }
 
 export function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
+  return spreadOf(values)!.median;
 }
 
 export function percentile(values: readonly number[], percent: number): number {

@@ -1,12 +1,12 @@
 import type { Locator, Page } from 'playwright-core';
 import { expect, test } from 'vitest';
+import { simulateWorkers } from '../../packages/cli/src/bench/simulated-workers.ts';
 import { HOT, skewedShuffle, underLoad } from '../operating/fixture.ts';
 import { expectFailure } from '../sdk/fixture.ts';
 import { startSecure } from '../security/fixture.ts';
 import { screenshot, sharedBrowser } from '../support/browser.ts';
 import { freeze, startCluster } from '../support/cluster.ts';
 import { freePort } from '../support/command.ts';
-import { simulateWorkers } from '../support/simulated-workers.ts';
 
 const open = sharedBrowser();
 const MARKUP = '<img src=x onerror=alert(1)>';

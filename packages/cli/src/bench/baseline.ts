@@ -5,10 +5,12 @@ import { ShoalError, hasCode, messageOf } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
 import { EXECUTABLE } from '../installation.ts';
 import { printWarnings } from '../settings-options.ts';
-import type { Rates } from './report.ts';
 
 const SOURCE = join(dirname(EXECUTABLE), '..', 'bench', 'baseline.c');
 const run = promisify(execFile);
+
+/** In MiB a second. */
+type Rates = Record<'push' | 'fetch', number>;
 
 export type Baseline = (sizeBytes: number) => Promise<Rates>;
 

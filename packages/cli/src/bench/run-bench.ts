@@ -2,62 +2,65 @@ import { statfs } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { ShoalError } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
-import { defaultSettings } from '#common/settings/index';
+import { VERSION } from '../installation.ts';
 import { Progress } from '../jobs/progress.ts';
 import { scratchDirectory } from '../jobs/temporary-path.ts';
-import { compileBaseline, type Baseline } from './baseline.ts';
-import { peakRssBytes } from './peak-rss.ts';
-import { memoryResult, speedResult, type Rates, type Report, type Round } from './report.ts';
-import { Rig } from './rig.ts';
-import { RECORD_BYTES, type Workload } from './workload.ts';
+import { compileBaseline } from './baseline.ts';
+import { master } from './measures/master.ts';
+import { matrix } from './measures/matrix.ts';
+import { memory } from './measures/memory.ts';
+import { blocks, scale, SCALE } from './measures/size.ts';
+import { sparse } from './measures/sparse.ts';
+import { compression, small, speed, threads } from './measures/speed.ts';
+import type { Cell, Report, Result } from './result.ts';
+import { type BenchOptions, type Measure, type Part, PARTS } from './suite.ts';
 
-const PARTITIONS = 200;
-const MANY_WRITERS = 64;
-const MANY_PARTITIONS = 50_000;
-const DEFAULTS = defaultSettings();
-const WRITER_BYTES = DEFAULTS['push.memory'];
-/** One process plays all the writers, and 64 default budgets would be 8 GiB. */
-const CROWDED_WRITER_BYTES = 16 * MIB;
+const MEASURES: Record<Part, Measure> = {
+  speed,
+  small,
+  compression,
+  threads,
+  scale,
+  blocks,
+  memory,
+  master,
+  sparse,
+  matrix,
+};
+const FOR_ANY_CLUSTER: readonly Part[] = ['speed', 'small', 'compression', 'matrix'];
 
-export interface BenchOptions {
-  readonly sizeBytes: number;
-  readonly rounds: number;
-  readonly signal: AbortSignal;
-}
-
-export async function runBench(options: BenchOptions): Promise<Report> {
-  const { sizeBytes, signal } = options;
+export async function runBench(options: BenchOptions, only: readonly Part[] | undefined): Promise<Report> {
+  const { given, signal, ...workload } = options;
+  const parts = only ?? (given ? FOR_ANY_CLUSTER : PARTS);
+  const unfit = given && parts.find((part) => !FOR_ANY_CLUSTER.includes(part));
+  if (unfit)
+    throw new ShoalError(
+      'INVALID_ARGUMENT',
+      `${unfit} starts its own daemons: with --master, choose from ${FOR_ANY_CLUSTER.join(', ')}`,
+    );
   ignoreCallerSettings();
   using scratch = await scratchDirectory('bench');
-  await checkSpace(scratch.path, sizeBytes);
-  const baseline = await compileBaseline(scratch.path, signal);
+  if (!given) await checkSpace(scratch.path, workload.sizeBytes * (parts.includes('scale') ? SCALE : 2));
+  const needsBaseline = !given && (parts.includes('speed') || parts.includes('scale'));
+  const baseline = needsBaseline ? await compileBaseline(scratch.path, signal) : undefined;
 
   using progress = new Progress();
-  progress.begin('speed', options.rounds + 1);
-  const { rounds, workerBytes } = await measureSpeed(options, baseline, progress);
-  progress.begin('memory', 2);
-  const crowdedWorkerBytes = await measureManyWriters(options);
-  progress.advance(1);
-  const writerBytes = await measureManyPartitions(options);
-
-  const poolBytes = DEFAULTS['worker.flush.queue.capacity'] * DEFAULTS['worker.flush.buffer.size'];
-  const workerBudgetBytes = poolBytes * 1.2 + 150 * MIB;
+  const found: (Result | Cell)[] = [];
+  for (const part of parts) {
+    progress.begin(part, 1);
+    found.push(...(await MEASURES[part]({ ...options, baseline, progress })));
+  }
   return {
+    version: VERSION,
     machine: {
       cpu: cpus()[0]?.model ?? 'unknown',
       cores: availableParallelism(),
       platform: process.platform,
       node: process.version,
     },
-    workload: { sizeBytes, recordBytes: RECORD_BYTES, partitions: PARTITIONS },
-    push: speedResult(rounds, 'push', 0.5),
-    fetch: speedResult(rounds, 'fetch', 0.2),
-    memory: {
-      worker: memoryResult(workerBytes, workerBudgetBytes),
-      workerWith64Writers: memoryResult(crowdedWorkerBytes, workerBudgetBytes),
-      writerTo50000Partitions: memoryResult(writerBytes, WRITER_BYTES + 100 * MIB),
-    },
-    rounds,
+    workload,
+    results: found.filter((one) => 'id' in one),
+    matrix: found.filter((one) => 'locality' in one),
   };
 }
 
@@ -74,58 +77,6 @@ async function checkSpace(directory: string, sizeBytes: number): Promise<void> {
   if (freeMiB >= neededMiB) return;
   throw new ShoalError(
     'NO_CAPACITY',
-    `the benchmark needs ${neededMiB} MiB in ${tmpdir()}, which has ${freeMiB} MiB: lower --size or set TMPDIR`,
+    `the benchmark needs ${neededMiB} MiB in ${tmpdir()}, which has ${freeMiB} MiB: lower --size, choose parts with --only, or set TMPDIR`,
   );
-}
-
-function workloadOf(sizeBytes: number, maps: number, partitions: number): Workload {
-  return { maps, partitions, recordsPerMap: Math.ceil(sizeBytes / RECORD_BYTES / maps) };
-}
-
-async function measureSpeed(
-  { sizeBytes, rounds: count, signal }: BenchOptions,
-  baseline: Baseline | undefined,
-  progress: Progress,
-): Promise<{ rounds: Round[]; workerBytes: number }> {
-  await using rig = await Rig.start(signal);
-  const rounds: Round[] = [];
-  const workerBytes = await peakRssBytes(rig.workerPid, async () => {
-    for (let round = 0; round <= count; round++) {
-      const isWarmUp = round === 0;
-      const baselineRates = (await baseline?.(sizeBytes)) ?? null;
-      const shoalRates = await pushAndFetch(rig, workloadOf(sizeBytes, 1, PARTITIONS), isWarmUp);
-      if (!isWarmUp) rounds.push({ shoal: shoalRates, baseline: baselineRates });
-      progress.advance(1);
-    }
-  });
-  return { rounds, workerBytes };
-}
-
-function pushAndFetch(rig: Rig, workload: Workload, everyByte: boolean): Promise<Rates> {
-  const mebibytes = (workload.recordsPerMap * RECORD_BYTES) / MIB;
-  return rig.withShuffle(workload, async (target) => ({
-    push: mebibytes / (await rig.client.run('push', { ...target, writerBytes: WRITER_BYTES })),
-    fetch: mebibytes / (await rig.client.run('fetch', { ...target, everyByte })),
-  }));
-}
-
-async function measureManyWriters({ sizeBytes, signal }: BenchOptions): Promise<number> {
-  await using rig = await Rig.start(signal);
-  return await rig.withShuffle(workloadOf(sizeBytes, MANY_WRITERS, PARTITIONS), (target) =>
-    peakRssBytes(rig.workerPid, async () => {
-      await rig.client.run('push', { ...target, writerBytes: CROWDED_WRITER_BYTES });
-      await rig.client.run('fetch', { ...target, everyByte: true });
-    }),
-  );
-}
-
-async function measureManyPartitions({ sizeBytes, signal }: BenchOptions): Promise<number> {
-  await using rig = await Rig.start(signal);
-  return await rig.withShuffle(workloadOf(sizeBytes, 1, MANY_PARTITIONS), async (target) => {
-    const writerBytes = await peakRssBytes(rig.client.pid ?? NaN, () =>
-      rig.client.run('push', { ...target, writerBytes: WRITER_BYTES }),
-    );
-    await rig.client.run('fetch', { ...target, everyByte: true });
-    return writerBytes;
-  });
 }

@@ -17,9 +17,9 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
   #endedError: ShoalError | undefined;
   #settle: ((reply: Reply) => void) | undefined;
 
-  constructor(module: URL, signal: AbortSignal) {
+  constructor(module: URL, signal: AbortSignal, execArgv: string[] = []) {
     this.#child = fork(module, {
-      execArgv: [],
+      execArgv,
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
       signal,

@@ -1,4 +1,3 @@
-// Nothing here needs vitest, so a benchmark can use it too.
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { decode, encode, type WorkerMessageInit } from '#common/protocol/messages';
 
