@@ -84,11 +84,13 @@ export class Placement {
       let best;
       let [bestRank, bestCost] = [Infinity, Infinity];
       for (const entry of this.#stores) {
+        const cost = (entry.dealt + 1) / entry.weight;
+        // Nothing ranks below 0, so most stores are passed over on cost alone.
+        if (bestRank === 0 && cost >= bestCost) continue;
         const { candidate } = entry;
         let rank = others.length === 0 ? (farness?.(candidate) ?? 0) : 0;
         for (const other of others) rank = Math.max(rank, closeness(candidate, other));
         if (avoid?.has(candidate.worker)) rank += AVOIDED_RANK;
-        const cost = (entry.dealt + 1) / entry.weight;
         if (rank > bestRank || (rank === bestRank && cost >= bestCost)) continue;
         if (this.#slotsLeft.get(candidate.worker)! < slots || excludes?.(candidate)) continue;
         if (!chosen.some(({ worker }) => worker === candidate.worker))

@@ -57,7 +57,15 @@ export class Placer {
     return worker.stores
       .filter(({ health }) => health === 'healthy')
       .map(({ id, freeBytes, poolUsedBytes, poolBytes }) => ({
-        ...{ store: id, worker: worker.id, workerSlotsLeft, freeBytes, host, hostId, rack, tags },
+        // After a leading spread V8 would give each candidate a shape of its own, and slow every look at one.
+        store: id,
+        worker: worker.id,
+        workerSlotsLeft,
+        freeBytes,
+        host,
+        hostId,
+        rack,
+        tags,
         slots: slotsPerStore,
         slotsUsed: this.#catalog.copies.slotsUsed(id),
         load: Math.min(poolUsedBytes / Math.max(poolBytes, 1), 1),
