@@ -8,6 +8,8 @@ import type { IoThread, MetricValues, ThreadEvents } from './io-thread.ts';
 import { BEAT_MS, type News, type Order, type ThreadData } from './thread-messages.ts';
 
 const METRICS_MS = 5000;
+/** Commands and scrapes that are kept for a thread that has stopped answering. */
+const MAX_UNANSWERED = 1024;
 
 /** The main thread's side of another I/O thread. */
 export class RemoteThread implements IoThread {
@@ -59,7 +61,7 @@ export class RemoteThread implements IoThread {
   run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
     if (signal !== this.#stream) signal.addEventListener('abort', () => this.#tell({ kind: 'end' }));
     this.#stream = signal;
-    return this.#ask({ kind: 'run', command });
+    return this.#askUnlessStuck({ kind: 'run', command });
   }
 
   heartbeat(): Heartbeat {
@@ -80,7 +82,7 @@ export class RemoteThread implements IoThread {
       systemClock,
       METRICS_MS,
       `reading the metrics of I/O thread ${this.#data.index}`,
-      this.#ask({ kind: 'metrics' }),
+      this.#askUnlessStuck({ kind: 'metrics' }),
     );
   }
 
@@ -96,6 +98,11 @@ export class RemoteThread implements IoThread {
 
   #tell(order: Order): void {
     this.#ask(order).catch(ignore);
+  }
+
+  #askUnlessStuck<T>(order: Order): Promise<T> {
+    if (this.#pending.size < MAX_UNANSWERED || !this.#isStuck()) return this.#ask(order);
+    return Promise.reject(new ShoalError('UNAVAILABLE', `I/O thread ${this.#data.index} is not answering`));
   }
 
   #ask<T>(order: Order): Promise<T> {
