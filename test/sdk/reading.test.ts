@@ -18,6 +18,30 @@ async function grid(): Promise<Shuffle> {
   return shuffle;
 }
 
+describe('a span many chunks long', () => {
+  const small = sharedCluster({ workers: 1, config: { 'rss.worker.fetch.chunk.size': '4k' } });
+
+  it.each([
+    ['every partition', (partition: number) => partition],
+    ['the first few', (partition: number) => partition % 3],
+    ['a few far apart', (partition: number) => partition - (partition % 170)],
+  ])('is read whole from many flushes, with records in %s', async (_, place) => {
+    const shuffle = await small.createShuffle(
+      { maps: 12, partitions: 400 },
+      { 'push.data.replicate': false },
+    );
+    const random = seededBytes(1);
+    const maps = Array.from({ length: 12 }, () =>
+      Array.from({ length: 400 }, (_, partition): Row => [place(partition), random(200)]),
+    );
+    for (const [map, rows] of maps.entries()) {
+      await writeMap(shuffle, map, rows);
+      if (map < 11) await shuffle.sync();
+    }
+    await expectRows(shuffle, maps);
+  });
+});
+
 describe('what a read selects', () => {
   it('is a partition or a span', async () => {
     const shuffle = await grid();

@@ -6,6 +6,7 @@ import { hasCode } from '#common/errors';
 import { ignore } from '#common/runtime/waiting';
 import { readDeviceActivity } from './block-device.ts';
 import { type Disk, type Extent, SHORT_READ } from './disk.ts';
+import { ScatterReader } from './scatter-reader.ts';
 
 const FILE_MODE = 0o600;
 const DIRECTORY_MODE = 0o700;
@@ -14,6 +15,7 @@ const openDescriptor = promisify(open);
 const readVector = promisify(readv);
 
 export function systemDisk(sysBlockDir: string): Disk {
+  const scatter = new ScatterReader();
   return {
     async makeDirectory(path, withParents = false) {
       await fs.mkdir(path, withParents ? { recursive: true } : DIRECTORY_MODE).catch(allow('EEXIST'));
@@ -30,7 +32,9 @@ export function systemDisk(sysBlockDir: string): Disk {
       withFile(path, 'r+', (file) =>
         transfer(path, parts, position, async (rest, at) => (await file.writev(rest, at)).bytesWritten),
       ),
-    read,
+    async read(path, extents) {
+      if (!(await scatter.tryRead(path, extents))) await read(path, extents);
+    },
     truncate: (path, sizeBytes) => fs.truncate(path, sizeBytes),
     sync: (path) => withFile(path, 'r', (file) => file.sync()),
     rename: (from, to) => fs.rename(from, to),

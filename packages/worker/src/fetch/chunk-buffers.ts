@@ -25,7 +25,8 @@ export class ChunkBuffers {
   ): Promise<void> {
     const run = async (): Promise<void> => {
       if (sizeBytes > this.chunkBytes) return use(Buffer.allocUnsafeSlow(sizeBytes));
-      const buffer = this.#free.pop() ?? Buffer.allocUnsafeSlow(this.chunkBytes);
+      // Shared, so that a ScatterReader's thread can fill it.
+      const buffer = this.#free.pop() ?? Buffer.from(new SharedArrayBuffer(this.chunkBytes));
       await use(buffer.subarray(0, sizeBytes));
       this.#free.push(buffer);
     };

@@ -18,13 +18,31 @@ const MAX_CURSORS = 4096;
 const CHUNKS_PER_CONNECTION = 4;
 
 interface Cursor {
-  readonly plan: Plan;
-  readonly chunks: Generator<Entry[], void>;
+  /** It answers overlapping calls in their order. */
+  readonly chunks: AsyncGenerator<Chunk, void>;
   readonly close: () => void;
-  left: number;
 }
 
-/** One connection's cursors. Each request takes the next chunk at once, so requests may be pipelined. */
+interface Chunk {
+  readonly plan: Plan;
+  readonly entries: readonly Entry[];
+  readonly last: boolean;
+}
+
+async function* chunksOf(plan: Plan, chunkBytes: number): AsyncGenerator<Chunk, void> {
+  for (;;) {
+    let left = plan.entries.length;
+    for (const entries of inChunks(plan.entries, chunkBytes)) {
+      left -= entries.length;
+      yield { plan, entries, last: left === 0 && !plan.rest };
+    }
+    if (!plan.rest) break;
+    plan = await plan.rest();
+  }
+  if (plan.entries.length === 0) yield { plan, entries: [], last: true };
+}
+
+/** One connection's cursors. Requests take chunks in the order they came, so they may be pipelined. */
 export class Cursors {
   readonly #buffers: ChunkBuffers;
   readonly #plans: OpenPlans;
@@ -45,9 +63,9 @@ export class Cursors {
     this.#cursors.set(id, undefined);
     try {
       const plan = await makePlan();
-      const chunks = inChunks(plan.entries, this.#buffers.chunkBytes);
+      const chunks = chunksOf(plan, this.#buffers.chunkBytes);
       const close = this.close.bind(this, id);
-      if (this.#cursors.has(id)) this.#cursors.set(id, { plan, chunks, close, left: plan.entries.length });
+      if (this.#cursors.has(id)) this.#cursors.set(id, { chunks, close });
     } catch (error) {
       this.close(id);
       throw error;
@@ -56,21 +74,15 @@ export class Cursors {
   }
 
   async next(id: number, call: Call): Promise<void> {
-    const cursor = this.#cursors.get(id);
-    if (!cursor) throw new ShoalError('CLOSED', 'the cursor is closed');
-    const { copy } = cursor.plan;
+    const { plan, entries, last } = await this.#take(id);
+    const { copy } = plan;
     const { store } = copy.shuffle;
-    const entries = cursor.chunks.next().value ?? [];
-    cursor.left -= entries.length;
-    const last = cursor.left === 0;
-    if (last) this.close(id);
-    else this.#plans.used(cursor.close, cursor.plan.entries.length);
     copy.shuffle.usedAt = store.clock.wallTime();
 
     const sizeBytes = sum(entries, (entry) => entry.sizeBytes);
     const finish = this.#metrics.chunks();
     try {
-      if (cursor.plan.export) await this.#export(cursor.plan, entries, last, call);
+      if (plan.export) await this.#export(plan, entries, last, call);
       else {
         const send = async (buffer: Buffer): Promise<void> => {
           await readEntries(copy, entries, buffer);
@@ -94,6 +106,22 @@ export class Cursors {
 
   closeAll(): void {
     for (const id of this.#cursors.keys()) this.close(id);
+  }
+
+  async #take(id: number): Promise<Chunk> {
+    const cursor = this.#cursors.get(id);
+    let chunk: Chunk | undefined;
+    try {
+      chunk = (await cursor?.chunks.next())?.value ?? undefined;
+    } finally {
+      // It may have been closed meanwhile.
+      if (cursor && this.#cursors.get(id) === cursor) {
+        if (!chunk || chunk.last) this.close(id);
+        else this.#plans.used(cursor.close, chunk.plan.entries.length);
+      }
+    }
+    if (!chunk) throw new ShoalError('CLOSED', 'the cursor is closed');
+    return chunk;
   }
 
   /** Damage is left out, so that it does not spread and the next round does not ask for it again. */

@@ -15,11 +15,15 @@ import { PairTables } from './pair-tables.ts';
 const MAX_EXPORT_BATCHES = 65_536;
 /** Attempts in a set. Smaller sets come and go, as with readers that follow, and share excerpts of manifests instead. */
 const TABLES_FROM = 512;
+/** A fetch is planned about this far ahead, so that a long span costs no more heap than a short one. */
+const CHUNKS_PER_PLAN = 16;
 
-/** The batches that a cursor will send. */
+/** The batches that a cursor will send next. */
 export interface Plan {
   readonly copy: Copy;
   readonly entries: readonly Entry[];
+  /** Plans the partitions after these, if the fetch has any. */
+  readonly rest?: () => Promise<Plan>;
   /** Set for an export. */
   readonly export?: { readonly partial: boolean };
 }
@@ -39,9 +43,11 @@ export class Fetches {
   readonly #storage: Storage;
   readonly #sets = new AttemptSets();
   readonly #tables = new PairTables();
+  readonly #planBytes: number;
 
-  constructor(storage: Storage) {
+  constructor(storage: Storage, chunkBytes: number) {
     this.#storage = storage;
+    this.#planBytes = chunkBytes * CHUNKS_PER_PLAN;
   }
 
   async manifests(query: ManifestQuery): Promise<ManifestReplyInit> {
@@ -75,7 +81,7 @@ export class Fetches {
       const index = attempts.get(stream.attempt);
       return index !== undefined && (partition !== span.from || number >= (starts.get(index) ?? 0));
     };
-    return { copy, entries: inFetchOrder(await this.#reading(copy, () => listEntries(copy, span, wanted))) };
+    return this.#plan(copy, span, wanted);
   }
 
   async export(request: Export): Promise<Plan> {
@@ -88,6 +94,15 @@ export class Fetches {
     );
     const entries = lists.flat();
     return { copy, entries, export: { partial: entries.length >= MAX_EXPORT_BATCHES } };
+  }
+
+  async #plan(copy: Copy, span: Interval, wanted: (entry: Entry) => boolean): Promise<Plan> {
+    const all = copy.partitions ?? span;
+    const width = Math.ceil(((all.to - all.from) * this.#planBytes) / copy.sizeBytes);
+    const to = Math.min(span.to, span.from + width);
+    const entries = await this.#reading(copy, () => listEntries(copy, { from: span.from, to }, wanted));
+    const rest = to < span.to ? () => this.#plan(copy, { from: to, to: span.to }, wanted) : undefined;
+    return { copy, entries: inFetchOrder(entries), rest };
   }
 
   async #reading<T>(copy: Copy, read: () => Promise<T>): Promise<T> {

@@ -143,7 +143,7 @@ function dataServer(
     log: live.log('worker.server'),
     maxConnections: Math.ceil(settings['limit.connections'] / count),
     pushes: new Pushes({ storage, forwarder, pacer, metrics, live }),
-    fetches: new Fetches(storage),
+    fetches: new Fetches(storage, buffers.chunkBytes),
     newCursors: () => new Cursors(buffers, plans, metrics),
     closeIdle: settings['worker.closeIdleConnections'],
   });
