@@ -24,15 +24,18 @@ export const memory: Measure = async (bench) => {
   await sleep(bench.quick ? 1000 : 15_000, undefined, { signal: bench.signal });
   const [master, worker] = [rig.master, rig.workers[0]!].map(({ pid }) => residentBytes(pid, 'now'));
 
-  // This comes first, while the client is fresh.
   const wide = await rig.pushAndFetch(workloadOf(bench.sizeBytes, { partitions: 50_000 }), {}, true);
   const workload = workloadOf(bench.sizeBytes, { maps: 64 });
-  const crowded = await rig.withShuffle(workload, {}, async (target) =>
+  // A heap that has grown stays so for a while.
+  await using fresh = await Rig.start(bench);
+  const crowded = await fresh.withShuffle(workload, {}, async (target) =>
     together({
-      push: await rig.phase(workload, () =>
-        rig.client.run('crowd', { target, workload, writerBytes: CROWDED_WRITER_BYTES }),
+      push: await fresh.phase(workload, () =>
+        fresh.client.run('crowd', { target, workload, writerBytes: CROWDED_WRITER_BYTES }),
       ),
-      fetch: await rig.phase(workload, () => rig.client.run('fetch', { target, workload, everyByte: true })),
+      fetch: await fresh.phase(workload, () =>
+        fresh.client.run('fetch', { target, workload, everyByte: true }),
+      ),
     }),
   );
   return [
