@@ -27,7 +27,7 @@ interface BenchFlags extends SettingsFlags {
 export function benchCommand(): Command {
   const command = new Command('bench')
     .description('certify a release: speed against baselines, and memory against budgets')
-    .option('--quick', 'a small run of about two minutes, in place of half an hour')
+    .option('--quick', 'a small run of about two minutes, in place of 20 to 30')
     .addOption(new Option('--only <part...>', 'these parts alone').choices(PARTS))
     .option(
       '--size <size>',
