@@ -2,6 +2,8 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import type { Writable } from 'node:stream';
 import { formatAddress } from '#common/address';
 import { fromFailure, ShoalError } from '#common/errors';
+import { systemClock, type Timer } from '#common/runtime/clock';
+import { runningClock } from '#common/runtime/running-clock';
 import type { DaemonRole, Report } from '../daemon/supervision.ts';
 import { EXECUTABLE } from '../installation.ts';
 
@@ -135,21 +137,21 @@ export class DaemonProcess {
   }
 
   async #within<T>(event: Promise<T>, timeoutMs: number, goal: string): Promise<T> {
-    let timer: NodeJS.Timeout | undefined;
+    let timer: Timer | undefined;
     const late = new Promise<never>((_resolve, reject) => {
-      timer = setTimeout(() => {
+      timer = runningClock(systemClock).after(timeoutMs, () => {
         reject(
           new ShoalError(
             'TIMEOUT',
             `the ${this.role} did not ${goal} in ${timeoutMs} ms${this.#lastLines()}`,
           ),
         );
-      }, timeoutMs);
+      });
     });
     try {
       return await Promise.race([event, late]);
     } finally {
-      clearTimeout(timer);
+      timer?.cancel();
     }
   }
 

@@ -8,7 +8,7 @@ const RETRY_MS = 500;
 
 interface Holder {
   readonly master: MasterClient;
-  readonly clock: Clock;
+  readonly realClock: Clock;
   pass: string;
 }
 
@@ -39,7 +39,7 @@ export class Lease {
   #schedule(delayMs: number): void {
     this.#timer?.cancel();
     if (this.#closed.signal.aborted) return;
-    this.#timer = this.#holder.clock.after(delayMs, () => void this.#renew(), { background: true });
+    this.#timer = this.#holder.realClock.after(delayMs, () => void this.#renew(), { background: true });
   }
 
   async #renew(): Promise<void> {

@@ -6,6 +6,7 @@ import type { Clock } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
 import type { Place } from '#common/runtime/place';
 import type { Random } from '#common/runtime/random';
+import { runningClock } from '#common/runtime/running-clock';
 import type { Settings } from '#common/settings/index';
 import { SpareBuffers } from '../write/batch-memory.ts';
 import { AvoidList } from './avoid-list.ts';
@@ -33,7 +34,10 @@ export type SessionSource = (credential?: string) => { value: Session; release: 
 /** What a process's attachments with the same settings and credential share: connections, leases and knowledge of shuffles. */
 export class Session {
   readonly settings: Settings;
+  /** It leaves out this process's stalls, so that no deadline holds them against the cluster. */
   readonly clock: Clock;
+  /** It goes on through stalls, as the master's does. */
+  readonly realClock: Clock;
   readonly random: Random;
   readonly warn: (message: string) => void;
   readonly place: Place;
@@ -49,10 +53,11 @@ export class Session {
 
   constructor(
     settings: Settings,
-    { clock, random, network, channel, warn, place, cores = 1, credential }: ClientEnvironment,
+    { clock: realClock, random, network, channel, warn, place, cores = 1, credential }: ClientEnvironment,
   ) {
     this.settings = settings;
-    this.clock = clock;
+    const clock = (this.clock = runningClock(realClock));
+    this.realClock = realClock;
     this.random = random;
     this.warn = warn;
     this.cores = cores;

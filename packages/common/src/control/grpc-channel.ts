@@ -1,54 +1,23 @@
-import {
-  type ChannelOptions,
-  Client,
-  connectivityState,
-  credentials,
-  Metadata,
-  status,
-  type StatusObject,
-} from '@grpc/grpc-js';
+import { Metadata, status, type StatusObject } from '@grpc/grpc-js';
 import { type Address, formatAddress } from '../address.ts';
+import { getOrAdd } from '../collections.ts';
 import { ShoalError } from '../errors.ts';
-import { MAX_MESSAGE_BYTES } from '../protocol/limits.ts';
+import { systemClock } from '../runtime/clock.ts';
+import { runningClock } from '../runtime/running-clock.ts';
 import { abortable, deferred, ignore } from '../runtime/waiting.ts';
 import type { Tls } from '../security/tls.ts';
 import type { ControlChannel, Link, LinkListener, Method } from './channel.ts';
 import { directionsIn, fromStatus, isAnswer } from './grpc-errors.ts';
+import { MasterDialer } from './master-dialer.ts';
 import { MasterList } from './master-list.ts';
 
 export const SERVICE_NAME = 'shoal.v1.Master';
-
-/** For both ends. Pings find a peer that is frozen or cut off. */
-export const GRPC_OPTIONS: ChannelOptions = {
-  'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
-  'grpc.keepalive_time_ms': 5000,
-  'grpc.keepalive_timeout_ms': 8000,
-  'grpc.enable_channelz': 0,
-};
-
-const CLIENT_OPTIONS: ChannelOptions = {
-  ...GRPC_OPTIONS,
-  // A frozen leader is left at about the time that another has taken over.
-  'grpc.keepalive_time_ms': 2000,
-  'grpc.keepalive_timeout_ms': 4000,
-  'grpc.initial_reconnect_backoff_ms': 50,
-  'grpc.max_reconnect_backoff_ms': 500,
-  'grpc.dns_min_time_between_resolutions_ms': 1000,
-  'grpc.service_config_disable_resolution': 1,
-  // Data connections cannot use a proxy, so control calls do not either.
-  'grpc.enable_http_proxy': 0,
-  // Otherwise a closed channel leaves its connection in a pool that the whole process shares.
-  'grpc.use_local_subchannel_pool': 1,
-  'grpc.enable_retries': 0,
-};
 
 /** Messages are encoded before they reach gRPC, which lets the simulator carry the same bytes. */
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** A frozen or cut-off master neither accepts nor refuses a connection. Where there are others, it gets this long. */
-const CONNECT_MS = 2000;
 /** For how long a master's own refusal is worth repeating beside another's silence. */
 const REFUSAL_MS = 10_000;
 
@@ -63,28 +32,11 @@ function headers(credential: string | undefined): Metadata {
   return metadata;
 }
 
-function newClient(master: string, tls: Tls | undefined): Client {
-  if (!tls) return new Client(`dns:${master}`, credentials.createInsecure(), CLIENT_OPTIONS);
-  const { servername, checkServerIdentity } = tls.clientOptions(master.replace(/^\[|\]?:\d+$/g, ''));
-  return new Client(
-    `dns:${master}`,
-    credentials.createFromSecureContext(tls.context, { checkServerIdentity }),
-    {
-      ...CLIENT_OPTIONS,
-      // gRPC would send an IP address as the server's name, which Node refuses. The check above does not use it.
-      'grpc.ssl_target_name_override': servername ?? 'shoal.invalid',
-    },
-  );
-}
-
-function isReady(client: Client): boolean {
-  return client.getChannel().getConnectivityState(false) === connectivityState.READY;
-}
-
 class GrpcChannel implements ControlChannel {
   readonly masters: MasterList;
   readonly #tls: Tls | undefined;
-  readonly #clients = new Map<string, { readonly client: Client; readonly context: object | undefined }>();
+  readonly #clock = runningClock(systemClock);
+  readonly #dialers = new Map<string, MasterDialer>();
   #refusal: { readonly master: string; readonly message: string; readonly at: number } | undefined;
   #closed = false;
 
@@ -100,7 +52,7 @@ class GrpcChannel implements ControlChannel {
     signal?: AbortSignal,
     credential?: string,
   ): Promise<Uint8Array> {
-    const deadline = Date.now() + Math.ceil(timeoutMs);
+    const deadline = this.#clock.now() + timeoutMs;
     for (let redirected = false; ; redirected = true) {
       const master = this.masters.current;
       const { result, reply } = await this.#callOne(master, method, request, {
@@ -120,21 +72,16 @@ class GrpcChannel implements ControlChannel {
 
   attach(listener: LinkListener, credential?: string): Link {
     const master = this.masters.current;
-    const client = this.#client(master);
-    const stream = client.makeBidiStreamRequest(
-      `/${SERVICE_NAME}/Attach`,
-      asBuffer,
-      asBuffer,
-      headers(credential),
+    const { call: stream, forget } = this.#dialer(master).start((client) =>
+      client.makeBidiStreamRequest(`/${SERVICE_NAME}/Attach`, asBuffer, asBuffer, headers(credential)),
     );
-    const timer = this.#limitConnecting(client, stream);
     let open = true;
     stream.on('data', (message: Buffer) => {
       if (open) listener.message(message);
     });
     // The status event follows every error, and comes for a clean end too.
     stream.on('error', ignore).on('status', (result) => {
-      clearTimeout(timer);
+      forget();
       if (open) listener.closed(this.#failed(master, result, this.#heed(result).leader));
       open = false;
     });
@@ -151,7 +98,7 @@ class GrpcChannel implements ControlChannel {
 
   close(): void {
     this.#closed = true;
-    for (const { client } of this.#clients.values()) client.close();
+    for (const dialer of this.#dialers.values()) dialer.close();
   }
 
   async #callOne(
@@ -160,48 +107,38 @@ class GrpcChannel implements ControlChannel {
     request: Uint8Array,
     { deadline, signal, credential }: { deadline: number; signal?: AbortSignal; credential?: string },
   ): Promise<{ result: StatusObject; reply: Uint8Array | undefined }> {
-    const client = this.#client(master);
     const ended = deferred<StatusObject>();
     let reply: Uint8Array | undefined;
     const path = `/${SERVICE_NAME}/${method}`;
-    const call = client.makeUnaryRequest(
-      path,
-      asBuffer,
-      asBuffer,
-      request,
-      headers(credential),
-      { deadline },
-      (_, bytes) => (reply = bytes),
+    const { call, forget } = this.#dialer(master).start((client) =>
+      client.makeUnaryRequest(
+        path,
+        asBuffer,
+        asBuffer,
+        request,
+        headers(credential),
+        (_, bytes) => (reply = bytes),
+      ),
     );
     call.on('status', ended.resolve);
-    const timer = this.#limitConnecting(client, call);
+    // gRPC's own deadline would go on running through a stall of this process.
+    const timer = this.#clock.after(deadline - this.#clock.now(), () => call.cancel());
     try {
       return { result: await abortable(ended.promise, signal), reply };
     } finally {
-      clearTimeout(timer);
+      timer.cancel();
+      forget();
       if (signal?.aborted) call.cancel();
     }
   }
 
-  #limitConnecting(client: Client, call: { cancel(): void }): NodeJS.Timeout | undefined {
-    if (isReady(client) || this.masters.all.length === 1) return undefined;
-    return setTimeout(() => {
-      if (!isReady(client)) call.cancel();
-    }, CONNECT_MS);
-  }
-
-  #client(master: string): Client {
+  #dialer(master: string): MasterDialer {
     if (this.#closed) throw new ShoalError('CLOSED', 'the connection to the master is closed');
-    const context = this.#tls?.context;
-    const known = this.#clients.get(master);
-    // A client keeps the TLS files that it was made with, which only matters when it must connect again.
-    if (known && (known.context === context || isReady(known.client))) return known.client;
-    for (const [name, { client }] of this.#clients) {
-      if ((name === master || !this.masters.all.includes(name)) && this.#clients.delete(name)) client.close();
-    }
-    const client = newClient(master, this.#tls);
-    this.#clients.set(master, { client, context });
-    return client;
+    return getOrAdd(this.#dialers, master, () => {
+      for (const [name, dialer] of this.#dialers)
+        if (!this.masters.all.includes(name) && this.#dialers.delete(name)) dialer.close();
+      return new MasterDialer(master, this.#tls, this.#clock);
+    });
   }
 
   #heed({ metadata }: StatusObject): { leader?: string | undefined } {
@@ -215,10 +152,10 @@ class GrpcChannel implements ControlChannel {
     const error = fromStatus({ ...result, details }, master);
     if (error.code !== 'UNAVAILABLE') return error;
     this.masters.failed(master, leader);
-    if (isAnswer(result)) this.#refusal = { master, message: error.message, at: Date.now() };
+    if (isAnswer(result)) this.#refusal = { master, message: error.message, at: this.#clock.now() };
     // The last master tried may be a dead one, while a live one has said what is wrong.
     const refusal = this.#refusal;
-    if (!refusal || refusal.master === master || Date.now() - refusal.at > REFUSAL_MS) return error;
+    if (!refusal || refusal.master === master || this.#clock.now() - refusal.at > REFUSAL_MS) return error;
     return new ShoalError('UNAVAILABLE', `${refusal.message}; ${error.message}`);
   }
 }

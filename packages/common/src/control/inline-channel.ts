@@ -1,4 +1,6 @@
 import { ShoalError, toShoalError } from '../errors.ts';
+import { systemClock } from '../runtime/clock.ts';
+import { runningClock } from '../runtime/running-clock.ts';
 import { abortable, abortError } from '../runtime/waiting.ts';
 import type { ControlChannel, ControlService, Link, LinkListener } from './channel.ts';
 import { MasterList } from './master-list.ts';
@@ -19,7 +21,7 @@ export function inlineChannel(
       const end = (): void => {
         call.abort(abortError(signal?.aborted ? signal : stopped!));
       };
-      const timer = setTimeout(late, Math.min(timeoutMs, 2 ** 31 - 1));
+      const timer = runningClock(systemClock).after(timeoutMs, late);
       for (const one of [signal, stopped]) one?.addEventListener('abort', end);
       try {
         if (signal?.aborted || stopped?.aborted) end();
@@ -29,7 +31,7 @@ export function inlineChannel(
       } catch (error) {
         throw toShoalError(error);
       } finally {
-        clearTimeout(timer);
+        timer.cancel();
         for (const one of [signal, stopped]) one?.removeEventListener('abort', end);
       }
     },

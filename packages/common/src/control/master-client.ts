@@ -1,6 +1,7 @@
 import { hasCode, messageOf, ShoalError } from '../errors.ts';
 import { decode, encode, type Init, type Message } from '../protocol/messages.ts';
 import type { Clock } from '../runtime/clock.ts';
+import { runningClock } from '../runtime/running-clock.ts';
 import { checkAborted, seconds, sleep } from '../runtime/waiting.ts';
 import { type ControlChannel, type Method, METHODS, type ReplyName, type RequestName } from './channel.ts';
 
@@ -27,7 +28,7 @@ export class MasterClient {
     options: { clock: Clock; timeoutMs: number; credential?: string | undefined },
   ) {
     this.#channel = channel;
-    this.#clock = options.clock;
+    this.#clock = runningClock(options.clock);
     this.#timeoutMs = options.timeoutMs;
     this.#credential = options.credential;
   }

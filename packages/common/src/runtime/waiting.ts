@@ -1,5 +1,6 @@
 import { ShoalError } from '../errors.ts';
 import type { Clock } from './clock.ts';
+import { runningClock } from './running-clock.ts';
 
 /** Shoal aborts its own signals with the error to throw. A caller's reason becomes the cause of one. */
 export function abortError(signal: AbortSignal): ShoalError {
@@ -30,10 +31,10 @@ export async function abortable<T>(work: Promise<T>, signal: AbortSignal | undef
   }
 }
 
-/** Stops waiting after `timeoutMs`. The work itself goes on. */
+/** Stops waiting after `timeoutMs` of running time. The work itself goes on. */
 export async function within<T>(clock: Clock, timeoutMs: number, what: string, work: Promise<T>): Promise<T> {
   const expiry = deferred<never>();
-  const timer = clock.after(timeoutMs, () => {
+  const timer = runningClock(clock).after(timeoutMs, () => {
     expiry.reject(new ShoalError('TIMEOUT', `${what} took more than ${seconds(timeoutMs)}`));
   });
   try {
@@ -43,8 +44,15 @@ export async function within<T>(clock: Clock, timeoutMs: number, what: string, w
   }
 }
 
-export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
-  return new Wakeup(clock).wait(delayMs, signal).then(() => undefined);
+/** A pause blames nobody, so a stall counts towards it unless the clock is a running one. */
+export async function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  const { promise, resolve } = deferred();
+  const timer = clock.after(delayMs, resolve);
+  try {
+    await abortable(promise, signal);
+  } finally {
+    timer.cancel();
+  }
 }
 
 export function seconds(durationMs: number): string {
@@ -70,13 +78,13 @@ export function ignore(): void {
   // Nothing to do.
 }
 
-/** Wakes those who wait for some state to change. Each checks its own condition again. */
+/** Wakes those who wait for some state to change. Each checks its own condition again. Timeouts are in running time. */
 export class Wakeup {
   readonly #clock: Clock;
   readonly #waiters = new Set<(woken: boolean) => void>();
 
   constructor(clock: Clock) {
-    this.#clock = clock;
+    this.#clock = runningClock(clock);
   }
 
   /** Gives false if `timeoutMs` passed first. */

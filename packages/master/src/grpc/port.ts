@@ -6,6 +6,8 @@ import tls from 'node:tls';
 import type { Address } from '#common/address';
 import { toStatus } from '#common/control/grpc-errors';
 import { ShoalError } from '#common/errors';
+import { systemClock, type Timer } from '#common/runtime/clock';
+import { runningClock } from '#common/runtime/running-clock';
 import { ignore } from '#common/runtime/waiting';
 import type { Tls } from '#common/security/tls';
 
@@ -49,9 +51,9 @@ export async function openPort(
       admit(socket);
       return;
     }
-    const timer = setTimeout(() => socket.destroy(), PATIENCE_MS).unref();
+    const timer = destroyLater(socket);
     socket.once('readable', () => {
-      clearTimeout(timer);
+      timer.cancel();
       const start = socket.read() as Buffer | null;
       if (start) socket.unshift(start);
       if (start?.[0] === TLS_HANDSHAKE_BYTE) secure.emit('connection', socket);
@@ -71,6 +73,10 @@ export async function openPort(
   };
 }
 
+function destroyLater(socket: Duplex): Timer {
+  return runningClock(systemClock).after(PATIENCE_MS, () => socket.destroy(), { background: true });
+}
+
 /** Answers a connection's calls with one error, and closes it. */
 function refuser(error: ShoalError): (socket: Duplex) => void {
   const { code, details, metadata } = toStatus(error);
@@ -86,7 +92,7 @@ function refuser(error: ShoalError): (socket: Duplex) => void {
     stream.resume().on('close', () => session?.close());
   });
   return (socket) => {
-    setTimeout(() => socket.destroy(), PATIENCE_MS).unref();
+    destroyLater(socket);
     server.emit('connection', socket);
   };
 }

@@ -8,7 +8,8 @@ import {
   type Method,
   METHODS,
 } from '#common/control/channel';
-import { asBuffer, GRPC_OPTIONS, SERVICE_NAME } from '#common/control/grpc-channel';
+import { asBuffer, SERVICE_NAME } from '#common/control/grpc-channel';
+import { GRPC_OPTIONS } from '#common/control/grpc-client';
 import { toStatus, toTrailers } from '#common/control/grpc-errors';
 import { ShoalError, toShoalError } from '#common/errors';
 import { MAX_REQUEST_BYTES } from '#common/protocol/limits';
