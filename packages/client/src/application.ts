@@ -1,7 +1,7 @@
 import { ShoalError } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
-import { required } from '#common/protocol/messages';
+import { type ApplicationLease, required } from '#common/protocol/messages';
 import type {
   Abortable,
   Application,
@@ -24,7 +24,12 @@ export async function joinApplication(source: SessionSource, options: ConnectOpt
   const { value: session, release } = source();
   const id = options.id ?? session.random.hex(16);
   try {
-    const lease = await session.master.call('JoinApplication', { id, name, ttlMs }, { signal });
+    const join = (): Promise<ApplicationLease> =>
+      session.master.call('JoinApplication', { id, name, ttlMs }, { signal });
+    const askedAt = session.realClock.now();
+    let lease = await join();
+    // Nothing renews a lease whose reply lies unread during a stall, so it may have run out.
+    if (session.realClock.now() - askedAt > 2 * lease.renewEveryMs) lease = await join();
     const attachment = new Attachment(source, lease);
     attachment.session.master.learn(session.master.addresses);
     return new AttachedApplication(source, attachment, id, lease.application);
@@ -94,11 +99,9 @@ class AttachedApplication implements Application {
   }
 
   async delete(options?: Abortable): Promise<void> {
-    if (this.#attachment.closedBy?.code === 'NOT_FOUND') return;
-    await this.#attachment.run(options?.signal, (signal) =>
+    await this.#attachment.delete(`application ${JSON.stringify(this.id)}`, options?.signal, (signal) =>
       this.#attachment.session.master.call('DeleteApplication', { application: this.#key }, { signal }),
     );
-    this.#attachment.close(new ShoalError('NOT_FOUND', `application ${JSON.stringify(this.id)} was deleted`));
   }
 
   close(): Promise<void> {

@@ -112,11 +112,9 @@ export class AttachedShuffle implements Shuffle {
   }
 
   async delete(options?: Abortable): Promise<void> {
-    if (this.#attachment.closedBy?.code === 'NOT_FOUND') return;
-    await this.#attachment.run(options?.signal, (signal) =>
+    await this.#attachment.delete(`shuffle ${this.handle.id}`, options?.signal, (signal) =>
       this.#view.session.master.call('DeleteShuffle', { shuffle: this.handle.id }, { signal }),
     );
-    this.#attachment.close(new ShoalError('NOT_FOUND', `shuffle ${this.handle.id} was deleted`));
   }
 
   close(): Promise<void> {

@@ -95,13 +95,15 @@ test('while the master is down, pushes and reads go on, and commits wait for it'
     { maps: 2, partitions: 8, records: 200 },
     async ({ cluster, world, shuffle, outputs, commit, check }) => {
       await commit(0);
-      await check({ maps: { from: 0, to: 1 }, pause: () => void cluster.masterProcess.kill() });
+      const reading = check({ maps: { from: 0, to: 1 }, pause: () => void cluster.masterProcess.kill() });
+      await world.until('the kill', () => !cluster.masterProcess.alive);
       const writer = shuffle.writer(1);
       await writeAll(writer, outputs[1]!);
       const committing = writer.commit();
       await world.sleep(45_000);
       await cluster.startMaster();
       expect(await committing).toEqual({ won: true });
+      await reading;
       await check();
     },
   ));

@@ -1,8 +1,8 @@
 import { streamChunks } from '#common/data/chunk-stream';
-import { ShoalError } from '#common/errors';
+import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { type Batch, readBatches } from '#common/protocol/batch';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
-import { abortable } from '#common/runtime/waiting';
+import { abortable, within } from '#common/runtime/waiting';
 import type { ReadOptions, Span } from '../api.ts';
 import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
@@ -15,6 +15,8 @@ import { type Window, windowsOf } from './windows.ts';
 
 /** Workers cut chunks to a quarter of the default size. Without more of them in flight, a pause here idles the worker. */
 const AHEAD_FACTOR = 2;
+/** A call's last try may pass its timeout, and then gives a better reason than a timer would. */
+const LAST_TRY_MS = 1000;
 
 export async function* readShuffle(
   attachment: Attachment,
@@ -38,12 +40,26 @@ export async function* readShuffle(
       first ??= pinned;
       yield* readPinned({ view, pinned, signal }, span);
     }
-    await abortable(view.glance(), signal);
-    first?.checkGeneration();
+    if (first) await confirm(view, first, signal);
   } finally {
     scope.cancel();
     scope.end();
   }
+}
+
+/** Only the master knows whether a map was replaced meanwhile, so a read does not end without its word. */
+async function confirm(view: ShuffleView, pinned: PinnedWinners, signal: AbortSignal): Promise<void> {
+  const { clock, settings } = view.session;
+  const limitMs = settings['rpc.timeout'] + LAST_TRY_MS;
+  try {
+    // A refresh may first wait for another's, and so take twice the timeout.
+    await within(clock, limitMs, 'the wait for the master', abortable(view.refresh(), signal));
+  } catch (cause) {
+    if (signal.aborted || !hasCode(cause, 'UNAVAILABLE', 'TIMEOUT')) throw cause;
+    const what = `cannot confirm that shuffle ${view.shape.id} did not change during this read`;
+    throw new ShoalError('UNAVAILABLE', `${what}: ${messageOf(cause)}; read again from the start`, { cause });
+  }
+  pinned.checkGeneration();
 }
 
 async function* readPinned(reading: Reading, span: Span): AsyncGenerator<TakenChunk, void> {

@@ -32,6 +32,7 @@ export class Attachment {
     const lease = session.leases.acquire(terms.application, () => new Lease(session, terms));
     lease.value.renewed(terms);
     this.onClose(lease.release);
+    this.onClose(lease.value.onLost(this.close.bind(this)));
   }
 
   get closedBy(): ShoalError | undefined {
@@ -77,6 +78,20 @@ export class Attachment {
     } finally {
       scope.end();
     }
+  }
+
+  /** Runs the call that deletes what is attached, and closes. What is found to be gone already counts as deleted. */
+  async delete(
+    what: string,
+    caller: AbortSignal | undefined,
+    call: (signal: AbortSignal) => Promise<unknown>,
+  ): Promise<void> {
+    try {
+      await this.run(caller, call);
+    } catch (error) {
+      if (this.#closedBy?.code !== 'NOT_FOUND') throw error;
+    }
+    this.close(new ShoalError('NOT_FOUND', `${what} was deleted`));
   }
 
   /** Calls under way, and later ones, fail with `reason`. */

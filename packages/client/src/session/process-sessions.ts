@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { LRUCache } from 'lru-cache';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
@@ -13,13 +14,15 @@ import type { ClientOptions } from '../api.ts';
 import type { FullHandle } from '../handle.ts';
 import { type ClientEnvironment, Session, type SessionSource } from './session.ts';
 import { Shared } from './shared.ts';
+import { StandInThread } from './stand-in-thread.ts';
 
 const sessions = new Shared<Session>();
-const warned = new Set<string>();
+const warned = new LRUCache<string, true>({ max: 256 });
+const standIns = new StandInThread(warn);
 
 function warn(message: string): void {
   if (!warned.has(message)) process.emitWarning(message, 'ShoalWarning');
-  warned.add(message);
+  warned.set(message, true);
 }
 
 /** The session for these options, on the real clock and network. A handle's master outranks only files and the environment. */
@@ -53,9 +56,10 @@ export function sessionFor(options: ClientOptions | undefined, handle?: FullHand
     });
 }
 
-function transportFor(settings: Settings): Pick<ClientEnvironment, 'network' | 'channel'> {
+function transportFor(settings: Settings): Pick<ClientEnvironment, 'network' | 'channel' | 'newStandIn'> {
   const { host } = settings['master.address'][0]!;
   const inline = inlineClusters.get(host);
+  // An inline master stalls with its clients, and does not count that time, so they need no stand-in.
   if (inline) return { network: inline.network, channel: inline.channel() };
   if (host.endsWith(INLINE_DOMAIN))
     throw new ShoalError(
@@ -63,5 +67,9 @@ function transportFor(settings: Settings): Pick<ClientEnvironment, 'network' | '
       `${host} is an inline cluster that has stopped, or that another thread started`,
     );
   const tls = Tls.of(settings, { warn, info: () => undefined });
-  return { network: new TcpNetwork('data', tls), channel: openGrpcChannel(settings['master.address'], tls) };
+  return {
+    network: new TcpNetwork('data', tls),
+    channel: openGrpcChannel(settings['master.address'], tls),
+    newStandIn: () => standIns.standIn(tls),
+  };
 }

@@ -10,7 +10,7 @@ import { runningClock } from '#common/runtime/running-clock';
 import type { Settings } from '#common/settings/index';
 import { SpareBuffers } from '../write/batch-memory.ts';
 import { AvoidList } from './avoid-list.ts';
-import type { Lease } from './lease.ts';
+import type { Lease, StandIn } from './lease.ts';
 import { Shared } from './shared.ts';
 import type { ShuffleView } from './shuffle-view.ts';
 
@@ -21,6 +21,8 @@ export interface ClientEnvironment {
   /** The session closes it. */
   readonly channel: ControlChannel;
   readonly warn: (message: string) => void;
+  /** Without it, a lease is renewed only while this thread's timers run. */
+  readonly newStandIn?: () => StandIn;
   readonly place?: Place;
   /** Default: 1. */
   readonly cores?: number;
@@ -40,6 +42,7 @@ export class Session {
   readonly realClock: Clock;
   readonly random: Random;
   readonly warn: (message: string) => void;
+  readonly newStandIn: (() => StandIn) | undefined;
   readonly place: Place;
   readonly cores: number;
   readonly master: MasterClient;
@@ -49,22 +52,33 @@ export class Session {
   readonly leases = new Shared<Lease>();
   readonly views = new Shared<ShuffleView>();
   /** For workers, from the latest lease. */
-  pass = '';
+  pass = (): string => '';
 
   constructor(
     settings: Settings,
-    { clock: realClock, random, network, channel, warn, place, cores = 1, credential }: ClientEnvironment,
+    {
+      clock: realClock,
+      random,
+      network,
+      channel,
+      warn,
+      newStandIn,
+      place,
+      cores = 1,
+      credential,
+    }: ClientEnvironment,
   ) {
     this.settings = settings;
     const clock = (this.clock = runningClock(realClock));
     this.realClock = realClock;
     this.random = random;
     this.warn = warn;
+    this.newStandIn = newStandIn;
     this.cores = cores;
     this.place = place ?? { hostId: '', rack: '' };
     this.master = new MasterClient(channel, { clock, timeoutMs: settings['rpc.timeout'], credential });
     this.connections = new ConnectionPool(network, clock, settings['rpc.io.numConnectionsPerPeer'], () =>
-      passIntroduction(() => this.pass),
+      passIntroduction(() => this.pass()),
     );
     this.avoided = new AvoidList(clock, settings['get.blacklist.delay']);
     this.spares = new SpareBuffers(settings['push.memory'] / 2);

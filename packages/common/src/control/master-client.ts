@@ -38,6 +38,12 @@ export class MasterClient {
     return this.#channel.masters.all;
   }
 
+  /** The same, starting with the one that is in use. */
+  get addressesFromCurrent(): string[] {
+    const { current, all } = this.#channel.masters;
+    return [...new Set([current, ...all])];
+  }
+
   learn(addresses: readonly string[]): void {
     this.#channel.masters.learn(addresses);
   }

@@ -47,6 +47,11 @@ export class Tls {
     return this.#material().context;
   }
 
+  /** What a client needs, in a form that can be sent to another thread. */
+  get portable(): { readonly pems: Pems; readonly serverName: string | undefined } {
+    return { pems: this.#material().pems, serverName: this.#serverName };
+  }
+
   clientOptions(
     host: string,
   ): Required<Pick<tls.ConnectionOptions, 'checkServerIdentity'>> & tls.ConnectionOptions {
