@@ -16,6 +16,8 @@ export interface GroupOptions {
   readonly workers?: number;
   /** For every daemon. Keys are given without `rss.`. */
   readonly config?: Config;
+  /** For the masters. */
+  readonly env?: Launch['env'];
   /** One for each master, in place of a loopback address. */
   readonly namespaces?: readonly Namespace[];
 }
@@ -96,7 +98,8 @@ export class GroupCluster implements Cluster {
   async startMaster(index: number, group: Config = this.#groupConfig(index)): Promise<DaemonProcess> {
     const config = { 'master.prometheus.metric.port': 0, ...group };
     const wrapper = this.#options.namespaces?.[index]!.wrapper;
-    const master = (this.masters[index] = this.#spawn('master', this.homeOf(index), { config, wrapper }));
+    const launch = { config, wrapper, env: this.#options.env };
+    const master = (this.masters[index] = this.#spawn('master', this.homeOf(index), launch));
     await master.ready();
     return master;
   }

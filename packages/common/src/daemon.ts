@@ -45,7 +45,7 @@ export interface Daemon {
   /** For the person who started it, if it is running but waits for something. */
   readonly notice?: () => string | undefined;
   /** The body of `GET /api/v1/status`. Given a user, it leaves out what is others'. */
-  status(user?: string): object;
+  status(user?: string): object | Promise<object>;
   /** On a master: calls to the leader, made with an HTTP caller's token. */
   readonly callsAs?: (token: string | undefined) => Pick<MasterClient, 'call'>;
   stop(): Promise<void>;

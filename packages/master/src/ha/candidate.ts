@@ -7,7 +7,7 @@ import { checkAborted, ignore, sleep, Wakeup } from '#common/runtime/waiting';
 import { keys } from '../state/keys.ts';
 import { EtcdStore, hasState, type Prefixes } from './etcd/etcd-store.ts';
 import type { Etcd } from './etcd/etcd.ts';
-import { Lease } from './etcd/lease.ts';
+import type { LeaseKeeper } from './etcd/lease-keeper.ts';
 import { Mirror } from './etcd/mirror.ts';
 import { STATE } from './etcd/transactions.ts';
 import type { FrontDesk } from './front-desk.ts';
@@ -19,6 +19,7 @@ const CATCH_UP_MS = 30_000;
 
 interface CandidateParts {
   readonly etcd: Etcd;
+  readonly leases: LeaseKeeper;
   readonly prefixes: Prefixes;
   readonly self: { readonly node: string; readonly address: string };
   readonly desk: FrontDesk;
@@ -63,8 +64,8 @@ export class Candidate {
   }
 
   async #holdLease(stop: AbortSignal, joined: () => void): Promise<void> {
-    const { etcd, prefixes, desk, self } = this.#parts;
-    const lease = await Lease.grant(etcd);
+    const { etcd, leases, prefixes, desk, self } = this.#parts;
+    const lease = await leases.grant();
     const leave = (): void => {
       lease.abandon('the master is stopping');
     };

@@ -3,18 +3,22 @@ import type { Directions } from '#common/control/master-list';
 import { ShoalError, toShoalError } from '#common/errors';
 import { encode } from '#common/protocol/messages';
 import { systemClock } from '#common/runtime/clock';
-import { abortable, ignore, Wakeup } from '#common/runtime/waiting';
+import { abortable, ignore, Wakeup, within } from '#common/runtime/waiting';
 import type { Master } from '../master.ts';
 import { Roster } from './roster.ts';
 
 /** A takeover is often this close, and a caller that waits for it is served sooner than one that backs off. */
 const HOLD_MS = 300;
+/** An election within etcd takes less than this. */
+const CONFIRM_MS = 3000;
 
 /** This master's time as the leader. */
 export interface Term {
   readonly master: Master;
   /** Aborts at its end. */
   readonly signal: AbortSignal;
+  /** Resolves once a quorum has said that it lasts. */
+  readonly confirm: () => Promise<void>;
 }
 
 /** Takes every call: to the leader's own master while there is one, and otherwise to say where to go. */
@@ -34,6 +38,14 @@ export class FrontDesk implements ControlService {
 
   get term(): Term | undefined {
     return this.#term?.signal.aborted ? undefined : this.#term;
+  }
+
+  /** The term, if a quorum confirms it. A leader that is cut off or was frozen learns of its end only seconds later. */
+  async confirmedTerm(): Promise<Term | undefined> {
+    const { term } = this;
+    if (!term) return undefined;
+    const [outcome] = await Promise.allSettled([within(systemClock, CONFIRM_MS, 'a quorum', term.confirm())]);
+    return outcome.status === 'fulfilled' && term === this.term ? term : undefined;
   }
 
   /** Why this master neither leads nor follows. */

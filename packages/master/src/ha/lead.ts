@@ -3,12 +3,12 @@ import type { DaemonContext } from '#common/daemon';
 import { messageOf, ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
-import { abortable, ignore } from '#common/runtime/waiting';
+import { abortable, coalesce, ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
 import type { Group } from '../handlers.ts';
 import { createMaster, type Master } from '../master.ts';
 import type { Audit } from '../security/audit-log.ts';
-import type { KeyValueStore } from '../store/key-value-store.ts';
+import type { EtcdStore } from './etcd/etcd-store.ts';
 import type { FrontDesk } from './front-desk.ts';
 
 interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'keyring'> {
@@ -20,7 +20,7 @@ interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'k
 }
 
 /** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
-export async function lead(parts: TermParts, store: KeyValueStore, signal: AbortSignal): Promise<never> {
+export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSignal): Promise<never> {
   const { settings, desk, log, live, registry, group, keyring, audit } = parts;
   const lasting = new Set(registry.getMetricsAsArray());
   const over = new AbortController();
@@ -38,7 +38,7 @@ export async function lead(parts: TermParts, store: KeyValueStore, signal: Abort
       clock: systemClock,
       random: systemRandom,
     });
-    desk.setTerm({ master, signal: over.signal });
+    desk.setTerm({ master, signal: over.signal, confirm: coalesce(() => store.confirm()) });
     parts.began();
     log.info('leading');
     return await abortable(master.failed, signal);

@@ -19,12 +19,14 @@ import { auditLog } from '../security/audit-log.ts';
 import { Candidate } from './candidate.ts';
 import { prefixesOf } from './etcd/etcd-store.ts';
 import { Etcd } from './etcd/etcd.ts';
+import { LeaseKeeper } from './etcd/lease-keeper.ts';
 import { FrontDesk } from './front-desk.ts';
 import { lead } from './lead.ts';
 import { Member } from './member/member.ts';
 import { replaceMember, yieldRaftLeadership } from './member/membership.ts';
 import { memberName } from './member/peers.ts';
 import { findOwnPlace } from './own-place.ts';
+import { Roster } from './roster.ts';
 import { SingleStore } from './single-store.ts';
 
 /** With a quorum running, an election takes less than this. */
@@ -58,7 +60,9 @@ export async function startGroupMaster(
       throw error;
     },
   );
-  const etcd = new Etcd(external ?? [member!.endpoint], pems);
+  const endpoints = external ?? [member!.endpoint];
+  const etcd = new Etcd(endpoints, pems);
+  const leases = new LeaseKeeper(etcd, { endpoints, pems });
   const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(member, ha) : Promise.resolve([]));
   const group: Group = {
     masters: () => desk.roster.statuses(ha.nodes.map(({ id }) => id)),
@@ -76,7 +80,7 @@ export async function startGroupMaster(
   );
   const stopping = new AbortController();
   const candidate = new Candidate({
-    ...{ etcd, prefixes: prefixesOf(ha.serviceId), self, desk, log, single, runningNodes },
+    ...{ etcd, leases, prefixes: prefixesOf(ha.serviceId), self, desk, log, single, runningNodes },
     lead: (store, term) => lead({ ...context, settings, desk, group, audit, began }, store, term),
   });
   const running = candidate.run(stopping.signal);
@@ -93,14 +97,16 @@ export async function startGroupMaster(
     address,
     started: awaitPlace(),
     ended: Promise.race([running, ...(member ? [member.supervise()] : [])]),
-    notReady: () => desk.problem,
+    notReady: () => desk.problem && (member?.problem ?? desk.problem),
     notice: () => desk.problem && `waiting for ${member ? 'its peers' : 'etcd'} (${desk.problem})`,
     callsAs: ownCalls(desk, () => (desk.term ? undefined : toLeader)),
-    status: (user) => ({
-      ...(desk.term?.master.status(user) ?? { masters: group.masters() }),
-      node: self.node,
-      role: desk.term ? 'leader' : desk.problem ? 'waiting' : 'follower',
-    }),
+    async status(user) {
+      const term = await desk.confirmedTerm();
+      if (term) return { ...term.master.status(user), node: self.node, role: 'leader' };
+      const follows = desk.directions().leader !== undefined;
+      const masters = follows ? group.masters() : new Roster().statuses(ha.nodes.map(({ id }) => id));
+      return { masters, node: self.node, role: follows ? 'follower' : 'waiting' };
+    },
     async stop() {
       const live = ha.nodes.filter(({ id }) => desk.roster.masters.some((master) => master.node === id));
       if (member && live.length > 1) {
@@ -114,6 +120,7 @@ export async function startGroupMaster(
       server.close();
       // A failure was reported through `ended`.
       await running.catch(ignore);
+      await leases.close();
       etcd.close();
       await member?.stop();
     },

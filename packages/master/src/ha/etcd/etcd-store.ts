@@ -4,7 +4,7 @@ import { ShoalError } from '#common/errors';
 import { keys } from '../../state/keys.ts';
 import type { Change, KeyValueStore } from '../../store/key-value-store.ts';
 import { type Etcd, under } from './etcd.ts';
-import type { Lease } from './lease.ts';
+import type { HeldLease } from './lease.ts';
 import { type Operation, planRecovery, planWrite, STAGE, STATE } from './transactions.ts';
 
 const FENCE = 'fence';
@@ -35,11 +35,11 @@ export function hasState(entries: ReadonlyMap<string, Uint8Array>): boolean {
 export class EtcdStore implements KeyValueStore {
   readonly #etcd: Etcd;
   readonly #prefixes: Prefixes;
-  readonly #lease: Lease;
+  readonly #lease: HeldLease;
   #count = 0;
   #loaded: Map<string, Uint8Array> | undefined;
 
-  private constructor(etcd: Etcd, prefixes: Prefixes, lease: Lease) {
+  private constructor(etcd: Etcd, prefixes: Prefixes, lease: HeldLease) {
     this.#etcd = etcd;
     this.#prefixes = prefixes;
     this.#lease = lease;
@@ -49,7 +49,7 @@ export class EtcdStore implements KeyValueStore {
   static async claim(
     etcd: Etcd,
     prefixes: Prefixes,
-    lease: Lease,
+    lease: HeldLease,
     record: Uint8Array,
   ): Promise<EtcdStore | undefined> {
     const store = new EtcdStore(etcd, prefixes, lease);
@@ -90,14 +90,17 @@ export class EtcdStore implements KeyValueStore {
     for (const operations of planWrite(changes)) await this.#commit(operations);
   }
 
-  /** A transaction that writes nothing is a read by a quorum, and costs no disk write. */
+  /**
+   * etcd answers a read only after a quorum has confirmed its leader, and writes nothing for it. A transaction that
+   * merely compares would not do, since a member answers that from its own state. This may overlap a write.
+   */
   async confirm(): Promise<void> {
-    const request = { compare: this.#guards() };
-    const reply = await this.#etcd.repeat(
-      (client, options) => client.kv.txn(request, options),
+    const request = { key: Buffer.from(this.#prefixes.group + LEADER), serializable: false };
+    const { kvs } = await this.#etcd.repeat(
+      (client, options) => client.kv.range(request, options),
       this.#lease.signal,
     );
-    if (!reply.succeeded) throw deposed();
+    if (kvs[0]?.lease !== this.#lease.id) throw deposed();
   }
 
   close(): Promise<void> {

@@ -12,6 +12,7 @@ const FIRST_TRY_MS = 1000;
 const LONGEST_TRY_MS = 4000;
 const REPEAT_FOR_MS = 10_000;
 const PAUSE_MS = 50;
+const LONGEST_ALLOWANCE_MS = 60_000;
 
 type Policies = Required<NonNullable<IOptions['faultHandling']>>;
 /** The library's own retries and circuit breaker would keep a healthy member out of use for seconds. */
@@ -64,15 +65,22 @@ export class Etcd {
     }
   }
 
-  /** The request must be safe to carry out twice, and late. */
+  /**
+   * The request must be safe to carry out twice, and late. Time for which this thread was too busy to hear an answer
+   * does not count against etcd, and the next try allows for as much again.
+   */
   async repeat<T>(request: Request<T>, signal: AbortSignal): Promise<T> {
-    const deadline = systemClock.now() + REPEAT_FOR_MS;
+    let [waitedMs, busyMs] = [0, 0];
     for (let timeoutMs = FIRST_TRY_MS; ; timeoutMs = Math.min(timeoutMs * 1.5, LONGEST_TRY_MS)) {
       checkAborted(signal);
+      const before = performance.eventLoopUtilization();
       try {
-        return await abortable(this.once(request, timeoutMs), signal);
+        return await abortable(this.once(request, timeoutMs + busyMs), signal);
       } catch (error) {
-        if (systemClock.now() >= deadline) throw error;
+        const { idle, active } = performance.eventLoopUtilization(before);
+        waitedMs += idle + PAUSE_MS;
+        busyMs = Math.min(Math.ceil(active), LONGEST_ALLOWANCE_MS);
+        if (waitedMs >= REPEAT_FOR_MS) throw error;
       }
       await sleep(systemClock, PAUSE_MS, signal);
     }

@@ -12,7 +12,24 @@ const RETRY_MS = 100;
 const GIVE_UP_MS = 5000;
 
 /** A master's presence in the group. The keys that are put with it go when it ends. */
-export class Lease {
+export interface HeldLease {
+  readonly id: string;
+  /** Aborts once the lease is lost or given up. */
+  readonly signal: AbortSignal;
+  abandon(reason: string): void;
+  revoke(): Promise<void>;
+}
+
+/** Saves the others the wait for it to run out, if etcd can be reached. */
+export async function revokeLease(etcd: Etcd, lease: HeldLease): Promise<void> {
+  lease.abandon('this master has given up its lease');
+  await etcd
+    .once((client, options) => client.leaseClient.leaseRevoke({ ID: lease.id }, options))
+    .catch(ignore);
+}
+
+/** A lease that is renewed by the thread that took it. */
+export class Lease implements HeldLease {
   readonly id: string;
   readonly #etcd: Etcd;
   readonly #ended = new AbortController();
@@ -33,7 +50,6 @@ export class Lease {
     return new Lease(etcd, ID);
   }
 
-  /** Aborts once the lease is lost or given up. */
   get signal(): AbortSignal {
     return this.#ended.signal;
   }
@@ -42,12 +58,8 @@ export class Lease {
     this.#ended.abort(new ShoalError('UNAVAILABLE', reason));
   }
 
-  /** Saves the others the wait for it to run out, if etcd can be reached. */
-  async revoke(): Promise<void> {
-    this.abandon('this master has given up its lease');
-    await this.#etcd
-      .once((client, options) => client.leaseClient.leaseRevoke({ ID: this.id }, options))
-      .catch(ignore);
+  revoke(): Promise<void> {
+    return revokeLease(this.#etcd, this);
   }
 
   async #keep(): Promise<never> {

@@ -12,6 +12,14 @@ const TETHER = '(read -r _ <&3 || { kill -9 $$; rm -rf -- "$PWD"; }) >/dev/null 
 /** What sh exits with when it cannot run a program. */
 const NOT_RUNNABLE = [126, 127];
 const STOP_MS = 3000;
+/**
+ * etcd takes `ETCD_*` for flags, and would send its Raft traffic to a proxy even though that goes to Unix sockets. It
+ * has no use for Shoal's own variables, which may hold a token, nor for systemd's socket.
+ */
+const WITHHELD = /^(ETCD_(?!UNSUPPORTED_ARCH$)|RSS_|NOTIFY_SOCKET$)|_proxy$/i;
+
+/** Raft's words when its leader counts on entries that this member has acknowledged, and no longer has. */
+const LOG_LOST = 'Was the raft log corrupted, truncated, or lost?';
 
 export interface Ending {
   readonly runnable: boolean;
@@ -23,10 +31,10 @@ export interface Ending {
 export class EtcdProcess {
   readonly ended: Promise<Ending>;
   readonly #child: ChildProcess;
+  #lostLog = false;
 
   constructor(command: readonly string[], folder: string, complain: (line: string) => void) {
-    // etcd refuses to start when a variable sets what a flag does.
-    const env = Object.entries(process.env).filter(([name]) => !/^ETCD_(?!UNSUPPORTED_ARCH)/.test(name));
+    const env = Object.entries(process.env).filter(([name]) => !WITHHELD.test(name));
     const child = (this.#child = spawn('/bin/sh', ['-c', TETHER, 'etcd', ...command], {
       cwd: folder,
       env: { ...Object.fromEntries(env), PWD: folder },
@@ -41,6 +49,7 @@ export class EtcdProcess {
       // The rest is the stack trace of a panic.
       if (!/^(\{|panic|etcd|flag)/.test(line)) return;
       complaint = summarize(line);
+      this.#lostLog ||= line.includes(LOG_LOST);
       complain(complaint);
     });
     child.on('error', (error) => {
@@ -55,6 +64,11 @@ export class EtcdProcess {
       });
     });
     this.ended = ended.promise;
+  }
+
+  /** It has ended because its data is behind what the group knows it to have stored. */
+  get lostLog(): boolean {
+    return this.#lostLog;
   }
 
   async stop(): Promise<void> {

@@ -7,7 +7,9 @@ import { memberName, peerUrl } from './peers.ts';
 
 const CHANGE_MS = 5000;
 
+/** A member lists the others from its own state, so a read by a quorum first brings that up to date. */
 async function listMembers(etcd: Etcd): Promise<IMember[]> {
+  await etcd.once((client, options) => client.kv.range({ key: Buffer.from('/'), count_only: true }, options));
   return (await etcd.once((client, options) => client.cluster.memberList({}, options))).members;
 }
 
