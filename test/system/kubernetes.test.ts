@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { chownSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import type { ClusterStatus } from '#common/protocol/messages';
 import { background, ROOT, run } from '../support/command.ts';
@@ -58,7 +59,7 @@ async function startApiServer(folder: string, { wrapper, address }: Namespace) {
     const outcome = await run(program, args, {
       env: { KUBECONFIG: join(folder, 'kubeconfig'), HOME: folder, NO_PROXY: address },
     });
-    expect(outcome).toMatchObject({ code: 0 });
+    if (outcome.code !== 0) throw new Error(`${program} failed: ${outcome.stderr}`);
     return outcome.stdout;
   };
   await expect
@@ -168,15 +169,18 @@ test('masters find each other before they are ready, and only a scale-down decom
   const secret = await get<{ data: object }>('secret/shoal');
   await helm('--set', 'worker.replicas=1');
   expect(await get('secret/shoal')).toMatchObject({ data: secret.data });
-  expect(await Promise.all(workers.map(({ preStop }) => preStop()))).toMatchObject([
-    { code: 0, stdout: '' },
-    { code: 0 },
-    { code: 0 },
-  ]);
+  // The hooks outlast masters that cannot be reached at first.
+  const cut = network.nodes[4]!;
+  cut.cutOff(network.nodes.slice(0, 3).map(({ address }) => address));
+  const hooks = Promise.all(workers.map(({ preStop }) => preStop()));
+  await sleep(10_000);
+  cut.reconnect();
+  expect(await hooks).toMatchObject([{ code: 0, stdout: '' }, { code: 0 }, { code: 0 }]);
   expect(await Promise.all(running.slice(4).map(({ exited }) => exited))).toEqual([0, 0]);
   expect([await job(), await holders()]).toMatchObject(['24\n', [{ host: network.nodes[3]!.address }]]);
 
   await helm('--dry-run=server', '--set', 'tls.secretName=certificate,master.replicas=3');
+  await expect(helm('--set', 'master.replicas=1')).rejects.toThrow('master.replicas was 3 at the install');
   await tool('helm', 'uninstall', 'shoal');
   expect(await workers[0]!.preStop()).toEqual({ code: 0, stdout: '', stderr: '' });
 });

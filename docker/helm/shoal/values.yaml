@@ -20,7 +20,7 @@ settings: {}
 clusterDomain: cluster.local
 
 master:
-  # 1, 3 or 5. It cannot be changed after the install.
+  # 1, 3 or 5. An upgrade that changes it is refused.
   replicas: 3
   storage: { size: 10Gi, className: '' }
   resources:

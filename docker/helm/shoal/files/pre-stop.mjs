@@ -1,6 +1,6 @@
 // A worker's preStop hook. If its StatefulSet has shrunk past it, its data moves to the others before it stops.
 // In any other stop it keeps its volumes and comes back, so nothing need move.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { get } from 'node:https';
@@ -9,7 +9,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const TRIES = 5;
+const PAUSE_MS = 5000;
 const { POD_NAME, POD_IP, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+// Kubernetes ends the hook and the worker together at about this time.
+const deadline = Date.now() + 1000 * Number(process.argv[2] ?? 3600);
 const [, statefulSet, ordinal] = /^(.*)-(\d+)$/.exec(POD_NAME);
 
 async function askReplicas() {
@@ -44,10 +47,14 @@ async function isScaledAway() {
   return true;
 }
 
-if (await isScaledAway()) {
+function decommission() {
   const token = execFileSync('shoal', ['token', '--user', POD_NAME, '--admin'], { encoding: 'utf8' });
-  execFileSync('shoal', ['decommission', POD_IP], {
-    env: { ...process.env, RSS_TOKEN: token },
-    stdio: 'inherit',
-  });
+  const env = { ...process.env, RSS_TOKEN: token };
+  return spawnSync('shoal', ['decommission', POD_IP], { env, stdio: 'inherit' }).status === 0;
+}
+
+// The worker is stopped as soon as this hook ends, so a master that is away or a move that stalls must not end it.
+while ((await isScaledAway()) && !decommission()) {
+  if (Date.now() > deadline) process.exit(1);
+  await sleep(PAUSE_MS);
 }

@@ -1,5 +1,12 @@
 {{- $name := include "shoal.name" . }}
-{{- $role := list . "master" -}}
+{{- $role := list . "master" }}
+{{- /* Another number of masters would begin with an empty state, or with none that has a quorum. */}}
+{{- with dig "data" "rss.yaml" "" (lookup "v1" "ConfigMap" .Release.Namespace $name) }}
+{{- $installed := get (fromYaml .) "rss.ha.nodes.shoal" | default (list "single") | len }}
+{{- if ne $installed (int $.Values.master.replicas) }}
+{{- fail (printf "master.replicas was %d at the install, and cannot be changed" $installed) }}
+{{- end }}
+{{- end -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -35,7 +35,7 @@ spec:
             - { name: fetch, containerPort: 9500 }
             - { name: http, containerPort: 9096 }
           lifecycle:
-            preStop: { exec: { command: [node, /etc/shoal/pre-stop.mjs] } }
+            preStop: { exec: { command: [node, /etc/shoal/pre-stop.mjs, {{ int .Values.worker.decommissionSeconds | quote }}] } }
   volumeClaimTemplates:
     {{- range $index := until (int .Values.worker.disks) }}
     - metadata: { name: disk{{ add1 $index }} }
