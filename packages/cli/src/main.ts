@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { hasCode, messageOf } from '#common/errors';
+import { refuseDroppedArguments } from './dropped-arguments.ts';
 import { VERSION } from './installation.ts';
 import { plainText } from './plain-text.ts';
 
@@ -47,7 +48,8 @@ async function buildProgram(requested = ''): Promise<Command> {
   const only = COMMANDS.get(requested);
   for (const load of only ? [only] : COMMANDS.values()) {
     const command = await load();
-    for (const one of [command, ...command.commands]) one.copyInheritedSettings(program);
+    for (const one of [command, ...command.commands])
+      refuseDroppedArguments(one.copyInheritedSettings(program));
     program.addCommand(command);
   }
   return program;

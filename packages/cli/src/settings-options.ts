@@ -3,6 +3,7 @@ import { ShoalError } from '#common/errors';
 import { addresses } from '#common/settings/address-types';
 import { type LoadedSettings, loadSettings } from '#common/settings/index';
 import type { Role } from '#common/settings/keys';
+import type { LoadOptions } from '#common/settings/load';
 
 export interface SettingsFlags {
   readonly conf?: string;
@@ -28,16 +29,17 @@ function collectSetting(text: string, earlier: Record<string, string> | undefine
   return { ...earlier, [text.slice(0, at).trim()]: text.slice(at + 1) };
 }
 
-export function loadFromFlags(
-  role: Role,
-  { conf, propertiesFile, set, master }: SettingsFlags,
-): LoadedSettings {
+export function loadFromFlags(role: Role, flags: SettingsFlags): LoadedSettings {
+  return loadSettings(loadOptionsOf(role, flags));
+}
+
+export function loadOptionsOf(role: Role, { conf, propertiesFile, set, master }: SettingsFlags): LoadOptions {
   if (master !== undefined && !addresses.parse(master)) {
     const expected = `expected ${addresses.expected}, such as ${addresses.example}`;
     throw new ShoalError('INVALID_ARGUMENT', `"${master}" is not a master's address: ${expected}`);
   }
   const overrides = master === undefined ? set : { ...set, 'rss.master.address': master };
-  return loadSettings({ role, confFile: conf ?? propertiesFile, overrides });
+  return { role, confFile: conf ?? propertiesFile, overrides };
 }
 
 export function printWarnings(warnings: readonly string[]): void {

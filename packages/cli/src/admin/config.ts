@@ -1,21 +1,30 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { formatAddress } from '#common/address';
 import { addressKeyOf } from '#common/settings/ha-group';
-import type { Settings } from '#common/settings/index';
+import type { LoadedSettings, Settings } from '#common/settings/index';
 import { DECLARATIONS, type Key, KEYS } from '#common/settings/keys';
+import { examineSettings } from '#common/settings/load';
+import { Problems } from '#common/settings/problems';
+import { checkSettings } from '../daemon/check-settings.ts';
+import { plainText } from '../plain-text.ts';
 import {
-  loadFromFlags,
+  loadOptionsOf,
   printWarnings,
   type SettingsFlags,
   withSettingsOptions,
 } from '../settings-options.ts';
 import { formatTable } from './table.ts';
 
+const ROLES = ['both', 'master', 'worker', 'client'] as const;
+
+type ConfigFlags = SettingsFlags & { readonly json?: boolean; readonly role: (typeof ROLES)[number] };
+
 export function configCommand(): Command {
   return withSettingsOptions(new Command('config'))
-    .description('check the settings, and print each value with its source')
+    .description('check the settings as the daemons do, and print each value with its source')
+    .addOption(new Option('--role <role>', 'what this host runs').choices(ROLES).default('both'))
     .option('--json', 'print { key: { value, source } }, with sizes in bytes and durations in milliseconds')
-    .action(printConfig);
+    .action(checkAndPrint);
 }
 
 interface Row {
@@ -25,9 +34,34 @@ interface Row {
   readonly source: string;
 }
 
-function printConfig(flags: SettingsFlags & { json?: boolean }): void {
-  const { settings, sources, warnings } = loadFromFlags('tool', flags);
-  printWarnings(warnings);
+async function checkAndPrint(flags: ConfigFlags): Promise<void> {
+  const problems = new Problems();
+  const views = await examine(flags, problems);
+  const errors = problems.all;
+  // What stops a master may be only a warning to a worker.
+  const warnings = new Set(views.flatMap((view) => view.warnings));
+  printWarnings([...warnings].filter((warning) => !errors.some((error) => warning.includes(error))));
+  for (const error of errors) console.error(`shoal: ${plainText(error)}`);
+  if (errors.length > 0) process.exitCode = 1;
+  else printConfig(views.at(-1)!, flags);
+}
+
+/** A worker's view comes last, since it alone has looked for the disks. */
+async function examine(flags: ConfigFlags, problems: Problems): Promise<LoadedSettings[]> {
+  const { role } = flags;
+  if (role === 'client') return [examineSettings(loadOptionsOf(role, flags), problems)];
+  const views = [];
+  for (const daemon of role === 'both' ? (['master', 'worker'] as const) : [role])
+    views.push(await checkSettings(daemon, flags, problems));
+  // Only a host that is known to run a master must be found among the masters.
+  if (role === 'master' && problems.all.length === 0) {
+    const { checkOwnPlace } = await import('#master/ha/own-place');
+    await checkOwnPlace(views[0]!.settings).catch(problems.note.bind(problems));
+  }
+  return views;
+}
+
+function printConfig({ settings, sources }: LoadedSettings, flags: ConfigFlags): void {
   const declared = KEYS.map((key) => ({
     key: `rss.${key}`,
     text: textValue(settings, key),

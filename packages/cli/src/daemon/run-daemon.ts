@@ -1,23 +1,24 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Registry } from 'prom-client';
 import { formatAddress } from '#common/address';
 import type { Daemon, DaemonContext } from '#common/daemon';
-import { messageOf, ShoalError, toFailure } from '#common/errors';
+import { hasCode, messageOf, ShoalError, toFailure } from '#common/errors';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
 import type { Settings } from '#common/settings/index';
 import { LiveSettings } from '#common/settings/live';
+import { Problems } from '#common/settings/problems';
 import { VERSION } from '../installation.ts';
-import { loadFromFlags, type SettingsFlags } from '../settings-options.ts';
+import type { SettingsFlags } from '../settings-options.ts';
+import { checkSettings } from './check-settings.ts';
 import { exitSoon } from './exit.ts';
 import type { HttpServer } from './http/server.ts';
 import { openLog } from './log.ts';
 import { CsvSink } from './metrics/csv-sink.ts';
 import { registerProcessMetrics } from './metrics/process.ts';
-import { readSinks } from './metrics/sinks.ts';
 import { processReader } from './process-reader.ts';
 import { acceptSupervision, type DaemonRole, type Report } from './supervision.ts';
 
@@ -50,10 +51,11 @@ export async function runDaemon(
   const signal = stopSignal();
   let log: Logger | undefined;
   try {
-    const { settings, sources, warnings } = loadFromFlags(role, flags);
-    const sinks = readSinks(role, settings);
+    const problems = new Problems();
+    const { settings, sources, warnings, csv } = await checkSettings(role, flags, problems);
+    problems.throwIfAny();
     log = await openLog(role, flags.logLevel, flags.logFile);
-    for (const warning of [...warnings, ...sinks.warnings]) {
+    for (const warning of warnings) {
       log.warn(warning);
       if (flags.logFile) console.error(`shoal: warning: ${warning}`);
     }
@@ -63,7 +65,7 @@ export async function runDaemon(
     const registry = new Registry();
     if (settings['metrics.system.enable']) registerProcessMetrics(registry, role);
     const live = new LiveSettings(settings, log, sources);
-    await using _csv = sinks.csv && new CsvSink(registry, sinks.csv, log);
+    await using _csv = csv && new CsvSink(registry, csv, log);
     await startAndStop(await load(), {
       live,
       role,
@@ -143,9 +145,19 @@ async function serve(
   const http = `${tls ? 'https' : 'http'}://${formatAddress({ host: httpHost, port: httpPort })}`;
   const notice = daemon.notice?.();
   log.info({ address, http, version: VERSION }, notice ?? 'ready');
-  if (readyFile) writeFileSync(readyFile, `${[address, http, notice ?? []].flat().join(' ')}\n`);
+  if (readyFile) writeReadyFile(readyFile, [address, http, notice ?? []].flat(), log);
   report?.({ event: 'ready', address, httpHost, httpPort });
   await over;
+}
+
+/** A master must run on a full disk, so that data can be deleted. An empty file still says that it is ready. */
+function writeReadyFile(file: string, words: readonly string[], log: Logger): void {
+  try {
+    writeFileSync(file, `${words.join(' ')}\n`);
+  } catch (error) {
+    if (!hasCode(error, 'ENOSPC', 'EDQUOT') || !existsSync(file)) throw error;
+    log.warn(`${file} stays empty: ${messageOf(error)}`);
+  }
 }
 
 async function stopWithin(daemon: Daemon, flushTimeoutMs: number): Promise<void> {

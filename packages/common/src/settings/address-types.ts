@@ -19,6 +19,8 @@ function parseAddress(text: string): TypedAddress | undefined {
   const [, hostText = '', portText] = /^(\[.*\]|[^:]*)(?::(.*))?$/.exec(bare) ?? [];
   const host = parseHost(hostText);
   const number = portText === undefined ? undefined : port.parse(portText);
+  // A bare number is a port or an instance in the wrong place, which the system would take for an IP address.
+  if (/^[1-9]\d*$/.test(hostText)) return undefined;
   if (host === undefined || (portText !== undefined && number === undefined)) return undefined;
   return { host, port: number };
 }

@@ -1,6 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { totalmem } from 'node:os';
-import { ShoalError } from '../errors.ts';
 import { threadsWithPorts } from './derive.ts';
 import type { Environment } from './entries.ts';
 import { DECLARATIONS, type Key, type Role, type Settings } from './keys.ts';
@@ -11,9 +10,7 @@ export const LEAST_POOL_PER_DIRECTORY = 256 * 1024;
 /** Off-heap memory per byte of pool: the rest is for sockets, indexes and reads. */
 export const POOL_HEADROOM = 1.2;
 
-function refuse(message: string): never {
-  throw new ShoalError('INVALID_CONFIG', message);
-}
+type Refuse = (problem: string) => void;
 
 /** Refuses values that are each legal, but cannot work together. */
 export function crossCheck(
@@ -21,11 +18,12 @@ export function crossCheck(
   sources: Record<Key, string>,
   role: Role,
   env: Environment,
+  refuse: Refuse,
 ): void {
   const cite = (key: Key): string =>
     `rss.${key} ${DECLARATIONS[key].type.format(settings[key])} (${sources[key]})`;
 
-  checkSecurity(settings, role, cite);
+  checkSecurity(settings, role, cite, refuse);
   const leastMemory = 8 * settings['push.data.buffer.size'];
   if (settings['push.memory'] < leastMemory) {
     refuse(
@@ -36,7 +34,8 @@ export function crossCheck(
     refuse(`${cite('push.data.minCopies')} cannot be met with ${cite('push.data.replicate')}`);
   }
   if (role === 'client' || role === 'master') {
-    if (role === 'master') checkPorts(settings, ['master.port', 'master.prometheus.metric.port'], cite);
+    if (role === 'master')
+      checkPorts(settings, ['master.port', 'master.prometheus.metric.port'], cite, refuse);
     return;
   }
 
@@ -51,16 +50,23 @@ export function crossCheck(
   const repeated = directories.find((path, index) => directories.indexOf(path) !== index);
   if (repeated) refuse(`${cite('worker.base.dirs')} names the directory ${repeated} twice`);
   if (settings['worker.threads'] > directories.length)
-    refuse(`${cite('worker.threads')} needs as many directories, and there are ${directories.length}`);
+    refuse(
+      `${cite('worker.threads')} needs as many directories, and there are ${directories.length} in rss.worker.base.dirs`,
+    );
   if (settings['worker.threads'] > threadsWithPorts(settings))
     refuse(
       `${cite('worker.threads')} needs as many unused ports from each of ${cite('pushserver.port')} and ${cite('fetchserver.port')}`,
     );
   if (role === 'tool') return;
 
-  checkPorts(settings, ['pushserver.port', 'fetchserver.port', 'worker.prometheus.metric.port'], cite);
+  checkPorts(
+    settings,
+    ['pushserver.port', 'fetchserver.port', 'worker.prometheus.metric.port'],
+    cite,
+    refuse,
+  );
   const neededBytes = directories.length * poolPerDirectory * POOL_HEADROOM;
-  const limit = offHeapLimit(env);
+  const limit = offHeapLimit(env, refuse);
   if (neededBytes > limit.bytes) {
     const count = directories.length === 1 ? '1 directory' : `${directories.length} directories`;
     refuse(
@@ -70,20 +76,20 @@ export function crossCheck(
   }
 }
 
-function checkPorts(settings: Settings, keys: Key[], cite: (key: Key) => string): void {
-  for (const key of keys) {
-    const twin = keys.find((other) => other !== key && settings[other] === settings[key]);
+function checkPorts(settings: Settings, keys: Key[], cite: (key: Key) => string, refuse: Refuse): void {
+  for (const [index, key] of keys.entries()) {
+    const twin = keys.slice(index + 1).find((other) => settings[other] === settings[key]);
     if (twin && settings[key] !== 0) refuse(`${cite(key)} and ${cite(twin)} must be different ports`);
   }
 }
 
-function offHeapLimit(env: Environment): { bytes: number; setBy: string } {
+function offHeapLimit(env: Environment, refuse: Refuse): { bytes: number; setBy: string } {
   const text = env.RSS_WORKER_OFFHEAP_MEMORY?.trim();
   if (!text)
     return { bytes: Math.min(totalmem(), process.constrainedMemory() || Infinity), setBy: 'this machine' };
-  const bytes =
-    size().parse(text) ?? refuse(`RSS_WORKER_OFFHEAP_MEMORY is "${text}": expected a size, such as 4g`);
-  return { bytes, setBy: 'RSS_WORKER_OFFHEAP_MEMORY' };
+  const bytes = size().parse(text);
+  if (bytes === undefined) refuse(`RSS_WORKER_OFFHEAP_MEMORY is "${text}": expected a size, such as 4g`);
+  return { bytes: bytes ?? Infinity, setBy: 'RSS_WORKER_OFFHEAP_MEMORY' };
 }
 
 function mebibytes(bytes: number): string {

@@ -32,13 +32,13 @@ export function parseEntry<T>(
   key?: string,
 ): T {
   const value = type.parse(text);
-  if (value !== undefined) return value;
+  // A shell or a program has already made of its arguments what it meant to.
+  const misreading = ['--set', 'config'].includes(source) ? undefined : type.misreading?.(text);
+  if (value !== undefined && !misreading) return value;
   const subject = key && name.startsWith('RSS_') ? `${name} (rss.${key})` : name;
   const shown = type.confidential ? 'malformed' : JSON.stringify(text);
   const problem = text === '' ? 'has no value' : `is ${shown}`;
   const example = fallback ?? type.example;
-  throw new ShoalError(
-    'INVALID_CONFIG',
-    `${source}: ${subject} ${problem}: expected ${type.expected}, such as ${example}`,
-  );
+  const advice = misreading ?? `expected ${type.expected}, such as ${example}`;
+  throw new ShoalError('INVALID_CONFIG', `${source}: ${subject} ${problem}: ${advice}`);
 }

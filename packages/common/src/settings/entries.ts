@@ -60,9 +60,10 @@ type Pair = [name: string, text: string];
 
 function propertyPairs(content: string): Pair[] {
   const lines = parseLines(content).filter((line) => Array.isArray(line));
-  return lines.map(([name = '', value = '']) => {
-    const quoted = /^(["'])(.*?)\1\s*(#.*)?$/.exec(value);
-    return [name, quoted?.[2] ?? value.replace(/(^|\s)#.*/, '')];
+  const settings = lines.filter(([name = '']) => !/^(;|\/\/)/.test(name));
+  return settings.map(([name = '', value = '']) => {
+    const quoted = /^(["'])((?:(?!\1\s*,).)*?)\1\s*(#.*)?$/.exec(value);
+    return [name.replace(/^(["'])(.*)\1$/, '$2'), quoted?.[2] ?? value.replace(/(^|\s)#.*/, '')];
   });
 }
 
@@ -79,7 +80,8 @@ function yamlPairs(content: string): Pair[] {
 function flatten(mapping: object, prefix: string): Pair[] {
   return Object.entries(mapping).flatMap(([key, value]: [string, unknown]): Pair[] => {
     const name = prefix + key;
-    if (typeof value === 'string') return [[name, value]];
+    // YAML's null would otherwise be the home folder, or a folder named so.
+    if (typeof value === 'string') return [[name, /^(~|null)$/.test(value) ? '' : value]];
     if (typeof value !== 'object' || value === null) return [[name, '']];
     if (!Array.isArray(value)) return flatten(value, `${name}.`);
     if (value.some((item) => typeof item !== 'string'))

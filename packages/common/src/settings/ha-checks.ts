@@ -20,6 +20,19 @@ interface HaInput {
   readonly warn: (message: string) => void;
 }
 
+/** The state holds every application's credential, so a cluster with TLS sends it in the clear only when told to. */
+function checkSchemes({ parsed, entryOf }: HaInput): void {
+  const entry = entryOf('ha.etcd.endpoints');
+  const hasTls = parsed['tls.enabled'] ?? parsed['tls.cert.file'] !== undefined;
+  const bare = entry?.text.split(',').find((one) => one.trim() !== '' && !one.includes('://'));
+  if (!entry || !hasTls || bare === undefined) return;
+  const advice = 'write https:// before it, or http:// to reach etcd without TLS';
+  throw new ShoalError(
+    'INVALID_CONFIG',
+    `${entry.source}: ${entry.name} has ${bare.trim()}, and TLS is on: ${advice}`,
+  );
+}
+
 /** The group, if there is one. Only a master needs it whole: the others just look for masters in it. */
 export function checkedGroup(input: HaInput): HaGroup | undefined {
   const { parsed, nodeEntries, entryOf, role, warn } = input;
@@ -46,6 +59,7 @@ export function checkedGroup(input: HaInput): HaGroup | undefined {
   try {
     const group = readGroup(parsed, nodeEntries);
     const count = group.nodes.length;
+    if (role === 'master') checkSchemes(input);
     if (parsed['ha.etcd.endpoints']) warnIdle(MEMBER_KEYS, 'with rss.ha.etcd.endpoints, no etcd is started');
     else if (role === 'master' && (count < 3 || count % 2 === 0)) {
       const survives = `${count} nodes outlast the loss of ${Math.floor((count - 1) / 2)}`;

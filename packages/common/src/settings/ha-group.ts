@@ -5,6 +5,7 @@ import { parseEntry } from './declaration.ts';
 import type { Entry } from './entries.ts';
 import { HA_NODE_KEYS } from './ha-keys.ts';
 import type { ParsedSettings } from './keys.ts';
+import { Problems } from './problems.ts';
 
 export interface HaNode {
   readonly id: string;
@@ -24,7 +25,7 @@ export interface HaGroup {
 
 const NODE_KEY = /^(?:spark\.)?(?:rss[._])?(ha[._](?:nodes|address)(?:[._].*)?)$/i;
 
-export function isNodeEntry({ name }: Entry): boolean {
+export function isNodeEntry({ name }: Pick<Entry, 'name'>): boolean {
   return NODE_KEY.test(name);
 }
 
@@ -60,22 +61,27 @@ export function readGroup(parsed: ParsedSettings, entries: readonly Entry[]): Ha
   const twice = ids.find((id, index) => ids.findIndex((other) => fold(other) === fold(id)) !== index);
   if (twice) refuse(`${list!.source}: ${list!.name} lists ${twice} twice`);
 
-  const nodes = ids.map((id) => {
+  const problems = new Problems();
+  const nodes = ids.flatMap((id) => {
     const entry = take(`ha.address.${serviceId}.${id}`);
-    const typed = entry && parseEntry(HA_NODE_KEYS['ha.address.ID.NODE'], entry);
+    const typed = entry && problems.attempt(() => parseEntry(HA_NODE_KEYS['ha.address.ID.NODE'], entry));
+    if (entry && !typed) return [];
     const address = { host: typed?.host ?? 'localhost', port: typed?.port ?? parsed['ha.port'] };
     return { id, address, source: entry?.source ?? 'default' };
   });
   // A file may also describe other groups.
-  const stray = [...unused].find(([key]) => key.startsWith(fold(`ha.address.${serviceId}.`)))?.[1];
-  if (stray) refuse(`${stray.source}: ${stray.name} is for a node that rss.${listKey} does not list`);
+  for (const [key, { source, name }] of unused) {
+    if (key.startsWith(fold(`ha.address.${serviceId}.`)))
+      problems.add(`${source}: ${name} is for a node that rss.${listKey} does not list`);
+  }
 
   const own = parsed['ha.node.id'];
   if (own !== undefined && ids.length > 0 && !ids.includes(own)) {
-    refuse(`rss.ha.node.id is ${own}, which is not in rss.${listKey} (${ids.join(',')})`);
+    problems.add(`rss.ha.node.id is ${own}, which is not in rss.${listKey} (${ids.join(',')})`);
   }
   const group = { serviceId, nodes, nodesSource: list?.source };
-  if (!parsed['ha.etcd.endpoints']) checkAddresses(group);
+  if (!parsed['ha.etcd.endpoints']) checkAddresses(group, problems);
+  problems.throwIfAny();
   return group;
 }
 
@@ -83,14 +89,16 @@ export function addressKeyOf({ serviceId }: HaGroup, { id }: HaNode): string {
   return `rss.ha.address.${serviceId}.${id}`;
 }
 
-function checkAddresses(group: HaGroup): void {
+function checkAddresses(group: HaGroup, problems: Problems): void {
   const cite = (node: HaNode): string => `${addressKeyOf(group, node)} (${formatAddress(node.address)})`;
   const isPrivate = ({ address: { host } }: HaNode): boolean => host === 'localhost' || isLoopback(host);
   for (const node of group.nodes) {
-    if (node.address.port === 0) refuse(`${cite(node)} needs a fixed port, by which the others find it`);
+    if (node.address.port === 0)
+      problems.add(`${cite(node)} needs a fixed port, by which the others find it`);
     const twin = group.nodes.find((other) => formatAddress(other.address) === formatAddress(node.address));
-    if (twin !== node) refuse(`${cite(twin!)} and ${cite(node)} must differ in host or port`);
+    if (twin !== node) problems.add(`${cite(twin!)} and ${cite(node)} must differ in host or port`);
     const remote = isPrivate(node) && group.nodes.find((other) => !isPrivate(other));
-    if (remote) refuse(`${cite(node)} is loopback, which ${cite(remote)} cannot reach: give its host's name`);
+    if (remote)
+      problems.add(`${cite(node)} is loopback, which ${cite(remote)} cannot reach: give its host's name`);
   }
 }

@@ -10,6 +10,7 @@ import { checkedGroup } from './ha-checks.ts';
 import { isNodeEntry } from './ha-group.ts';
 import { DECLARATIONS, type Key, KEYS, type ParsedSettings, type Role, type Settings } from './keys.ts';
 import { type Choice, masterAddresses } from './master-addresses.ts';
+import { Problems } from './problems.ts';
 import { recognize } from './recognize.ts';
 import { integer } from './value-types.ts';
 
@@ -30,6 +31,9 @@ export interface LoadedSettings {
   readonly warnings: string[];
 }
 
+/** A group cannot be judged while one of these is bad. */
+const GROUP_KEYS: readonly Key[] = ['ha.enable', 'ha.service.id', 'ha.etcd.endpoints'];
+
 function parsedDefaults(): ParsedSettings {
   const pairs = KEYS.map((key) => {
     const { type, fallback } = DECLARATIONS[key];
@@ -46,13 +50,19 @@ export function defaultSettings(overrides: Partial<Settings> = {}): Settings {
   );
 }
 
-/** Merges defaults, the file, the environment and the overrides. Throws `INVALID_CONFIG`. */
-export function loadSettings({
-  role,
-  confFile,
-  overrides = {},
-  env = process.env,
-}: LoadOptions): LoadedSettings {
+/** Merges defaults, the file, the environment and the overrides. Throws `INVALID_CONFIG`, with every reason. */
+export function loadSettings(options: LoadOptions): LoadedSettings {
+  const problems = new Problems();
+  const loaded = examineSettings(options, problems);
+  problems.throwIfAny();
+  return loaded;
+}
+
+/** Like `loadSettings`, but a bad value is noted and left at its default. Only a file that cannot be read is thrown. */
+export function examineSettings(
+  { role, confFile, overrides = {}, env = process.env }: LoadOptions,
+  problems: Problems,
+): LoadedSettings & { readonly refusedKeys: readonly Key[] } {
   const warnings = environmentWarnings(role, env);
   const file = confFile === undefined ? findConfFile(env) : resolve(confFile);
   const source = role === 'client' ? 'config' : '--set';
@@ -62,9 +72,10 @@ export function loadSettings({
     Object.entries(overrides).map(([name, value]) => ({ name, text: String(value).trim(), source })),
   ];
   const warn = (message: string): void => void warnings.push(message);
-  const choices = choose(layers, role, warn);
+  const { choices, refusedKeys } = choose(layers, role, warn, problems);
 
-  const instance = role === 'worker' || role === 'tool' ? workerInstance(env) : 1;
+  const hasInstance = role === 'worker' || role === 'tool';
+  const instance = hasInstance ? (problems.attempt(() => workerInstance(env)) ?? 1) : 1;
   const defaults = parsedDefaults();
   const parsed: ParsedSettings = {
     ...defaults,
@@ -72,8 +83,11 @@ export function loadSettings({
     ...Object.fromEntries([...choices].map(([key, { value }]) => [key, value])),
   };
   const nodeEntries = layers.flat().filter(isNodeEntry);
-  const group = checkedGroup({ parsed, nodeEntries, entryOf: (key) => choices.get(key)?.entry, role, warn });
-  const masters = masterAddresses(parsed, choices, group);
+  const entryOf = (key: Key): Entry | undefined => choices.get(key)?.entry;
+  const group = refusedKeys.some((key) => GROUP_KEYS.includes(key))
+    ? undefined
+    : problems.attempt(() => checkedGroup({ parsed, nodeEntries, entryOf, role, warn }));
+  const masters = problems.attempt(() => masterAddresses(parsed, choices, group));
   const own = {
     host: choices.has('master.host') ? parsed['master.host'] : undefined,
     port: choices.has('master.port') ? parsed['master.port'] : undefined,
@@ -89,24 +103,31 @@ export function loadSettings({
     },
   );
   const sources = sourcesOf(choices);
-  crossCheck(settings, sources, role, env);
-  return { settings, sources, warnings };
+  crossCheck(settings, sources, role, env, (problem) => {
+    // The default that stands in for a bad value is no mistake of the user's.
+    if (!refusedKeys.some((key) => problem.includes(`rss.${key}`))) problems.add(problem);
+  });
+  return { settings, sources, warnings, refusedKeys };
 }
 
-function choose(layers: Entry[][], role: Role, warn: (message: string) => void): Map<Key, Choice> {
+function choose(
+  layers: Entry[][],
+  role: Role,
+  warn: (message: string) => void,
+  problems: Problems,
+): { choices: Map<Key, Choice>; refusedKeys: Key[] } {
   const choices = new Map<Key, Choice>();
+  const refusedKeys: Key[] = [];
   for (const [strength, entries] of layers.entries()) {
     for (const entry of entries) {
-      const key = isNodeEntry(entry) ? undefined : recognize(entry, role, warn);
+      const key = isNodeEntry(entry) ? undefined : problems.attempt(() => recognize(entry, role, warn));
       if (!key) continue;
       const earlier = choices.get(key);
       const { confidential } = DECLARATIONS[key].type;
       if (confidential && entry.source === '--set') {
         const advice = 'use RSS_TOKEN or rss.auth.token.file';
-        throw new ShoalError(
-          'INVALID_CONFIG',
-          `--set would show rss.${key} to every user of this host: ${advice}`,
-        );
+        problems.add(`--set would show rss.${key} to every user of this host: ${advice}`);
+        continue;
       }
       if (earlier?.strength === strength && earlier.entry.text !== entry.text) {
         const change = confidential
@@ -114,10 +135,12 @@ function choose(layers: Entry[][], role: Role, warn: (message: string) => void):
           : `"${entry.text}" replaces "${earlier.entry.text}"`;
         warn(`${entry.source}: rss.${key} is set twice; ${change}`);
       }
-      choices.set(key, { entry, value: parseEntry(DECLARATIONS[key], entry, key), strength });
+      const value = problems.attempt(() => parseEntry(DECLARATIONS[key], entry, key));
+      if (value === undefined) refusedKeys.push(key);
+      else choices.set(key, { entry, value, strength });
     }
   }
-  return choices;
+  return { choices, refusedKeys };
 }
 
 function sourcesOf(choices: Map<Key, Choice>): Record<Key, string> {

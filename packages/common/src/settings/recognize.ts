@@ -1,6 +1,7 @@
 import { closest } from 'fastest-levenshtein';
 import { ShoalError } from '../errors.ts';
 import type { Entry } from './entries.ts';
+import { isNodeEntry } from './ha-group.ts';
 import { type Key, KEYS, KEYS_WITHOUT_EFFECT, type Role } from './keys.ts';
 
 /** One spelling for `rss.a.bEnabled`, `spark.rss.a.bEnable` and `RSS_A_B_ENABLED`. */
@@ -20,6 +21,11 @@ export function knownKey(name: string): Key | undefined {
   return KNOWN.get(fold(name));
 }
 
+/** Also true of a key that is accepted with a warning. */
+export function isSettingName(name: string): boolean {
+  return KNOWN.has(fold(name)) || WITHOUT_EFFECT.has(fold(name)) || isNodeEntry({ name });
+}
+
 export function nearest(name: string): string {
   return `rss.${KNOWN.get(closest(fold(name).replace(/^ssl/, 'tls'), [...KNOWN.keys()]))}`;
 }
@@ -36,6 +42,13 @@ export function recognize(entry: Entry, role: Role, warn: (message: string) => v
     return key;
   }
 
+  if (/^(export|--conf|--set)$/.test(name) && /^["']?(spark\.)?rss[._]/i.test(entry.text)) {
+    const [setting] = entry.text.split(/[=\s]/);
+    throw new ShoalError(
+      'INVALID_CONFIG',
+      `${source}: "${name}" stands before ${setting}, and is no part of a settings file: remove it`,
+    );
+  }
   if (/^(spark\.)?celeborn\./i.test(name)) {
     const rest = name.replace(/^.*?celeborn\./i, '');
     const message = `${source}: ${name} is a key of Apache Celeborn, and Shoal takes rss. keys; the nearest is ${nearest(rest)}`;

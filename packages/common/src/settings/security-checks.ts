@@ -1,11 +1,12 @@
-import { ShoalError } from '../errors.ts';
 import type { Key, Role, Settings } from './keys.ts';
 
 /** Refuses settings that would leave a daemon less protected than they seem to say. */
-export function checkSecurity(settings: Settings, role: Role, cite: (key: Key) => string): void {
-  const refuse = (message: string): never => {
-    throw new ShoalError('INVALID_CONFIG', message);
-  };
+export function checkSecurity(
+  settings: Settings,
+  role: Role,
+  cite: (key: Key) => string,
+  refuse: (problem: string) => void,
+): void {
   const need = (cause: Key, key: Key): void => {
     if (settings[key] === undefined) refuse(`${cite(cause)} needs rss.${key}`);
   };
@@ -16,7 +17,7 @@ export function checkSecurity(settings: Settings, role: Role, cite: (key: Key) =
   const needsTls =
     !settings['tls.enabled'] && (isDaemon || !(settings['tls.cert.file'] ?? settings['tls.ca.file']));
   for (const key of ['tls.mutual', 'tls.serverName'] as const)
-    if (settings[key] && needsTls) refuse(`${cite(key)} needs rss.tls.enabled true`);
+    if (settings[key] && needsTls) refuse(`${cite(key)} needs rss.tls.enabled true, or rss.tls.cert.file`);
   if (settings['auth.enabled'] === false && settings['auth.secret.file'])
     refuse(`${cite('auth.enabled')} contradicts ${cite('auth.secret.file')}: remove one`);
   if (!isDaemon) return;
@@ -24,6 +25,6 @@ export function checkSecurity(settings: Settings, role: Role, cite: (key: Key) =
   if (settings['auth.enabled']) need('auth.enabled', 'auth.secret.file');
   for (const key of ['http.health.open', 'http.metrics.open'] as const)
     if (!settings[key]) need(key, 'auth.secret.file');
-  if (settings['tls.enabled']) need('tls.enabled', 'tls.cert.file');
+  if (settings['tls.enabled'] && !settings['tls.key.file']) need('tls.enabled', 'tls.cert.file');
   if (settings['tls.mutual']) need('tls.mutual', 'tls.ca.file');
 }

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 
@@ -11,6 +13,8 @@ export interface ValueType<T> {
   /** Gives undefined for text that is not what is expected. */
   parse(text: string): T | undefined;
   format(value: T): string;
+  /** Why this text, though it parses, is not what someone who wrote it into a file can have meant. */
+  misreading?(text: string): string | undefined;
 }
 
 type Units = readonly (readonly [name: string, factor: number, spellings: RegExp])[];
@@ -137,13 +141,33 @@ export const name: ValueType<string> = {
   format: String,
 };
 
+/** Variables, patterns, quotes, URLs and other programs' separators, each up to the end of the name that holds it. */
+const NOT_LITERAL = /^(?:.*(?:\$[{(a-z_]|[*{}[\]，]|:(?=\/)|\s;|[;"'”’]$)|["'“‘]|~(?=[^/]))[^/]*/i;
+
+function expandHome(text: string): string {
+  return resolve(text.replace(/^~(?=\/|$)/, homedir));
+}
+
 export const path: ValueType<string> = {
   expected: 'a path',
   example: '/mnt/disk1',
   // "/a /b" and "/a;/b" are lists with the wrong separator, far more often than names.
-  parse: (text) => (text && !/[\s;]\//.test(text) ? resolve(text.replace(/^~(?=\/|$)/, homedir)) : undefined),
+  parse: (text) => (text && !/[\s;]\//.test(text) ? expandHome(text) : undefined),
   format: String,
+  // Taken as it stands, such a path would put data in a new folder on the wrong disk. One that exists is meant.
+  misreading(text) {
+    const part = NOT_LITERAL.exec(text)?.[0];
+    if (part === undefined || existsSync(expandHome(part))) return undefined;
+    return `a path takes no variables, patterns or URLs, and nothing is named ${JSON.stringify(part)}`;
+  },
 };
+
+/** A list may be written as in YAML or JSON. */
+function itemsOf(text: string): string[] {
+  const inner = /^\[([^[\]]*)\]$/.exec(text)?.[1];
+  const parts = (inner === undefined || isIPv6(inner) ? text : inner).split(',');
+  return parts.map((part) => part.trim().replace(/^(["'])(.*)\1$/, '$2')).filter(Boolean);
+}
 
 /** Comma separated. A stray comma is harmless, but an empty list is not a value. */
 export function listOf<T>(item: ValueType<T>, expected: string, example: string): ValueType<readonly T[]> {
@@ -151,10 +175,13 @@ export function listOf<T>(item: ValueType<T>, expected: string, example: string)
     expected,
     example,
     parse(text) {
-      const parts = text.split(',').map((part) => part.trim());
-      const items = parts.filter(Boolean).map((part) => item.parse(part));
+      const items = itemsOf(text).map((part) => item.parse(part));
       return items.length > 0 && items.every((value) => value !== undefined) ? items : undefined;
     },
     format: (items) => items.map((value) => item.format(value)).join(','),
+    misreading: (text) =>
+      itemsOf(text)
+        .map((part) => item.misreading?.(part))
+        .find(Boolean),
   };
 }

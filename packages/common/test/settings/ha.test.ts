@@ -61,6 +61,14 @@ test.each([
   expect(() => load({ [key]: value })).toThrow(message);
 });
 
+test('with TLS, an existing etcd is reached in the clear only if its URL says so', () => {
+  const withTls = (endpoints: string) =>
+    load({ 'rss.tls.cert.file': '/c', 'rss.tls.key.file': '/k', 'rss.ha.etcd.endpoints': endpoints })
+      .settings;
+  expect(() => withTls('https://etcd1, etcd2:2379')).toThrow('has etcd2:2379, and TLS is on: write https://');
+  expect(withTls('http://etcd1')['ha.etcd.endpoints']).toEqual(['http://etcd1:2379']);
+});
+
 test.each([
   [{ 'rss.ha.nodes.prod': 'a,b', 'rss.ha.address.prod.c': undefined }, /2 nodes outlast the loss of 0/],
   [

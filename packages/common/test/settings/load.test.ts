@@ -81,6 +81,11 @@ describe('files', () => {
     ['a.conf', '\uFEFFrss.worker.timeout=5s  \r\n\r\n# note\r\n\trss.worker.base.dirs\t/a/, /b c/\r\n'],
     ['a.conf', 'spark.rss.worker.timeout: 5 s # note\nspark.master local\nrss.worker.base.dirs = "/a,/b c"'],
     ['a.conf', 'rss.worker.timeout\u00A05s\nrss.worker.base.dirs /a,\\\n  /b c'],
+    [
+      'a.conf',
+      '; note\n// rss.worker.timeout 1s\n"rss.worker.timeout" = "5s"\nrss.worker.base.dirs [/a, /b c]',
+    ],
+    ['a.conf', 'rss.worker.timeout 5s\nrss.worker.base.dirs "/a", "/b c" # note'],
     ['a.yaml', 'rss:\n  worker:\n    timeout: 5s\n    base.dirs:\n      - /a\n      - /b c\n'],
     ['a.yml', '\uFEFF---\r\nrss.worker.timeout:\u00A05s # note\r\nrss.worker.base.dirs: /a, /b c\r\n'],
   ])('%s %j', (name, content) => {
@@ -97,6 +102,9 @@ describe('files', () => {
   test.each<[string, string | Uint8Array, RegExp]>([
     ['a.yaml', 'rss: [', /^cannot read the settings in .*a\.yaml: [^\n]+$/],
     ['a.yaml', 'rss.worker.timeout 5s', /expected "key: value" lines/],
+    ['a.yaml', 'rss.worker.base.dirs: ~', /rss\.worker\.base\.dirs has no value/],
+    ['a.conf', 'export RSS_AUTH_SECRET_FILE=/s', /"export" stands before RSS_AUTH_SECRET_FILE/],
+    ['a.conf', '--conf spark.rss.rpc.timeout=5s', /"--conf" stands before spark\.rss\.rpc\.timeout/],
     ['a.conf', 'rss.worker.timeout', /rss\.worker\.timeout has no value/],
     ['a.conf', Buffer.from('rss.worker.timeout 5s', 'utf16le'), /save it as UTF-8/],
     [
@@ -106,6 +114,20 @@ describe('files', () => {
     ],
   ])('%s %s is refused', (name, content, message) => {
     expect(() => loadFile(name, content)).toThrow(message);
+  });
+
+  test.each([
+    ...['$HOME/a', '${RSS_HOME}/a', '/a{1,2}', '/a*', '/a[1-4]', '~bob/a'],
+    ...['“/a,/b”', '"/a', '/a:/b', '/a,/b;', '/a ; note', 'file:///a'],
+  ])('the directories %s are not taken for names', (text) => {
+    expect(() => loadFile('a.conf', `rss.worker.base.dirs ${text}`)).toThrow('a path takes no variables');
+  });
+
+  test('a folder that exists may have any name', () => {
+    const folder = join(temporaryFolder(), '$HOME [old]');
+    mkdirSync(folder);
+    const { settings } = loadFile('a.conf', `rss.worker.base.dirs ${folder}/new`);
+    expect(settings['worker.base.dirs']).toEqual([`${folder}/new`]);
   });
 
   test('a file that is asked for must exist', () => {

@@ -3,6 +3,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import type { Address } from '#common/address';
 import { ShoalError } from '#common/errors';
+import { resolveBindHost } from '#common/runtime/exposure';
 import type { HaNode } from '#common/settings/ha-group';
 import type { Settings } from '#common/settings/index';
 
@@ -21,6 +22,19 @@ export async function findOwnPlace(
   const node = group.nodes.find(({ id }) => id === settings['ha.node.id']) ?? (await localNode(group));
   const { host } = node.address;
   return { node, address: { host, port: group.own.port ?? (await portOf(host, settings)) } };
+}
+
+/** Rejects if a master, single or of a group, would not find an address of its own on this host. */
+export async function checkOwnPlace(settings: Settings): Promise<void> {
+  const own = settings.ha
+    ? (await findOwnPlace(settings, settings.ha)).address
+    : settings['master.address'][0]!;
+  const host = settings['bind.host'] ?? own.host;
+  if (!(await isLocal(await resolveBindHost(host, settings))))
+    throw new ShoalError(
+      'INVALID_CONFIG',
+      `a master cannot listen on ${host}, which is not an address of this host`,
+    );
 }
 
 async function localNode({ nodes, serviceId }: Group): Promise<HaNode> {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { parseEntry, setting } from '#common/settings/declaration';
 import { confDirectory, type Entry, fileEntries } from '#common/settings/entries';
 import type { Settings } from '#common/settings/index';
+import { Problems } from '#common/settings/problems';
 import { duration, integer, oneOf, path } from '#common/settings/value-types';
 import type { DaemonRole } from '../supervision.ts';
 import type { CsvOptions } from './csv-sink.ts';
@@ -41,12 +42,18 @@ export function readSinks(role: DaemonRole, settings: Settings): { csv?: CsvOpti
   // As in RSS, a bare period is counted in `unit`.
   const bare = !period || integer(0).parse(period.text) !== undefined;
   if (unit && !bare) idle(unit, 'the period has a unit of its own');
-  const text = bare ? `${period?.text ?? 10} ${unit ? parseEntry(UNIT, unit) : 'seconds'}` : period.text;
+  const problems = new Problems();
+  const counted = (bare && unit && problems.attempt(() => parseEntry(UNIT, unit))) || 'seconds';
+  const text = bare ? `${period?.text ?? 10} ${counted}` : period.text;
+  const periodEntry = { name: period?.name ?? 'sink.csv.period', source: file, text };
+  const periodMs = problems.attempt(() => parseEntry(PERIOD, periodEntry));
+  const chosenFolder = directory && problems.attempt(() => parseEntry(DIRECTORY, directory));
+  problems.throwIfAny();
   const logs = process.env.RSS_LOG_DIR || join(process.env.RSS_HOME ?? '.', 'logs');
   const instance = role === 'worker' ? process.env.WORKER_INSTANCE || '1' : (settings['ha.node.id'] ?? '1');
   const csv = {
-    periodMs: parseEntry(PERIOD, { name: period?.name ?? 'sink.csv.period', source: file, text }),
-    directory: directory ? parseEntry(DIRECTORY, directory) : logs,
+    periodMs: periodMs!,
+    directory: chosenFolder ?? logs,
     name: `shoal-${role}-${instance}`,
   };
   return { csv, warnings };
