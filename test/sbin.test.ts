@@ -1,5 +1,14 @@
 import { spawn } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cleanEnvironment, freePort, isAlive, ROOT, run, shoal } from './support/command.ts';
@@ -80,6 +89,91 @@ test('a stale pid file costs no other process its life, and blocks no start', as
   expect((await script('start-master.sh')).code).toBe(0);
   expect(isAlive(bystander.pid!)).toBe(true);
 });
+
+test.each([
+  ['a pid', (pid: number) => String(pid)],
+  ['a pid and the time of its start', (pid: number) => `${pid}-1-00000000`],
+])('a lock that names %s, which is now another process, blocks no start', async (_what, holder) => {
+  const { home, script } = await installation();
+  const bystander = spawn('sleep', ['60']);
+  onTestFinished(() => void bystander.kill());
+  mkdirSync(join(home, 'pids'));
+  symlinkSync(holder(bystander.pid!), join(home, 'pids', 'shoal-master-1.lock'));
+
+  const starts = await Promise.all([1, 2, 3, 4].map(() => script('start-master.sh')));
+  const refused = starts.filter(({ code }) => code !== 0).map(({ stderr }) => stderr);
+  expect(refused).toEqual(Array(3).fill(expect.stringMatching(/being started|already running/)));
+  expect((await script('stop-master.sh')).stdout).toContain('Stopped master');
+  expect([isAlive(bystander.pid!), readdirSync(join(home, 'pids'))]).toEqual([true, []]);
+});
+
+test('--config counts wherever it stands, and so does a log file', async () => {
+  const { home, script } = await installation();
+  const other = join(home, 'other conf');
+  cpSync(join(home, 'conf'), other, { recursive: true });
+  writeFileSync(join(other, 'rss-env.sh'), 'RSS_PID_DIR="$RSS_HOME/other pids"\r\n\r\nrole=none\r\n');
+  onTestFinished(async () => void (await script('rss-daemon.sh', ['--config', other, 'stop', 'master'])));
+
+  const log = ['--log-file', join(home, 'own.log')];
+  expect(await script('start-master.sh', [...log, `--config=${other}`])).toMatchObject({ code: 0 });
+  expect(readFileSync(join(home, 'own.1.log'), 'utf8')).toContain('"msg":"ready"');
+  const pid = Number(readFileSync(join(home, 'other pids', 'shoal-master-1.pid'), 'utf8'));
+  expect((await script('rss-daemon.sh', ['status', '--config', other, 'master'])).code).toBe(0);
+  expect((await script('rss-daemon.sh', ['stop', 'master', '--config', other])).code).toBe(0);
+  expect(isAlive(pid)).toBe(false);
+});
+
+test.each([
+  ['stop-master.sh', ['--conf', 'a.conf'], 'does not take "--conf"'],
+  ['stop-worker.sh', ['1', '2'], 'does not take "2"'],
+  ['stop-worker.sh', ['rss://127.0.0.1:1'], 'does not take "rss://'],
+  ['rss-daemon.sh', ['status', 'master', 'worker'], 'does not take "worker"'],
+  ['stop-master.sh', ['--config'], '--config needs a folder'],
+  ['stop-master.sh', ['--config', '/', '--config', '/'], '--config is given twice'],
+  ['stop-all.sh', ['--timeout', '1s'], '--timeout is for restart'],
+])('%s %j is refused', async (name, args, message) => {
+  const { script } = await installation();
+  expect(await script(name, args)).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+test('an rss-env.sh with a syntax error is not half obeyed', async () => {
+  const { home, script } = await installation();
+  writeFileSync(join(home, 'conf', 'rss-env.sh'), 'RSS_SSH_OPTS="-p 22\nRSS_PID_DIR=$RSS_HOME/elsewhere\n');
+  expect(await script('stop-master.sh')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('rss-env.sh is not a valid script'),
+  });
+});
+
+test('rss-env.sh sees the instance of each worker, and a restart stops no daemon that could not start', async () => {
+  const { home, script } = await installation();
+  const lines = [
+    'WORKER_INSTANCE=2',
+    'RSS_WORKER_BASE_DIRS="$RSS_HOME/disk$WORKER_INSTANCE"',
+    'if [ "$WORKER_INSTANCE" = 2 ]; then RSS_PID_DIR="$RSS_HOME/second"; fi',
+  ];
+  writeFileSync(join(home, 'conf', 'rss-env.sh'), `${lines.join('\n')}\n`);
+  const pidFiles = ['pids/shoal-master-1.pid', 'pids/shoal-worker-1.pid', 'second/shoal-worker-2.pid'];
+  const pids = (): number[] => pidFiles.map((file) => Number(readFileSync(join(home, file), 'utf8')));
+
+  expect(await script('start-all.sh')).toMatchObject({ code: 0 });
+  const before = pids();
+  expect(await script('restart-all.sh')).toMatchObject({ code: 0 });
+  const after = pids();
+  expect([before.filter(isAlive), after.filter(isAlive)]).toEqual([[], after]);
+  expect(readdirSync(home).filter((name) => name.startsWith('disk'))).toEqual(['disk1', 'disk2']);
+  expect((await script('rss-daemon.sh', ['status', 'worker'], { WORKER_INSTANCE: '1' })).stdout).toBe(
+    `worker is running (pid ${after[1]})\n`,
+  );
+
+  appendFileSync(join(home, 'conf', 'rss-env.sh'), 'RSS_MASTER_MEMORY=plenty\n');
+  expect(await script('restart-all.sh')).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('RSS_MASTER_MEMORY is "plenty"'),
+    stderr: expect.stringContaining('leaves 3 daemons untouched'),
+  });
+  expect(after.filter(isAlive)).toEqual(after);
+}, 120_000);
 
 test('with RSS_NO_DAEMONIZE the script becomes the daemon, which the stop script finds', async () => {
   const { home, script, pid } = await installation();

@@ -1,13 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'shoal';
 import { expect, onTestFinished, test } from 'vitest';
 import { underLoad } from '../operating/fixture.ts';
 import { Secret } from '../support/credentials.ts';
-import { background, freePort, isAlive, ROOT, run } from '../support/command.ts';
+import { background, freePort, isAlive, ROOT, run, shoal } from '../support/command.ts';
 import { groupConfig, privateHost } from '../support/group-cluster.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
+import { Tmpfs } from '../support/tmpfs.ts';
 
 /** Gives the flags with which ssh reaches it. */
 async function startSshd(folder: string, hosts: string[]): Promise<string> {
@@ -106,6 +107,31 @@ test('the scripts start a group over ssh, restart it under load with no failure,
     stdout: expect.stringContaining('5 of 5 daemons stopped'),
   });
   expect(after.filter(isAlive)).toEqual([]);
+});
+
+test('over ssh, each worker of a host gets its own instance, whatever number rss-env.sh sets', async () => {
+  const [home, host] = [temporaryFolder(), privateHost()];
+  mkdirSync(join(home, 'conf'));
+  writeFileSync(join(home, 'conf', 'hosts'), `[worker]\n${host}\n`);
+  const lines = ['WORKER_INSTANCE=2', 'RSS_PID_DIR="$RSS_HOME/pids-$WORKER_INSTANCE"'];
+  writeFileSync(join(home, 'conf', 'rss-env.sh'), lines.join('\n'));
+  const env = { RSS_HOME: home, RSS_SSH_OPTS: await startSshd(home, [host]) };
+  expect(await run(join(ROOT, 'sbin', 'stop-all.sh'), [], { env })).toMatchObject({ code: 0 });
+  expect(readdirSync(home).filter((name) => name.startsWith('pids'))).toEqual(['pids-1', 'pids-2']);
+});
+
+test('the scripts start and stop a master whose pids and logs are on a full disk', async () => {
+  const [home, disk] = [temporaryFolder(), new Tmpfs(1)];
+  const env = {
+    ...{ RSS_HOME: home, RSS_PID_DIR: disk.path, RSS_LOG_DIR: disk.path },
+    ...{ RSS_MASTER_PORT: String(await freePort()), RSS_MASTER_PROMETHEUS_METRIC_PORT: '0' },
+  };
+  const script = (name: string) => run(join(ROOT, 'sbin', name), [], { env });
+  onTestFinished(() => script('stop-master.sh').then(() => disk.remove()));
+  disk.fill();
+  expect(await script('start-master.sh')).toMatchObject({ code: 0 });
+  expect(await shoal(home, ['status'], env)).toMatchObject({ code: 0 });
+  expect((await script('stop-master.sh')).stdout).toContain('Stopped master');
 });
 
 test.each(['master', 'worker'])("systemd accepts the %s's unit", async (role) => {

@@ -2,6 +2,7 @@ import { copyFileSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, run, shoal } from '../../../test/support/command.ts';
+import { Secret } from '../../../test/support/credentials.ts';
 import { temporaryFolder } from '../../../test/support/temporary-folder.ts';
 
 test('--help lists every command, and --version is that of the package', async () => {
@@ -29,6 +30,19 @@ test.each([
   [['config', '--jsn'], 2, /unknown option '--jsn'/],
   [['config', '--set', 'nothing'], 2, /Expected KEY=VALUE/],
   [['decommission'], 2, /missing required argument 'worker'/],
+  [
+    ['config', '--conf', 'a.conf', '--conf', 'b.conf'],
+    2,
+    /--conf is given twice, as "a.conf" and as "b.conf"/,
+  ],
+  [['config', '--set', 'rpc.timeout=1s', '--set', 'rpc.timeout=2s'], 2, /--set gives rpc\.timeout twice/],
+  [['config', '--set', 'rpc.timeout=1s', '--set', 'rss.rpc.timeout=2s'], 2, /gives rss\.rpc\.timeout twice/],
+  [['config', '--set', 'rss.worker.timout=1s'], 2, /unknown setting .* the nearest is rss\.worker\.timeout/],
+  [['list', 'shuffles', '--application', ''], 2, /--application is empty/],
+  [['quota', '--user', 'me', '--application', '', '--bytes', '1g'], 2, /--application is empty/],
+  [['status', '--master', '127.0.0.1:1', '--set', 'master.address=127.0.0.1:2'], 2, /master is given twice/],
+  [['hosts', 'status', '--timeout', '1s'], 2, /--timeout is for restart/],
+  [['config', '--set', 'rss.master.address=9097'], 1, /"9097": expected HOST or HOST:PORT/],
   [['config', '--conf', 'absent.conf'], 1, /absent\.conf: ENOENT/],
   [['worker', 'rss://host:port'], 1, /"rss:\/\/host:port" is not a master's address/],
 ])('%j fails with one line', async (args, code, message) => {
@@ -59,6 +73,13 @@ test.each(['rss-defaults.conf', 'rss.yaml'])(
     copyFileSync(join(ROOT, 'conf', `${name}.template`), join(home, name));
     const uncommented = readFileSync(join(home, name), 'utf8').replace(/# (?=rss\.|base\.dirs)/g, '');
     writeFileSync(join(home, name), uncommented);
+    const asClient = await shoal(home, ['config', '--role', 'client'], { RSS_CONF_DIR: home });
+    expect(asClient).toMatchObject({ code: 0, stderr: '' });
+    // A daemon also reads the files that are named, and Node cannot make a certificate.
+    const usable = uncommented
+      .replace(/^rss\.tls\..*/gm, '')
+      .replace('/etc/shoal/secret', new Secret(home).file);
+    writeFileSync(join(home, name), usable);
     expect(await shoal(home, ['config'], { RSS_CONF_DIR: home })).toEqual({
       code: 0,
       stdout: expect.stringMatching(/^rss\.worker\.base\.dirs +\/mnt\/disk1,\/mnt\/disk2 /m),

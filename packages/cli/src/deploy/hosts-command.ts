@@ -17,24 +17,27 @@ import { act, type Action, type RemoteDaemon } from './remote-daemon.ts';
 import { restartInTurn } from './rolling-restart.ts';
 
 const HOSTS_AT_ONCE = 32;
+const RESTART_MS = 600_000;
 
 export function hostsCommand(): Command {
   return new Command('hosts')
-    .description('start, stop or restart the daemons of conf/hosts over ssh, as sbin/*-all.sh do')
-    .addArgument(new Argument('<action>').choices(['start', 'stop', 'status', 'restart']))
+    .description('start, stop, check or restart the daemons of conf/hosts over ssh, as sbin/*-all.sh do')
+    .addArgument(new Argument('<action>').choices(['start', 'stop', 'status', 'check', 'restart']))
     .option(
       '--timeout <duration>',
       'for the cluster to be whole after each restart (default: 10min)',
       parsedAs(duration()),
     )
-    .action(async (action: Action | 'restart', { timeout = 600_000 }: { timeout?: number }) => {
-      if (process.env.RSS_NO_DAEMONIZE)
+    .action(async (action: Action | 'restart', { timeout }: { timeout?: number }, command: Command) => {
+      if (timeout !== undefined && action !== 'restart')
+        command.error(`--timeout is for restart, not ${action}`);
+      if (process.env.RSS_NO_DAEMONIZE && (action === 'start' || action === 'restart'))
         throw new ShoalError('INVALID_CONFIG', 'RSS_NO_DAEMONIZE is set, so no start would ever return');
       const [daemons, pauseMs] = [listDaemons(), pause()];
       if (action !== 'restart') return actOnAll(action, daemons, pauseMs);
       await usingMaster({}, async ({ prompt, patient }) => {
         await prompt.call('GetStatus', {});
-        await restartInTurn(daemons, { master: patient, timeoutMs: timeout, pauseMs, run });
+        await restartInTurn(daemons, { master: patient, timeoutMs: timeout ?? RESTART_MS, pauseMs, run });
       });
       console.log(`Restarted ${count(daemons.length, 'daemon')}.`);
     });
@@ -87,7 +90,7 @@ async function actOnAll(action: Action, daemons: readonly RemoteDaemon[], pauseM
     if (action === 'start' && role === 'master' && some.length > 0 && failed.length === some.length)
       throw new ShoalError('UNAVAILABLE', 'no master started, so no worker was tried');
   }
-  const outcome = { start: 'running', stop: 'stopped', status: 'running' }[action];
+  const outcome = { start: 'running', stop: 'stopped', status: 'running', check: 'fit to start' }[action];
   const summary = `${daemons.length - failed.length} of ${count(daemons.length, 'daemon')} ${outcome}`;
   if (failed.length === 0) return console.log(`${summary}.`);
   const names = failed.map(({ role, host = 'localhost' }) => `${role} on ${host}`);

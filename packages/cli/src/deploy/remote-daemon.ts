@@ -9,7 +9,7 @@ const DEADLINE_MS = 660_000;
 /** They follow the operator's, and ssh takes the first value that it is given. */
 const SSH_DEFAULTS = ['BatchMode=yes', 'ConnectTimeout=10', 'ServerAliveInterval=10', 'LogLevel=ERROR'];
 
-export type Action = 'start' | 'stop' | 'status';
+export type Action = 'start' | 'stop' | 'status' | 'check';
 
 export interface RemoteDaemon {
   /** Undefined for this machine, which needs no ssh. */
@@ -23,12 +23,21 @@ export interface Outcome {
   readonly lines: string[];
 }
 
+/** The environment as it was before `rss-daemon.sh` added that of `rss-env.sh`, which each daemon reads for itself. */
+function callerEnvironment(): NodeJS.ProcessEnv {
+  const saved = process.env.SHOAL_CALLER_ENV;
+  const env = saved ? (JSON.parse(saved) as NodeJS.ProcessEnv) : process.env;
+  // Neither a shell that ssh starts nor the caller's may find Node.
+  return { ...env, SHOAL_NODE_DIR: dirname(process.execPath) };
+}
+
 /** Runs `rss-daemon.sh` on the daemon's host, where Shoal must be at the same path. */
 export function act(action: Action, { host, role, instance }: RemoteDaemon): Promise<Outcome> {
   const command = [SCRIPT, action, role, String(instance)];
   const [program = '', ...args] = host === undefined ? command : overSsh(host, command);
+  const env = host === undefined ? callerEnvironment() : process.env;
   return new Promise((done) => {
-    execFile(program, args, { timeout: DEADLINE_MS }, (error, stdout, stderr) => {
+    execFile(program, args, { env, timeout: DEADLINE_MS }, (error, stdout, stderr) => {
       const lines = `${stderr}\n${stdout}`.replaceAll('rss-daemon.sh: ', '').split(/\r?\n/).filter(Boolean);
       const running = action === 'start' && lines.join('\n').match(/^.* is already running \(pid \d+\)/m);
       if (running) done({ ok: true, lines: [running[0]] });
@@ -47,12 +56,12 @@ function reasonOf({ killed, message }: { killed?: boolean; message: string }): s
 
 function overSsh(host: string, command: string[]): string[] {
   const { RSS_SSH_OPTS = '-o StrictHostKeyChecking=accept-new' } = process.env;
-  const folders = ['RSS_HOME', 'RSS_CONF_DIR'].flatMap((name) => {
-    const folder = process.env[name];
+  const caller = callerEnvironment();
+  const folders = ['RSS_HOME', 'RSS_CONF_DIR', 'SHOAL_NODE_DIR'].flatMap((name) => {
+    const folder = caller[name];
     return folder ? `${name}=${resolve(folder)}` : [];
   });
-  // A shell that ssh starts reads no profile, and so may not find Node.
-  const remote = ['env', ...folders, `SHOAL_NODE_DIR=${dirname(process.execPath)}`, ...command];
+  const remote = ['env', ...folders, ...command];
   const quoted = remote.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
   const defaults = SSH_DEFAULTS.flatMap((option) => ['-o', option]);
   // The operator's options are shell words, which may be quoted.

@@ -29,11 +29,12 @@ export async function restartInTurn(daemons: readonly RemoteDaemon[], parts: Res
       : Number(leader.startsWith(formatAddress({ host: host.replace(/.*@/, ''), port: 0 }).slice(0, -1)));
   for (const [index, daemon] of daemons.toSorted((a, b) => rank(a) - rank(b)).entries()) {
     if (index > 0) await sleep(parts.pauseMs);
-    if (!(await parts.run('stop', daemon)) || !(await parts.run('start', daemon)))
-      throw new ShoalError(
-        'UNAVAILABLE',
-        `the restart stops here, and leaves ${count(daemons.length - index - 1, 'daemon')} untouched`,
-      );
+    // A daemon whose settings would not let it start again is left running.
+    for (const action of ['check', 'stop', 'start'] as const) {
+      if (await parts.run(action, daemon)) continue;
+      const untouched = count(daemons.length - index - Number(action !== 'check'), 'daemon');
+      throw new ShoalError('UNAVAILABLE', `the restart stops here, and leaves ${untouched} untouched`);
+    }
     await awaitWhole(parts);
   }
 }
