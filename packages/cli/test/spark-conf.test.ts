@@ -1,7 +1,7 @@
-import { cpSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse } from 'dot-properties';
-import { expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { ROOT, run, shoal } from '../../../test/support/command.ts';
 import { temporaryFolder } from '../../../test/support/temporary-folder.ts';
 import { addressWarnings, formatProperty } from '../src/spark/properties.ts';
@@ -17,6 +17,10 @@ spark.dynamicAllocation.shuffleTracking.enabled false
 spark.shuffle.reduceLocality.enabled false
 spark.sql.adaptive.localShuffleReader.enabled false
 `;
+
+// A developer's own Spark would lend its entries.
+vi.stubEnv('SPARK_HOME', undefined);
+vi.stubEnv('SPARK_CONF_DIR', undefined);
 
 function classPath(jar: string): string {
   return `spark.driver.extraClassPath ${jar}\nspark.executor.extraClassPath ${jar}\n`;
@@ -65,6 +69,76 @@ test('it prints no lines for a setting that is wrong', async () => {
     code: 1,
     stdout: '',
     stderr: expect.stringMatching(/^shoal: .*rss\.push\.memory is "lots".*\n$/),
+  });
+});
+
+describe('added to a spark-defaults.conf', () => {
+  const DRIVER = 'spark.driver.extraClassPath';
+  const MASTERS = 'spark.rss.master.address';
+
+  /** Runs the command in a shell, with `ending` after it, and gives what Spark then finds in the file. */
+  async function added(before: string | Buffer, ending = '>> conf/spark-defaults.conf', env = {}) {
+    const home = realpathSync(temporaryFolder());
+    const [jar, file] = [join(home, 'shoal.jar'), join(home, 'conf', 'spark-defaults.conf')];
+    mkdirSync(dirname(file));
+    writeFileSync(jar, '');
+    writeFileSync(file, typeof before === 'string' ? before.replaceAll('JAR', jar) : before);
+    const command = [process.execPath, join(ROOT, 'bin', 'shoal'), 'spark-conf', ...MASTER, '--jar', jar];
+    const options = { cwd: home, env: { RSS_HOME: home, ...env } };
+    const { code, stderr } = await run('sh', ['-c', `"$@" ${ending}`, 'sh', ...command], options);
+    const text = readFileSync(file, 'utf8').replaceAll(jar, 'JAR');
+    return { code, stderr, text, values: parse(text) };
+  }
+
+  test.runIf(process.platform === 'linux').each([
+    [`${DRIVER}  /a.jar:/lib/*\n`, 'JAR:/a.jar:/lib/*'],
+    [`${DRIVER} /old.jar\r\n${DRIVER} = /my jars/#1.jar \r\n`, 'JAR:/my jars/#1.jar'],
+    [`${DRIVER} /a.jar:\\\n    /b.jar`, 'JAR:/a.jar:/b.jar'],
+    [`${DRIVER} /é.jar\\\n`, 'JAR:/é.jar'],
+    [`${DRIVER} /a.jar:JAR\n`, 'JAR:/a.jar'],
+    [`# ${DRIVER} /a.jar`, 'JAR'],
+  ])('after %j it keeps the class path', async (before, expected) => {
+    const { code, stderr, values } = await added(`spark.executor.extraClassPath /e.jar\n${before}`);
+    expect([code, stderr]).toEqual([0, '']);
+    expect(values).toEqual({
+      ...parse(REQUIRED),
+      [DRIVER]: expected,
+      'spark.executor.extraClassPath': 'JAR:/e.jar',
+    });
+  });
+
+  test.each([
+    ['', { SPARK_HOME: '.' }],
+    ['', { SPARK_HOME: 'absent', SPARK_CONF_DIR: 'conf' }],
+    ['--defaults conf/spark-defaults.conf', {}],
+  ])('through a pipe, it finds the file by %j or %j', async (flag, env) => {
+    const outcome = await added(`${DRIVER} /a.jar`, `${flag} | tee -a conf/spark-defaults.conf`, env);
+    expect(outcome).toMatchObject({ stderr: '', values: { [DRIVER]: 'JAR:/a.jar' } });
+  });
+
+  test('it says so if it cannot tell where a pipe leads', async () => {
+    expect((await added('', '| cat')).stderr).toMatch(/replace any extraClassPath.*--defaults/);
+  });
+
+  test("it keeps a group's other masters, and names each value that it replaces", async () => {
+    const appending = ['>> conf/spark-defaults.conf', { SPARK_HOME: '.' }] as const;
+    expect(await added(`${MASTERS} master2.invalid:1, master1.invalid\n`, ...appending)).toMatchObject({
+      stderr: '',
+      values: { [MASTERS]: 'master1.invalid:9097,master2.invalid:1' },
+    });
+    expect(await added(`${MASTERS} old.invalid\nspark.shuffle.manager sort\n`, ...appending)).toMatchObject({
+      stderr: expect.stringMatching(/spark.shuffle.manager is "sort".*\n.*address is "old.invalid"/),
+      values: parse(REQUIRED),
+    });
+  });
+
+  test('it adds nothing to a file that it cannot read', async () => {
+    const before = Buffer.from(`${DRIVER} /a.jar\n`, 'utf16le');
+    expect(await added(before, undefined, { SPARK_HOME: '.' })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('not UTF-8'),
+      text: before.toString(),
+    });
   });
 });
 

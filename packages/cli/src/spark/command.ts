@@ -4,27 +4,40 @@ import { Command } from 'commander';
 import { withMasterOptions } from '../admin/master-connection.ts';
 import { INSTALLATION } from '../installation.ts';
 import { loadFromFlags, printWarnings, type SettingsFlags } from '../settings-options.ts';
+import { findExistingDefaults, isPiped } from './existing-defaults.ts';
+import { mergeProperties } from './merge.ts';
 import { addressWarnings, credentialWarnings, formatProperty, sparkProperties } from './properties.ts';
 
 const BUILT_JAR = join(INSTALLATION, 'spark', 'target', 'shoal-spark.jar');
+const UNKNOWN_DESTINATION =
+  'these lines replace any extraClassPath in the file that they are added to: name it with --defaults, or set SPARK_HOME';
 
 export function sparkConfCommand(): Command {
   return withMasterOptions(new Command('spark-conf'))
     .description('print the lines that make Spark use Shoal, ready for spark-defaults.conf')
     .option('--jar <path>', "where Spark's hosts have the plugin (default: spark/target/shoal-spark.jar)")
+    .option(
+      '--defaults <file>',
+      'the spark-defaults.conf whose entries are kept (default: the one appended to)',
+    )
     .action(printSparkConf);
 }
 
-function printSparkConf(flags: SettingsFlags & { jar?: string }): void {
+function printSparkConf(flags: SettingsFlags & { jar?: string; defaults?: string }): void {
   const { settings, warnings } = loadFromFlags('tool', flags);
   const { jar, warning } = chooseJar(flags.jar);
+  const existing = findExistingDefaults(flags.defaults);
+  const wanted = sparkProperties(settings, jar);
+  const merged = existing ? mergeProperties(wanted, existing) : { properties: wanted, warnings: [] };
   printWarnings([
     ...warnings,
     ...addressWarnings(settings['master.address']),
     ...credentialWarnings(settings),
     ...(warning ? [warning] : []),
+    ...merged.warnings,
+    ...(jar && !existing && isPiped() ? [UNKNOWN_DESTINATION] : []),
   ]);
-  console.log(sparkProperties(settings, jar).map(formatProperty).join('\n'));
+  console.log((existing?.lineBreaks ?? '') + merged.properties.map(formatProperty).join('\n'));
 }
 
 /** A jar that is named is used even if it is not here, since it need only be on Spark's hosts. */
