@@ -1,10 +1,13 @@
 // The Java client with no engine, beside the TypeScript SDK, on real daemons.
 import { statSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { openShuffle, type Shuffle } from 'shoal';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
 import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { FullHandle } from '../../packages/client/src/handle.ts';
 import { emptyShuffle, locationsOf, reusedCluster, segmentsOf, writtenShuffle } from '../faults/fixture.ts';
+import { startSecure } from '../security/fixture.ts';
 import { freeze, readMetric, restartMaster, startCluster } from '../support/cluster.ts';
 import { healed } from '../support/cluster-state.ts';
 import { Dataset } from '../support/dataset.ts';
@@ -67,17 +70,65 @@ describe('on a sound cluster', () => {
     await expect(java('pin')).rejects.toMatchObject({ code: 'MAPS_PENDING' });
   });
 
+  it.each([
+    ['rss.rpc.timeout', 'commit'],
+    ['rss.limit.inflight.timeout', 'write'],
+    ['rss.stage.end.timeout', 'pin'],
+  ])('a pause of the JVM does not count against %s', async (key, step) => {
+    const data = new Dataset({ maps: 1, records: 100 });
+    const shuffle = await emptyShuffle(cluster(), data);
+    await open(cluster(), data, shuffle, { [key]: '4s' });
+    await java('begin', { map: 0 });
+    const pid = (await java('pid')) as number;
+    const awaited = { commit: [cluster().master], write: cluster().workers }[step] ?? [];
+    const thaws = awaited.map(freeze);
+    const outcome = java(step).then(() => 'done', String);
+    await sleep(300);
+    process.kill(pid, 'SIGSTOP');
+    await sleep(4000);
+    process.kill(pid, 'SIGCONT');
+    // The answer comes only after the JVM has had the time to give up.
+    await sleep(300);
+    for (const thaw of thaws) thaw();
+    if (step === 'pin') await data.commit(shuffle);
+    expect(await outcome).toBe('done');
+  });
+
+  it('a read does not end while the master cannot vouch for its winners', async () => {
+    const data = new Dataset({ maps: 1, records: 100 });
+    await open(cluster(), data, await writtenShuffle(cluster(), data), { 'rss.rpc.timeout': '2s' });
+    await java('pin');
+    expect(await java('read', { limit: data.total })).toBe(data.total);
+    await cluster().master.kill();
+    await expect(java('read')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    await expect(java('read')).rejects.toMatchObject({ code: 'CLOSED' });
+  });
+
+  it.each([{ maps: -1 }, { partitions: -1 }])(
+    'a shuffle of %j is refused as it was asked for',
+    async (shape) => {
+      const config = { 'rss.master.address': cluster().address };
+      await expect(
+        java('open', { config, data: { ...new Dataset().shape, ...shape } }),
+      ).rejects.toMatchObject({ code: 'INVALID_ARGUMENT', message: expect.stringMatching(/not -1$/) });
+    },
+  );
+
   describe('with damage', () => {
     const data = new Dataset({ maps: 1, partitions: 1, records: 2000 });
 
     /** Each worker's segment has a wrong byte at its share of the file. */
-    async function damaged(...shares: number[]): Promise<Shuffle> {
-      const shuffle = await writtenShuffle(cluster(), data);
+    async function damage(shuffle: Shuffle, shares: number[]): Promise<void> {
       await shuffle.sync();
       for (const [worker, share] of shares.entries()) {
         const segment = segmentsOf(cluster(), worker, shuffle)[0]!;
         flipByte(segment, Math.floor(statSync(segment).size * share));
       }
+    }
+
+    async function damaged(...shares: number[]): Promise<Shuffle> {
+      const shuffle = await writtenShuffle(cluster(), data);
+      await damage(shuffle, shares);
       await open(cluster(), data, shuffle);
       return shuffle;
     }
@@ -93,6 +144,20 @@ describe('on a sound cluster', () => {
       expect(await shuffle.verify()).toEqual([0]);
       expect(await runMap(0)).toBe(true);
       expect(await readAll()).toBe(data.total);
+    });
+
+    it('a read is void if a map that it has read is replaced by different output', async () => {
+      const shuffle = await damaged();
+      await java('pin');
+      expect(await java('read', { limit: data.total })).toBe(data.total);
+      await damage(shuffle, [0.5, 0.5]);
+      expect(await shuffle.verify()).toEqual([0]);
+      await java('begin', { map: 0 });
+      await java('write', { to: 10 });
+      expect(await java('commit', { allowChange: true })).toBe(true);
+
+      await expect(java('read')).rejects.toThrow(/replaced by different output/);
+      expect(await readAll()).toBe(10);
     });
   });
 });
@@ -135,6 +200,18 @@ describe('under faults', () => {
     await runMap(2);
     expect(await readAll()).toBe(data.total);
     expect(await data.check(shuffle)).toBe(data.total);
+  });
+
+  it('with a secret, the shuffles of a deleted application are gone, and not closed', async () => {
+    const { cluster, join } = await startSecure({ workers: 1 });
+    const application = await join('ann');
+    const handle: FullHandle = (await application.createShuffle({ maps: 3, partitions: 12 })).handle;
+    const config = { 'rss.master.address': cluster.address };
+    await java('open', { config, data: data.shape, id: `${handle.id}#${handle.credential}` });
+    await application.delete();
+    // The client finds that out by itself when it next refreshes its pass.
+    await sleep(11_000);
+    await expect(runMap(0)).rejects.toMatchObject({ code: 'NOT_FOUND' });
   });
 
   it('with no worker left, a write ends with a typed error and cannot be committed', async () => {

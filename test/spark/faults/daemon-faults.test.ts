@@ -11,7 +11,6 @@ import { expectUndisturbed, failures, Job, MAPS, mapsRun, PARTITIONS, RECORDS, s
 import { divertToNewWorkers, killAll } from './partial-loss.ts';
 import { DAEMONS, executorsBecome, openSession, resetAfterEach, SLOTS } from './session.ts';
 
-const CHECKSUM = 'spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch';
 const FIRST_LOST_MAP = 3;
 
 const FATES: { fate: string; strike: (worker: DaemonProcess) => unknown }[] = [
@@ -23,7 +22,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
   const rig = sharedRig({ version, areas: ['faults'] }, DAEMONS);
   const masterCount = (name: string) => readMetric(rig.cluster.master, `shoal_master_${name}_total`);
   beforeAll(async () => {
-    await openSession(rig, { [CHECKSUM]: true });
+    await openSession(rig);
     await executorsBecome(rig.spark, SLOTS);
   });
   resetAfterEach(rig);

@@ -44,7 +44,7 @@ export async function workersMetric({ workers }: ProcessCluster, name: string): 
   return values.reduce((sum, value) => sum + value, 0);
 }
 
-function printLogs(process: SparkProcess): void {
+export function printLogs(process: SparkProcess): void {
   console.error(`Driver:\n${process.log.slice(-6000)}`);
   for (const log of process.executorLogs().slice(-3)) console.error(`Executor:\n${log.slice(-3000)}`);
 }

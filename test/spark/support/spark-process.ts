@@ -8,7 +8,7 @@ import { hasCode } from '#common/errors';
 import type { Config, Exit } from '../../../packages/cli/src/local/daemon-process.ts';
 import { ROOT } from './cache.ts';
 
-const PLUGIN_JAR = process.env.SHOAL_SPARK_JAR ?? join(ROOT, 'spark/target/shoal-spark.jar');
+export const PLUGIN_JAR = process.env.SHOAL_SPARK_JAR ?? join(ROOT, 'spark/target/shoal-spark.jar');
 const KEPT_LOG_CHARACTERS = 1024 * 1024;
 const QUICK_START = '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m';
 const LOGGING = `rootLogger.level = ${process.env.SHOAL_SPARK_LOG ?? 'warn'}

@@ -9,6 +9,8 @@ public interface Reader extends AutoCloseable {
      * Moves to the next record, which replaces the bytes of the last. Gives false only when all have been read.
      *
      * @throws DataLostException if some of the attempts must be run again
+     * @throws ShoalException with {@code UNAVAILABLE} in place of the end, if the master has replaced one of the attempts
+     *     by different output or cannot be asked. What was read is then void
      */
     boolean next();
 

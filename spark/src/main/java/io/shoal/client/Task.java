@@ -20,8 +20,16 @@ public interface Task {
     /** Time that was spent on the network, not on the task's own work. */
     default void waited(long nanos) {}
 
-    /** Called during long waits, so that the engine can end them by throwing. */
+    /** Called several times a second during any wait, so that the engine can end it by throwing. */
     default void checkCancelled() {}
+
+    /**
+     * Says that the engine, and not the master, decides which attempts win. A read then ends without asking the master
+     * whether its attempts were replaced.
+     */
+    default boolean choosesWinners() {
+        return false;
+    }
 
     default Optional<Envelope> envelope() {
         return Optional.empty();

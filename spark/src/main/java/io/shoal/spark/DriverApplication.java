@@ -24,18 +24,13 @@ final class DriverApplication {
 
     DriverApplication(ShoalClient client, String sparkName) {
         this.client = client;
-        int[] kept = sparkName.codePoints().limit(MAX_NAME_CODE_POINTS).toArray();
+        int[] kept = sparkName
+                .codePoints()
+                .filter(point -> Character.getType(point) != Character.SURROGATE)
+                .limit(MAX_NAME_CODE_POINTS)
+                .toArray();
         name = kept.length == 0 ? "Spark" : new String(kept, 0, kept.length);
-        try {
-            application = client.joinApplication(id, name);
-        } catch (ShoalException failure) {
-            String advice = switch (failure.code()) {
-                case UNAUTHENTICATED -> ". In Spark, the setting is spark.rss.auth.token or spark.rss.auth.token.file";
-                case INVALID_CONFIG -> ". In Spark, put spark. before each key";
-                default -> ". Start Shoal's master, or correct spark.rss.master.address";
-            };
-            throw new ShoalException(failure.code(), failure.getMessage() + advice, failure);
-        }
+        application = join();
     }
 
     /** An application that expired, as in a long pause of the driver, is begun again. Spark reruns what it held. */
@@ -60,8 +55,21 @@ final class DriverApplication {
     private synchronized Application replace(Application gone) {
         if (application == gone) {
             gone.close();
-            application = client.joinApplication(id, name);
+            application = join();
         }
         return application;
+    }
+
+    private Application join() {
+        try {
+            return client.joinApplication(id, name);
+        } catch (ShoalException failure) {
+            String advice = switch (failure.code()) {
+                case UNAUTHENTICATED -> ". In Spark, the setting is spark.rss.auth.token or spark.rss.auth.token.file";
+                case INVALID_CONFIG -> ". In Spark, put spark. before each key";
+                default -> ". Start Shoal's master, or correct spark.rss.master.address";
+            };
+            throw new ShoalException(failure.code(), failure.getMessage() + advice, failure);
+        }
     }
 }

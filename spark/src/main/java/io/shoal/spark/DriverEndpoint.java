@@ -1,6 +1,5 @@
 package io.shoal.spark;
 
-import com.google.common.base.Throwables;
 import io.shoal.client.Shuffle;
 import java.io.IOException;
 import org.apache.spark.rpc.RpcCallContext;
@@ -45,9 +44,7 @@ final class DriverEndpoint implements RpcEndpoint {
         if (question instanceof Question.Locate locate) {
             shuffles.locate(locate).thenApply(Shuffle::handle).whenComplete((handle, failure) -> {
                 if (failure == null) call.reply(handle);
-                else
-                    call.sendFailure(
-                            new IOException(Throwables.getRootCause(failure).getMessage()));
+                else call.sendFailure(new IOException(failure.getCause().getMessage()));
             });
         } else if (question instanceof Question.Inputs inputs) {
             call.reply(StageInputs.repeatable(inputs.stageId()));

@@ -3,7 +3,7 @@ package io.shoal.spark;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
-import io.shoal.client.net.Waiting;
+import io.shoal.client.net.RunningClock;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -81,7 +81,7 @@ final class DriverShuffles {
 
     synchronized void release(int shuffleId) {
         Entry entry = entries.get(shuffleId);
-        if (entry != null) entry.deleteAt = Math.min(entry.deleteAt, Waiting.now() + removeDelay.toMillis());
+        if (entry != null) entry.deleteAt = Math.min(entry.deleteAt, RunningClock.now() + removeDelay.toMillis());
     }
 
     /** Reports progress and deletes what is due. Gives the number of shuffles that Spark has not released. */
@@ -94,7 +94,7 @@ final class DriverShuffles {
             if (!entry.call.isDone()) continue;
             if (entry.shuffle.isCompletedExceptionally()) {
                 all.remove();
-            } else if (entry.deleteAt <= Waiting.now()) {
+            } else if (entry.deleteAt <= RunningClock.now()) {
                 all.remove();
                 tell(entry, Shuffle::delete);
             } else {

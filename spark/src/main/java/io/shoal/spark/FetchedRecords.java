@@ -5,9 +5,7 @@ import io.shoal.client.DataLostException;
 import io.shoal.client.Reader;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
-import io.shoal.client.Task;
 import java.util.List;
-import org.apache.spark.shuffle.FetchFailedException;
 
 /**
  * Shoal's records for one slice. A loss becomes a fetch failure, which makes Spark run the maps again. Any other error
@@ -22,14 +20,14 @@ final class FetchedRecords {
 
     private Reader reader;
 
-    FetchedRecords(Shape shape, DriverLink link, Slice slice, List<AttemptId> attempts, int stageId, Task task) {
+    FetchedRecords(Shape shape, DriverLink link, Slice slice, List<AttemptId> attempts, SparkTask task) {
         this.shape = shape;
         this.slice = slice;
         this.attempts = attempts;
-        report = new LossReport(link, stageId, task);
+        report = new LossReport(link, task);
         // A slice that holds nothing costs no call to anyone.
         if (attempts.isEmpty()) return;
-        reader = link.shuffleOf(shape).reader(attempts, slice.fromPartition(), slice.toPartition(), task);
+        reader = link.shuffleOf(shape, task).reader(attempts, slice.fromPartition(), slice.toPartition(), task);
     }
 
     /** Gives the reader at its next record, or null at the end. */
@@ -43,11 +41,11 @@ final class FetchedRecords {
             return reader;
         } catch (DataLostException loss) {
             report.make(shape, attempts, loss.attempts());
-            throw fetchFailure(loss);
+            throw LossReport.fetchFailure(shape, slice.fromPartition(), loss);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            report.make(shape, List.of(), List.of());
-            throw fetchFailure(failure);
+            report.makeForGone(shape);
+            throw LossReport.fetchFailure(shape, slice.fromPartition(), failure);
         }
     }
 
@@ -55,11 +53,5 @@ final class FetchedRecords {
     void close() {
         Reader open = reader;
         if (open != null) open.close();
-    }
-
-    /** It names no map, since the lost ones are unregistered already. Spark needs it to roll back stages all the same. */
-    private RuntimeException fetchFailure(ShoalException cause) {
-        return SparkApi.rethrow(new FetchFailedException(
-                null, shape.shuffleId(), -1, -1, slice.fromPartition(), cause.getMessage(), cause));
     }
 }

@@ -49,7 +49,7 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
         Format format = Format.of(handle.dependency().serializer());
         long memoryBytes = settings.get(Keys.PUSH_MEMORY);
         long encoderBytes = format.encoderShare(memoryBytes);
-        writer = link.shuffleOf(handle.shape())
+        writer = link.shuffleOf(handle.shape(), task)
                 .writer(context.partitionId(), MapOutputs.attemptOf(mapId), memoryBytes - encoderBytes, task);
         encoder = format.encoder(new Format.Target(writer, task, encoderBytes, settings.get(Keys.BATCH_BYTES)));
     }
@@ -65,9 +65,11 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
             encoder.flush();
             sizes = writer.finish();
         } catch (ShoalException failure) {
-            // The next task asks the driver again, and gets a new shuffle.
-            if (failure.code() == Code.NOT_FOUND) link.forget(handle.shuffleId());
-            throw failure;
+            if (failure.code() != Code.NOT_FOUND) throw failure;
+            // The finished maps went with the shuffle. A fetch failure has Spark retry the stage, and not just this
+            // task.
+            new LossReport(link, task).makeForGone(handle.shape());
+            throw LossReport.fetchFailure(handle.shape(), -1, failure);
         } finally {
             awaitingRecord = false;
             encoder.close();

@@ -39,8 +39,7 @@ final class ReduceReader<K, C> implements ShuffleReader<K, C> {
     @Override
     public Iterator<Product2<K, C>> read() {
         ShuffleDependency<K, ?, C> dependency = handle.dependency();
-        var records = new FetchedRecords(
-                handle.shape(), link, slice, attempts, context.stageId(), new ReadTask(context, metrics));
+        var records = new FetchedRecords(handle.shape(), link, slice, attempts, new ReadTask(context, metrics));
         context.addTaskCompletionListener((TaskCompletionListener) ended -> records.close());
         Iterator<Product2<K, C>> pairs =
                 interruptible(counted(Format.of(dependency.serializer()).decode(records)));

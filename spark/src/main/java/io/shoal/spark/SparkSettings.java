@@ -19,6 +19,7 @@ final class SparkSettings {
     private static final String MANAGER = "spark.shuffle.manager";
     private static final String DATA_IO = "spark.shuffle.sort.io.plugin.class";
     private static final String TRACKING = "spark.dynamicAllocation.shuffleTracking.enabled";
+    private static final String FULL_RETRY = "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch";
 
     private static final String REDACTION = "spark.redaction.regex";
 
@@ -32,6 +33,8 @@ final class SparkSettings {
             refuseFlag(conf, TRACKING, "it would keep idle executors for shuffle data that they do not hold");
         }
         conf.setIfMissing(TRACKING, "false");
+        // Without it, a lost map whose rerun writes other rows spoils the result in silence.
+        conf.setIfMissing(FULL_RETRY, "true");
         // Spark's default hides anything with "token" in it from its UI and event log. A site's own may not.
         if (conf.contains(REDACTION))
             conf.set(REDACTION, "(?:" + conf.get(REDACTION) + ")|(?i:rss[._]auth[._]?token|RSS_TOKEN)");

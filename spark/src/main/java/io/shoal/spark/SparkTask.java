@@ -11,10 +11,21 @@ import org.apache.spark.serializer.SerializerManager;
 
 /** What Spark lends to writers and readers alike. */
 abstract class SparkTask implements Task {
+    record StageAttempt(int stageId, int number) {}
+
     private final TaskContext context;
 
     SparkTask(TaskContext context) {
         this.context = context;
+    }
+
+    StageAttempt stageAttempt() {
+        return new StageAttempt(context.stageId(), context.stageAttemptNumber());
+    }
+
+    @Override
+    public boolean choosesWinners() {
+        return true;
     }
 
     @Override

@@ -51,6 +51,9 @@ public final class Peer {
 
     private Object run(JsonNode step) {
         switch (step.get("do").asText()) {
+            case "pid" -> {
+                return ProcessHandle.current().pid();
+            }
             case "open" -> open(step);
             case "begin" -> {
                 map = step.get("map").asInt();
@@ -64,7 +67,7 @@ public final class Peer {
                 writer.spill();
             }
             case "commit" -> {
-                return writer.commit(false);
+                return writer.commit(step.path("allowChange").asBoolean());
             }
             case "pin" -> {
                 winners = shuffle.awaitWinners();

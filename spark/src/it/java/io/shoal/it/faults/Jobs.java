@@ -65,6 +65,23 @@ public final class Jobs {
         BUILT.clear();
     }
 
+    /** As in Spark's UI, no thread is interrupted. */
+    public static void cancel(SparkSession spark, JsonNode args) {
+        spark.sparkContext().cancelAllJobs();
+    }
+
+    /** Counts the tasks of this JVM that are waiting for the master, or for the driver. */
+    public static long tasksWaitingInShoal(SparkSession spark, JsonNode args) {
+        return Thread.getAllStackTraces().entrySet().stream()
+                .filter(thread -> thread.getKey().getName().startsWith("Executor task launch worker"))
+                .filter(thread -> thread.getKey().getState() == Thread.State.TIMED_WAITING)
+                .map(thread -> Arrays.toString(thread.getValue()))
+                .filter(stack -> stack.contains("MasterClient.repeat")
+                        || stack.contains("Waiting.checking")
+                        || stack.contains("DriverLink.ask"))
+                .count();
+    }
+
     public static int executors(SparkSession spark, JsonNode args) {
         return spark.sparkContext().getExecutorIds().size();
     }

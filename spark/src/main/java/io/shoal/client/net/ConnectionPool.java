@@ -5,38 +5,36 @@ import io.netty.bootstrap.Bootstrap;
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.ChannelOption;
-import io.netty.channel.EventLoopGroup;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.shoal.client.ShoalException;
-import io.shoal.client.ShoalException.Code;
 import io.shoal.protocol.Endpoint;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /** Keeps a few data connections to each worker port, and replaces those that fail. */
-public final class ConnectionPool implements AutoCloseable {
+public final class ConnectionPool {
     private record Lane(String host, int port, int number) {}
 
     private final Map<Lane, DataConnection> connections = new ConcurrentHashMap<>();
-    private final EventLoopGroup threads;
+    private final Network network;
     private final Spares spares;
     private final int perPeer;
-    private final Optional<Tls> tls;
     private final Supplier<String> pass;
     private final Bootstrap template;
-    private volatile boolean closed;
+    /** Why it is closed, or null. */
+    private volatile ShoalException closure;
 
-    public ConnectionPool(EventLoopGroup threads, Spares spares, int perPeer, Optional<Tls> tls) {
-        this.threads = threads;
+    public ConnectionPool(Network network, Spares spares, int perPeer) {
+        this.network = network;
         this.spares = spares;
         this.perPeer = perPeer;
-        this.tls = tls;
         pass = () -> "";
         template = new Bootstrap()
                 .channel(NioSocketChannel.class)
                 .option(ChannelOption.TCP_NODELAY, true)
+                // A connection times itself, since Netty would count this process's own pauses.
+                .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, 0)
                 // Two arenas of 4 MiB chunks and no caches, so that memory outside the heap does not grow with threads.
                 .option(ChannelOption.ALLOCATOR, new PooledByteBufAllocator(true, 0, 2, 8192, 9, 0, 0, false))
                 .option(ChannelOption.RECVBUF_ALLOCATOR, new AdaptiveRecvByteBufAllocator(1024, 64 * 1024, 512 * 1024));
@@ -44,10 +42,9 @@ public final class ConnectionPool implements AutoCloseable {
 
     /** A pool like another, whose connections serve the one application that has this pass. */
     public ConnectionPool(ConnectionPool like, Supplier<String> pass) {
-        threads = like.threads;
+        network = like.network;
         spares = like.spares;
         perPeer = like.perPeer;
-        tls = like.tls;
         template = like.template;
         this.pass = pass;
     }
@@ -62,22 +59,22 @@ public final class ConnectionPool implements AutoCloseable {
     }
 
     public boolean isClosed() {
-        return closed;
+        return closure != null;
     }
 
-    @Override
-    public void close() {
-        closed = true;
-        connections.values().forEach(DataConnection::close);
+    /** Every request, under way or later, fails for this reason. */
+    public void close(ShoalException reason) {
+        closure = reason;
+        connections.values().forEach(connection -> connection.fail(reason));
     }
 
     private DataConnection get(Lane lane) {
-        if (closed) throw new ShoalException(Code.CLOSED, "the client is closed");
+        if (closure != null) throw new ShoalException(closure.code(), closure.getMessage());
         DataConnection known = connections.get(lane);
         if (known != null && known.isOpen()) return known;
         connections.values().removeIf(connection -> !connection.isOpen());
         HostAndPort address = HostAndPort.fromParts(lane.host, lane.port);
         return connections.computeIfAbsent(
-                lane, absent -> new DataConnection(template, threads.next(), address, spares, tls, pass));
+                lane, absent -> new DataConnection(template, network, address, spares, pass));
     }
 }

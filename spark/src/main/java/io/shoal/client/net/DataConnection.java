@@ -16,16 +16,17 @@ import io.shoal.client.ShoalException.Code;
 import io.shoal.client.wire.Frame;
 import io.shoal.client.wire.FrameReader;
 import io.shoal.client.wire.Limits;
+import io.shoal.client.wire.MessageChecksum;
 import io.shoal.protocol.Authenticate;
 import io.shoal.protocol.Authenticated;
 import io.shoal.protocol.Empty;
 import io.shoal.protocol.Failure;
 import io.shoal.protocol.Hello;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
@@ -54,6 +55,7 @@ public final class DataConnection {
     }
 
     private final HostAndPort address;
+    private final HostResolver resolver;
     private final EventLoop loop;
     private final Channel channel;
     private final Map<Integer, Pending> pending = new ConcurrentHashMap<>();
@@ -62,39 +64,48 @@ public final class DataConnection {
     private final AtomicReference<ShoalException> failure = new AtomicReference<>();
     private final Supplier<String> pass;
     private volatile String shownPass = "";
-    // These two belong to the event loop.
+    // These belong to the event loop.
+    private final FrameReader frames;
+    private boolean dialled;
     private boolean heard;
     private int silentTicks;
 
-    DataConnection(
-            Bootstrap template,
-            EventLoop loop,
-            HostAndPort address,
-            Spares spares,
-            Optional<Tls> tls,
-            Supplier<String> pass) {
+    DataConnection(Bootstrap template, Network network, HostAndPort address, Spares spares, Supplier<String> pass) {
         this.pass = pass;
         this.address = address;
-        this.loop = loop;
-        // A name is looked up here, so that a slow resolver cannot hold up the event loop.
-        var resolved = new InetSocketAddress(address.getHost(), address.getPort());
+        resolver = network.resolver();
+        loop = network.threads().next();
+        frames = new FrameReader(spares::take, this::receive);
         var handlers = new ChannelInitializer<>() {
             @Override
             protected void initChannel(Channel opened) {
-                tls.ifPresent(one -> opened.pipeline().addLast(one.handler(opened.alloc(), address)));
-                opened.pipeline().addLast(new Receiver(spares));
+                network.tls().ifPresent(tls -> opened.pipeline().addLast(tls.handler(opened.alloc(), address)));
+                opened.pipeline().addLast(new Receiver());
             }
         };
-        ChannelFuture connecting = template.clone(loop).handler(handlers).connect(resolved);
-        channel = connecting.channel();
-        connecting.addListener(connected -> {
-            if (connected.isSuccess()) channel.flush();
-            else fail(broken(connected.cause()));
+        ChannelFuture registering = template.clone(loop).handler(handlers).register();
+        channel = registering.channel();
+        registering.addListener(registered -> {
+            if (registered.isSuccess()) resolver.resolve(address.getHost()).whenCompleteAsync(this::dial, loop);
+            else fail(broken(registered.cause()));
         });
-        send(Frame.HELLO, 0, Hello.newBuilder().setVersion(Frame.VERSION).build(), List.of());
+        var hello = Hello.newBuilder().setVersion(Frame.VERSION).addFeatures(MessageChecksum.FEATURE);
+        send(Frame.HELLO, 0, hello.build(), List.of());
         Future<?> ticker =
                 loop.scheduleWithFixedDelay(this::tick, TICK.toMillis(), TICK.toMillis(), TimeUnit.MILLISECONDS);
         channel.closeFuture().addListener(closed -> ticker.cancel(false));
+    }
+
+    private void dial(List<InetAddress> hosts, Throwable unresolved) {
+        if (unresolved != null) {
+            fail(broken(unresolved));
+            return;
+        }
+        dialled = true;
+        channel.connect(new InetSocketAddress(hosts.get(0), address.getPort())).addListener(connected -> {
+            if (connected.isSuccess()) channel.flush();
+            else fail(broken(connected.cause()));
+        });
     }
 
     boolean isOpen() {
@@ -145,10 +156,6 @@ public final class DataConnection {
         request(type, message, List.of(), Empty.parser(), Duration.ofHours(1));
     }
 
-    void close() {
-        fail(new ShoalException(Code.CLOSED, "the client is closed"));
-    }
-
     private void send(int type, int id, MessageLite message, List<byte[]> batches) {
         ByteBuf frame = Frame.encode(channel.alloc(), type, id, message.toByteArray(), batches);
         int sizeBytes = frame.readableBytes();
@@ -180,9 +187,11 @@ public final class DataConnection {
     }
 
     private void tick() {
-        silentTicks = heard || pending.isEmpty() ? 0 : silentTicks + 1;
+        // A slow look-up of its name is not the worker's silence.
+        silentTicks = heard || !dialled || pending.isEmpty() ? 0 : silentTicks + 1;
         heard = false;
-        if (silentTicks == 1) tell(Frame.PING, Empty.getDefaultInstance());
+        // If a frame's length was damaged, the replies to pings would pass for the rest of it.
+        if (silentTicks == 1 && !frames.isWithinFrame()) tell(Frame.PING, Empty.getDefaultInstance());
         if (silentTicks >= SILENT_TICKS) {
             fail(new ConnectionException(
                     address, "silent for " + Waiting.seconds(TICK.multipliedBy(SILENT_TICKS)), true));
@@ -198,7 +207,8 @@ public final class DataConnection {
                 address, cause.getMessage() == null ? cause.toString() : cause.getMessage(), false);
     }
 
-    private void fail(ShoalException error) {
+    void fail(ShoalException error) {
+        if (isOpen()) resolver.suspect(address.getHost());
         if (failure.compareAndSet(null, error) && channel.isOpen()) channel.close();
         rejectPending();
     }
@@ -211,11 +221,8 @@ public final class DataConnection {
     }
 
     private final class Receiver extends SimpleChannelInboundHandler<ByteBuf> {
-        private final FrameReader frames;
-
-        Receiver(Spares spares) {
+        Receiver() {
             super(ByteBuf.class);
-            frames = new FrameReader(spares::take, DataConnection.this::receive);
         }
 
         @Override

@@ -1,37 +1,34 @@
 package io.shoal.client.net;
 
 import com.google.common.net.HostAndPort;
-import io.netty.channel.EventLoopGroup;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 
 /** A channel to each master that has been tried, and is still listed. */
 final class MasterChannels {
     private final MasterList masters;
-    private final EventLoopGroup threads;
-    private final Optional<Tls> tls;
+    private final Network network;
     private final Map<HostAndPort, MasterChannel> channels = new HashMap<>();
     private boolean closed;
 
-    MasterChannels(MasterList masters, EventLoopGroup threads, Optional<Tls> tls) {
+    MasterChannels(MasterList masters, Network network) {
         this.masters = masters;
-        this.threads = threads;
-        this.tls = tls;
+        this.network = network;
     }
 
     synchronized MasterChannel to(HostAndPort master) {
         if (closed) throw new ShoalException(Code.CLOSED, "the client is closed");
         MasterChannel channel = channels.get(master);
-        if (channel != null && !channel.isStale()) return channel;
+        if (channel != null && !channel.isSpent()) return channel;
+        if (channel != null) network.resolver().suspect(master.getHost());
         for (HostAndPort known : List.copyOf(channels.keySet())) {
             if (known.equals(master) || !masters.all().contains(known))
                 channels.remove(known).close();
         }
-        channel = new MasterChannel(master, threads, tls);
+        channel = new MasterChannel(master, channel == null ? 0 : channel.turn() + 1, network);
         channels.put(master, channel);
         return channel;
     }

@@ -2,13 +2,12 @@ package io.shoal.client.net;
 
 import com.google.common.net.HostAndPort;
 import io.grpc.MethodDescriptor;
-import io.netty.channel.EventLoopGroup;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.MasterChannel.Outcome;
+import io.shoal.client.net.MasterChannel.Patience;
 import java.time.Duration;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 
 /** Calls to the master. They follow pointers to the leader, and are repeated until their deadline while there is none. */
@@ -27,26 +26,34 @@ public final class MasterClient implements AutoCloseable {
     private final Duration timeout;
     private final AtomicReference<Refusal> refusal;
     private final String credential;
+    private final Runnable check;
 
-    public MasterClient(List<HostAndPort> addresses, EventLoopGroup threads, Optional<Tls> tls, Duration timeout) {
+    public MasterClient(List<HostAndPort> addresses, Network network, Duration timeout) {
         masters = new MasterList(addresses);
-        channels = new MasterChannels(masters, threads, tls);
+        channels = new MasterChannels(masters, network);
         this.timeout = timeout;
         refusal = new AtomicReference<>();
         credential = "";
+        check = Waiting.NO_CHECK;
     }
 
-    private MasterClient(MasterClient shared, String credential) {
+    private MasterClient(MasterClient shared, String credential, Runnable check) {
         masters = shared.masters;
         channels = shared.channels;
         timeout = shared.timeout;
         refusal = shared.refusal;
         this.credential = credential;
+        this.check = check;
     }
 
     /** Calls on the same connections, with a user's token or an application's credential. */
     public MasterClient as(String bearer) {
-        return new MasterClient(this, bearer);
+        return new MasterClient(this, bearer, check);
+    }
+
+    /** Calls that run this now and then while they wait, so that it can end them by throwing. */
+    public MasterClient checking(Runnable cancellation) {
+        return new MasterClient(this, credential, cancellation);
     }
 
     /** Those of the settings, and those that a master has named. */
@@ -68,12 +75,12 @@ public final class MasterClient implements AutoCloseable {
     }
 
     public <Q, R> R callOnce(MethodDescriptor<Q, R> method, Q request, long timeoutMs) {
-        long deadline = Waiting.now() + timeoutMs;
+        long deadline = RunningClock.now() + timeoutMs;
         for (boolean redirected = false; ; redirected = true) {
             HostAndPort master = masters.current();
             long connectMs = masters.all().size() > 1 ? CONNECT_MS : timeoutMs;
-            Outcome<R> outcome =
-                    channels.to(master).call(method, request, credential, deadline - Waiting.now(), connectMs);
+            var patience = new Patience(deadline - RunningClock.now(), connectMs, check);
+            Outcome<R> outcome = channels.to(master).call(method, request, credential, patience);
             masters.learn(outcome.masters());
             if (outcome.failure() == null) {
                 refusal.set(null);
@@ -82,7 +89,7 @@ public final class MasterClient implements AutoCloseable {
             if (outcome.failure().code() != Code.UNAVAILABLE) throw outcome.failure();
             masters.failed(master, outcome.leader().stream().findFirst());
             if (outcome.answered())
-                refusal.set(new Refusal(master, outcome.failure().getMessage(), Waiting.now()));
+                refusal.set(new Refusal(master, outcome.failure().getMessage(), RunningClock.now()));
             if (redirected || outcome.leader().isEmpty()) throw withRefusal(master, outcome.failure());
         }
     }
@@ -93,28 +100,28 @@ public final class MasterClient implements AutoCloseable {
     }
 
     private <Q, R> R repeat(MethodDescriptor<Q, R> method, Q request, Duration patience, long workMs) {
-        long started = Waiting.now();
+        long started = RunningClock.now();
         long deadline = started + patience.toMillis();
         for (long backoffMs = FIRST_BACKOFF_MS; ; backoffMs = Math.min(backoffMs * 2, MAX_BACKOFF_MS)) {
             try {
                 // The last try gets long enough to fail for its real reason.
-                return callOnce(method, request, Math.max(deadline - Waiting.now(), MAX_BACKOFF_MS) + workMs);
+                return callOnce(method, request, Math.max(deadline - RunningClock.now(), MAX_BACKOFF_MS) + workMs);
             } catch (ShoalException failure) {
                 if (failure.code() != Code.UNAVAILABLE) throw failure;
-                if (backoffMs == FIRST_BACKOFF_MS) deadline += Math.min(Waiting.now() - started, workMs);
-                if (Waiting.now() >= deadline) {
+                if (backoffMs == FIRST_BACKOFF_MS) deadline += Math.min(RunningClock.now() - started, workMs);
+                if (RunningClock.now() >= deadline) {
                     String message = failure.getMessage() + " (tried for " + Waiting.seconds(patience) + ")";
                     throw new ShoalException(Code.UNAVAILABLE, message);
                 }
             }
-            Waiting.sleep(Math.min(backoffMs, deadline - Waiting.now()));
+            Waiting.sleep(Math.min(backoffMs, deadline - RunningClock.now()), check);
         }
     }
 
     /** The last master tried may be a dead one, while a live one has said what is wrong. */
     private ShoalException withRefusal(HostAndPort master, ShoalException failure) {
         Refusal last = refusal.get();
-        if (last == null || last.master.equals(master) || Waiting.now() - last.at > REFUSAL_MS) return failure;
+        if (last == null || last.master.equals(master) || RunningClock.now() - last.at > REFUSAL_MS) return failure;
         return new ShoalException(Code.UNAVAILABLE, last.message + "; " + failure.getMessage());
     }
 }

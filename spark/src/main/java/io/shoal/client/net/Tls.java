@@ -13,10 +13,22 @@ import io.shoal.client.ShoalException.Code;
 import io.shoal.client.settings.Key;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
+import java.io.ByteArrayInputStream;
 import java.io.File;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.cert.CertificateException;
+import java.security.cert.CertificateFactory;
+import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
-import javax.net.ssl.SSLException;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import javax.net.ssl.TrustManagerFactory;
+import javax.net.ssl.X509ExtendedTrustManager;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,12 +37,13 @@ public final class Tls {
     private static final Logger LOG = LoggerFactory.getLogger(Tls.class);
     private static final long LOOK_EVERY_MS = 1000;
     private static final List<Key<String>> FILES = List.of(Keys.TLS_CA, Keys.TLS_CERT, Keys.TLS_KEY);
+    private static final Pattern CERTIFICATE = Pattern.compile("-BEGIN [A-Z0-9 ]*CERTIFICATE-+([^-]*)-+END");
 
     private record Contexts(SslContext data, SslContext control, List<Long> stamps) {}
 
     private final Settings settings;
     private Contexts contexts;
-    private long lookedAt = Waiting.now();
+    private long lookedAt = RunningClock.now();
 
     private Tls(Settings settings) {
         this.settings = settings;
@@ -49,7 +62,11 @@ public final class Tls {
     }
 
     SslHandler handler(ByteBufAllocator allocator, HostAndPort address) {
-        return current().data.newHandler(allocator, authority(address).getHost(), address.getPort());
+        SslHandler handler =
+                current().data.newHandler(allocator, authority(address).getHost(), address.getPort());
+        // A connection times itself, since Netty would count this process's own pauses.
+        handler.setHandshakeTimeoutMillis(0);
+        return handler;
     }
 
     SslContext forGrpc() {
@@ -58,8 +75,8 @@ public final class Tls {
 
     /** Files that have changed may be half written, so the last good ones stay in use. */
     private synchronized Contexts current() {
-        if (Waiting.now() - lookedAt < LOOK_EVERY_MS) return contexts;
-        lookedAt = Waiting.now();
+        if (RunningClock.now() - lookedAt < LOOK_EVERY_MS) return contexts;
+        lookedAt = RunningClock.now();
         try {
             if (!stamps().equals(contexts.stamps)) contexts = load();
         } catch (ShoalException failure) {
@@ -81,7 +98,7 @@ public final class Tls {
             SslContext control =
                     GrpcSslContexts.configure(builder(), SslProvider.JDK).build();
             return new Contexts(builder().build(), control, stamps);
-        } catch (IllegalArgumentException | SSLException failure) {
+        } catch (IllegalArgumentException | IOException | GeneralSecurityException failure) {
             String cause = failure.getMessage() + " ("
                     + Throwables.getRootCause(failure).getMessage() + ")";
             throw new ShoalException(
@@ -90,12 +107,33 @@ public final class Tls {
         }
     }
 
-    private SslContextBuilder builder() {
+    private SslContextBuilder builder() throws IOException, GeneralSecurityException {
         var builder =
                 SslContextBuilder.forClient().sslProvider(SslProvider.JDK).endpointIdentificationAlgorithm("HTTPS");
-        if (settings.isSet(Keys.TLS_CA)) builder.trustManager(file(Keys.TLS_CA));
+        builder.trustManager(new UnderscoreTrustManager(jdkTrust()));
         if (settings.isSet(Keys.TLS_CERT)) builder.keyManager(file(Keys.TLS_CERT), file(Keys.TLS_KEY));
         return builder;
+    }
+
+    private X509ExtendedTrustManager jdkTrust() throws IOException, GeneralSecurityException {
+        var factory = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
+        factory.init(settings.isSet(Keys.TLS_CA) ? authorities() : null);
+        return (X509ExtendedTrustManager) factory.getTrustManagers()[0];
+    }
+
+    private KeyStore authorities() throws IOException, GeneralSecurityException {
+        KeyStore store = KeyStore.getInstance(KeyStore.getDefaultType());
+        store.load(null, null);
+        // The file may hold other text or a key beside its certificates, which the JDK's reader refuses.
+        String text = Files.readString(file(Keys.TLS_CA).toPath(), StandardCharsets.ISO_8859_1);
+        for (Matcher block = CERTIFICATE.matcher(text); block.find(); ) {
+            var der = new ByteArrayInputStream(Base64.getMimeDecoder().decode(block.group(1)));
+            store.setCertificateEntry(
+                    "authority " + store.size(),
+                    CertificateFactory.getInstance("X.509").generateCertificate(der));
+        }
+        if (store.size() == 0) throw new CertificateException(file(Keys.TLS_CA) + " holds no certificate");
+        return store;
     }
 
     private File file(Key<String> key) {

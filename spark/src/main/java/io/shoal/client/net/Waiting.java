@@ -3,34 +3,34 @@ package io.shoal.client.net;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import java.time.Duration;
-import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
-import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 
-/** Waits that end with {@code ABORTED} when the thread is interrupted, and the clock for their deadlines. */
+/**
+ * Waits that end with {@code ABORTED} when the thread is interrupted. Each runs its {@code check} now and then, which
+ * may end the wait by throwing: an engine can cancel a task without interrupting it.
+ */
 public final class Waiting {
-    private static final long ORIGIN = System.nanoTime();
-    private static final long CHECK_MS = 200;
+    public static final long CHECK_MS = 100;
+    public static final Runnable NO_CHECK = () -> {};
 
     private Waiting() {}
 
-    /** Milliseconds that only rise, from above 0. */
-    public static long now() {
-        return (System.nanoTime() - ORIGIN) / 1_000_000 + 1;
-    }
-
-    public static void sleep(long ms) {
-        try {
-            TimeUnit.MILLISECONDS.sleep(ms);
-        } catch (InterruptedException interruption) {
-            throw interrupted(interruption);
+    public static void sleep(long ms, Runnable check) {
+        long end = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(ms);
+        for (long left = end - System.nanoTime(); left > 0; left = end - System.nanoTime()) {
+            check.run();
+            try {
+                TimeUnit.NANOSECONDS.sleep(Math.min(left, TimeUnit.MILLISECONDS.toNanos(CHECK_MS)));
+            } catch (InterruptedException interruption) {
+                throw interrupted(interruption);
+            }
         }
     }
 
-    /** For work that has its own deadline. {@code check} runs now and then, and may end the wait by throwing. */
+    /** Either the work or {@code check} must have a deadline. */
     public static <T> T join(Future<T> reply, Runnable check) {
         while (true) {
             try {
@@ -46,22 +46,17 @@ public final class Waiting {
         }
     }
 
-    /** Makes a rare, long call on a thread of its own, so that {@code check} can end it. */
-    public static <T> T checking(Runnable check, Callable<T> call) {
-        var work = new FutureTask<>(call);
-        var thread = new Thread(work, "shoal-long-call");
-        thread.setDaemon(true);
-        thread.start();
-        try {
-            return join(work, check);
-        } finally {
-            work.cancel(true);
-        }
-    }
-
     public static ShoalException interrupted(Exception cause) {
         Thread.currentThread().interrupt();
         return new ShoalException(Code.ABORTED, "the thread was interrupted", cause);
+    }
+
+    /** Runs a task on a thread that does not keep the process alive. */
+    public static Thread startThread(String name, Runnable task) {
+        var thread = new Thread(task, name);
+        thread.setDaemon(true);
+        thread.start();
+        return thread;
     }
 
     public static String seconds(Duration time) {

@@ -15,7 +15,9 @@ public final class AttemptSets {
             .build();
 
     public Attempts of(List<AttemptId> attempts) {
-        Limits.check("the number of attempts", attempts.size(), 0, Limits.MAX_MAPS);
+        Limits.check(
+                "the number of attempts", Limits.required("attempts", attempts).size(), 0, Limits.MAX_MAPS);
+        for (AttemptId attempt : attempts) Limits.required("an attempt", attempt);
         return recent.asMap().computeIfAbsent(List.copyOf(attempts), Attempts::new);
     }
 }

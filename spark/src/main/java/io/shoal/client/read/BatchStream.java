@@ -1,7 +1,6 @@
 package io.shoal.client.read;
 
 import io.shoal.client.ShoalException;
-import io.shoal.client.ShoalException.Code;
 import io.shoal.client.read.CopyWalk.Source;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.wire.Batch;
@@ -19,7 +18,6 @@ final class BatchStream implements AutoCloseable {
     private CopyWalk walk;
     private int walkedPartition;
     private volatile Cursor cursor;
-    private volatile boolean closed;
 
     BatchStream(Reading reading, int from, int to) {
         this.reading = reading;
@@ -30,7 +28,7 @@ final class BatchStream implements AutoCloseable {
     /** Gives null only when every counter equals its manifest. The batch before may be overwritten. */
     Batch next() {
         while (true) {
-            if (closed) throw new ShoalException(Code.CLOSED, "the reader is closed");
+            reading.check().run();
             if (cursor != null) {
                 Batch batch = takeFromCursor();
                 if (batch != null) return batch;
@@ -52,7 +50,6 @@ final class BatchStream implements AutoCloseable {
 
     @Override
     public void close() {
-        closed = true;
         Cursor open = cursor;
         if (open != null) open.close();
     }

@@ -59,6 +59,7 @@ final class CopyWalk {
     }
 
     Source next() {
+        reading.check().run();
         if (current != null) narrow();
         do {
             while (candidates.isEmpty()) begin(nextPass());
@@ -116,7 +117,7 @@ final class CopyWalk {
             return Pass.FIRST;
         }
         long version = view.version();
-        view.glance();
+        view.glance(reading.check());
         if (stall != null) return Pass.LAST_RESORT;
         stall = new Stall(reading, range);
         return view.version() == version ? Pass.LAST_RESORT : Pass.FIRST;

@@ -49,7 +49,7 @@ final class Cursor implements AutoCloseable {
         }
         Batch batch = Batch.decode(chunk.payload(), at, chunk.payloadBytes());
         if (batch == null) {
-            reading.view().reportDamage(range);
+            reading.view().reportDamage(range, reading.check());
             throw new ShoalException(Code.UNAVAILABLE, "a batch failed its checksum");
         }
         at += batch.sizeBytes();

@@ -2,6 +2,7 @@ package io.shoal.client.read;
 
 import io.shoal.client.AttemptId;
 import io.shoal.client.Task;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.session.ShuffleView.Verdict;
@@ -14,16 +15,13 @@ public final class Losses {
     private Losses() {}
 
     public static List<AttemptId> find(ShuffleView view, Attempts attempts, Task task) {
-        long since = Waiting.now();
+        long since = RunningClock.now();
         while (true) {
-            long askedAt = Waiting.now();
-            Verdict verdict = view.verify(List.of(), attempts.bytes(), task);
+            long askedAt = RunningClock.now();
+            Verdict verdict = view.verify(List.of(), attempts.bytes(), task::checkCancelled);
             if (verdict.waitingFor().isEmpty() || askedAt > since + verdict.patienceMs()) return verdict.lost();
-            long verifyAt = Waiting.now() + (Waiting.now() - askedAt) * Stall.VERIFY_SPACING;
-            do {
-                task.checkCancelled();
-                Waiting.sleep(PAUSE_MS);
-            } while (Waiting.now() < verifyAt);
+            long pauseMs = Math.max(PAUSE_MS, (RunningClock.now() - askedAt) * Stall.VERIFY_SPACING);
+            Waiting.sleep(pauseMs, task::checkCancelled);
         }
     }
 }

@@ -7,8 +7,8 @@ import io.shoal.client.settings.Keys;
 import java.time.Duration;
 import java.util.concurrent.Future;
 
-/** What the parts of one read share. */
-record Reading(ShuffleView view, Attempts attempts, Task task) {
+/** What the parts of one read share. {@code check} throws once the read is cancelled or closed. */
+record Reading(ShuffleView view, Attempts attempts, Task task, Runnable check) {
     Duration timeout() {
         return view.session().settings().get(Keys.FETCH_TIMEOUT);
     }
@@ -16,7 +16,7 @@ record Reading(ShuffleView view, Attempts attempts, Task task) {
     <T> T await(Future<T> reply) {
         long started = System.nanoTime();
         try {
-            return Waiting.join(reply, task::checkCancelled);
+            return Waiting.join(reply, check);
         } finally {
             task.waited(System.nanoTime() - started);
         }

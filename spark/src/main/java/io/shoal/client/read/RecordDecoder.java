@@ -59,6 +59,8 @@ final class RecordDecoder {
         header = stored.header();
         Batch batch = unwrap(stored);
         if (header.codec() == Codec.NONE.ordinal()) {
+            // The checksum covers only the wrapped bytes, so it cannot tell that an envelope has dropped some.
+            if (batch.length() != header.rawLength()) throw malformed("its length is not the one in its header");
             raw = batch.array();
             at = batch.offset();
             end = at + batch.length();

@@ -1,20 +1,29 @@
 package io.shoal.client.read;
 
 import io.shoal.client.Reader;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Task;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.wire.Batch;
 import io.shoal.client.wire.Limits;
 
-/** Assembles one read's path: batches, then records. */
+/** Assembles one read's path: batches, then records, and at the end the master's word on its winners. */
 public final class RecordReader implements Reader {
+    private final Reading reading;
+    private final Replacements replacements;
     private final BatchStream batches;
     private final RecordDecoder records;
+    private boolean confirmed;
+    private volatile boolean closed;
 
-    public RecordReader(ShuffleView view, Attempts attempts, int from, int to, Task task) {
+    public RecordReader(ShuffleView view, Replacements replacements, Attempts attempts, int from, int to, Task task) {
         Limits.check("from", from, 0, view.shape().getPartitions());
         Limits.check("to", to, from, view.shape().getPartitions());
-        batches = new BatchStream(new Reading(view, attempts, task), from, to);
+        this.replacements = replacements;
+        reading = new Reading(view, attempts, task, this::checkWanted);
+        batches = new BatchStream(reading, from, to);
+        confirmed = task.choosesWinners() || attempts.size() == 0;
         records = new RecordDecoder(task.envelope());
     }
 
@@ -23,7 +32,11 @@ public final class RecordReader implements Reader {
         try {
             while (!records.next()) {
                 Batch batch = batches.next();
-                if (batch == null) return false;
+                if (batch == null) {
+                    if (!confirmed) replacements.confirmNone(reading.attempts(), reading.check());
+                    confirmed = true;
+                    return false;
+                }
                 records.load(batch);
             }
             return true;
@@ -61,6 +74,12 @@ public final class RecordReader implements Reader {
 
     @Override
     public void close() {
+        closed = true;
         batches.close();
+    }
+
+    private void checkWanted() {
+        reading.task().checkCancelled();
+        if (closed) throw new ShoalException(Code.CLOSED, "the reader is closed");
     }
 }

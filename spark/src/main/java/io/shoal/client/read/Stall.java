@@ -3,6 +3,7 @@ package io.shoal.client.read;
 import io.shoal.client.DataLostException;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.session.ShuffleView.Verdict;
@@ -17,7 +18,7 @@ final class Stall {
 
     private final Reading reading;
     private final int range;
-    private final long since = Waiting.now();
+    private final long since = RunningClock.now();
     private long deadline;
     private long verifyAt;
     private long pauseMs = 50;
@@ -31,28 +32,27 @@ final class Stall {
     /** Pauses before the next try, or throws if that cannot help. */
     void sitOut(String problem) {
         long started = System.nanoTime();
-        reading.task().checkCancelled();
-        if (Waiting.now() >= Math.min(verifyAt, deadline)) consultMaster(problem);
-        Waiting.sleep(pauseMs);
+        if (RunningClock.now() >= Math.min(verifyAt, deadline)) consultMaster(problem);
+        Waiting.sleep(pauseMs, reading.check());
         pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS);
         reading.task().waited(System.nanoTime() - started);
     }
 
     private void consultMaster(String problem) {
         ShuffleView view = reading.view();
-        long askedAt = Waiting.now();
-        Verdict verdict = view.verify(List.of(range), reading.attempts().bytes(), reading.task());
+        long askedAt = RunningClock.now();
+        Verdict verdict = view.verify(List.of(range), reading.attempts().bytes(), reading.check());
         if (!verdict.lost().isEmpty()) throw new DataLostException(view.id(), verdict.lost());
-        view.glance();
-        long tookMs = Waiting.now() - askedAt;
+        view.glance(reading.check());
+        long tookMs = RunningClock.now() - askedAt;
         if (!verdict.waitingFor().isEmpty()) {
             // The master waits for a worker until it is lost, and so does the reader.
-            long waitedUntil = Math.min(Waiting.now(), since + verdict.patienceMs());
+            long waitedUntil = Math.min(RunningClock.now(), since + verdict.patienceMs());
             deadline = Math.max(deadline, waitedUntil + reading.timeout().toMillis() + MAX_PAUSE_MS);
         } else if (verifyAt == 0) {
             deadline += tookMs;
         }
-        verifyAt = Waiting.now() + Math.max(MAX_PAUSE_MS, tookMs * VERIFY_SPACING);
+        verifyAt = RunningClock.now() + Math.max(MAX_PAUSE_MS, tookMs * VERIFY_SPACING);
         if (askedAt < deadline) return;
         throw new ShoalException(
                 Code.UNAVAILABLE,

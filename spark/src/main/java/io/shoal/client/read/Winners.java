@@ -3,6 +3,7 @@ package io.shoal.client.read;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
@@ -25,7 +26,7 @@ public final class Winners {
         Duration timeout = view.session().settings().get(Keys.WINNER_TIMEOUT);
         Map<Integer, AttemptId> winners = new TreeMap<>();
         var request = WatchShuffleRequest.newBuilder().setShuffle(view.id()).setLayoutVersion(view.version());
-        long deadline = Waiting.now() + timeout.toMillis();
+        long deadline = RunningClock.now() + timeout.toMillis();
         while (true) {
             WatchShuffleReply reply = view.session()
                     .master()
@@ -36,11 +37,11 @@ public final class Winners {
             for (Winner winner : reply.getWinnersList()) {
                 if (winner.getLost()) winners.remove(winner.getMap());
                 else winners.put(winner.getMap(), AttemptId.parse(winner.getAttempt()));
-                deadline = Waiting.now() + timeout.toMillis();
+                deadline = RunningClock.now() + timeout.toMillis();
             }
             if (!reply.getMore() && reply.hasMaps() && winners.size() == reply.getMaps())
                 return List.copyOf(winners.values());
-            long leftMs = Math.max(0, deadline - Waiting.now());
+            long leftMs = Math.max(0, deadline - RunningClock.now());
             if (leftMs == 0 && !reply.getMore()) {
                 String stuck =
                         "no further map of shuffle " + view.id() + " has committed in " + Waiting.seconds(timeout);

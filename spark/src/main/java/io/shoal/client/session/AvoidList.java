@@ -1,6 +1,6 @@
 package io.shoal.client.session;
 
-import io.shoal.client.net.Waiting;
+import io.shoal.client.net.RunningClock;
 import io.shoal.protocol.Endpoint;
 import java.util.HashSet;
 import java.util.List;
@@ -21,7 +21,7 @@ public final class AvoidList {
 
     public void add(Endpoint endpoint) {
         failures.values().removeIf(this::isOver);
-        failures.put(endpoint.getWorker(), new Failure(runOf(endpoint), Waiting.now()));
+        failures.put(endpoint.getWorker(), new Failure(runOf(endpoint), RunningClock.now()));
     }
 
     /** It has served this client since. */
@@ -44,7 +44,7 @@ public final class AvoidList {
     }
 
     private boolean isOver(Failure failure) {
-        return Waiting.now() - failure.at >= durationMs;
+        return RunningClock.now() - failure.at >= durationMs;
     }
 
     /** The same for all threads of a worker, which fail together. */

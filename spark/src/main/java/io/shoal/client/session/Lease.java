@@ -2,24 +2,30 @@ package io.shoal.client.session;
 
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
-import io.shoal.client.net.MasterClient;
 import io.shoal.client.net.Waiting;
-import io.shoal.protocol.ApplicationRequest;
-import io.shoal.protocol.MasterGrpc;
-import java.time.Duration;
+import java.util.Optional;
+import java.util.function.LongSupplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps an application alive. It does not keep the process alive. */
+/** Renews something that an application holds, until the application is gone. It does not keep the process alive. */
 public final class Lease implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Lease.class);
+    private static final long RETRY_MS = 500;
 
+    private final String what;
     private final Thread renewer;
+    private volatile ShoalException failure;
 
-    public Lease(MasterClient master, ApplicationRequest application, Duration period) {
-        renewer = new Thread(() -> renew(master, application, period.toMillis()), "shoal-lease");
-        renewer.setDaemon(true);
-        renewer.start();
+    /** {@code renewal} gives the time until the next one. */
+    public Lease(String what, long firstMs, LongSupplier renewal) {
+        this.what = what;
+        renewer = Waiting.startThread("shoal-" + what, () -> keepRenewing(firstMs, renewal));
+    }
+
+    /** Gives the failure of the latest renewal, if it had one. */
+    public Optional<ShoalException> failure() {
+        return Optional.ofNullable(failure);
     }
 
     @Override
@@ -27,17 +33,31 @@ public final class Lease implements AutoCloseable {
         renewer.interrupt();
     }
 
-    private static void renew(MasterClient master, ApplicationRequest application, long firstMs) {
-        for (long pauseMs = firstMs; ; ) {
+    private void keepRenewing(long firstMs, LongSupplier renewal) {
+        for (long periodMs = firstMs; failure == null || failure.code() != Code.NOT_FOUND; ) {
             try {
-                Waiting.sleep(pauseMs);
-                pauseMs = master.call(MasterGrpc.getRenewApplicationMethod(), application)
-                        .getRenewEveryMs();
-            } catch (ShoalException failure) {
-                if (failure.code() == Code.ABORTED || failure.code() == Code.CLOSED) return;
-                LOG.warn("Shoal's application was not renewed: {}", failure.getMessage());
-                if (failure.code() == Code.NOT_FOUND) return;
+                boolean unreached = failure != null && failure.code() == Code.UNAVAILABLE;
+                Thread.sleep(unreached ? Math.min(periodMs, RETRY_MS) : periodMs);
+                periodMs = renewal.getAsLong();
+                if (failure != null) LOG.info("The {} of Shoal's application is renewed again", what);
+                failure = null;
+            } catch (InterruptedException closed) {
+                return;
+            } catch (ShoalException refusal) {
+                if (refusal.code() == Code.ABORTED || refusal.code() == Code.CLOSED) return;
+                failed(refusal.code(), refusal.getMessage(), refusal);
+            } catch (RuntimeException | OutOfMemoryError fault) {
+                // If this thread ended, a job that is alive would lose its data.
+                failed(Code.INTERNAL, fault.toString(), fault);
             }
         }
+    }
+
+    private void failed(Code code, String reason, Throwable cause) {
+        ShoalException before = failure;
+        String message = "the " + what + " of Shoal's application was not renewed: " + reason;
+        if (before != null && code == Code.NOT_FOUND) message += "; before that, " + before.getMessage();
+        failure = new ShoalException(code, message, cause);
+        if (before == null || before.code() != code) LOG.warn(message);
     }
 }

@@ -3,10 +3,10 @@ package io.shoal.client.session;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.MasterClient;
-import io.shoal.client.net.Waiting;
 import io.shoal.protocol.ApplicationLease;
 import io.shoal.protocol.ApplicationRequest;
 import io.shoal.protocol.MasterGrpc;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /** What an application shows to workers, kept current without keeping the application alive. */
@@ -14,18 +14,24 @@ final class Pass implements Supplier<String>, AutoCloseable {
     /** A change of the cluster's secret allows a minute for this. */
     private static final long REFRESH_MS = 10_000;
 
-    private final Thread refresher;
+    private final Lease refreshes;
     private volatile String text;
 
-    /** {@code gone} is run when the application no longer exists. */
-    Pass(MasterClient master, ApplicationLease lease, Runnable gone) {
+    /** {@code gone} gets the master's answer when the application no longer exists. */
+    Pass(MasterClient master, ApplicationLease lease, Consumer<ShoalException> gone) {
         text = lease.getPass();
         var request = ApplicationRequest.newBuilder()
                 .setApplication(lease.getApplication())
                 .build();
-        refresher = new Thread(() -> refresh(master, request, gone), "shoal-pass");
-        refresher.setDaemon(true);
-        refresher.start();
+        refreshes = new Lease("pass", REFRESH_MS, () -> {
+            try {
+                text = master.call(MasterGrpc.getGetLeaseMethod(), request).getPass();
+            } catch (ShoalException failure) {
+                if (failure.code() != Code.NOT_FOUND) throw failure;
+                gone.accept(failure);
+            }
+            return REFRESH_MS;
+        });
     }
 
     @Override
@@ -35,19 +41,6 @@ final class Pass implements Supplier<String>, AutoCloseable {
 
     @Override
     public void close() {
-        refresher.interrupt();
-    }
-
-    private void refresh(MasterClient master, ApplicationRequest request, Runnable gone) {
-        while (true) {
-            try {
-                Waiting.sleep(REFRESH_MS);
-                text = master.call(MasterGrpc.getGetLeaseMethod(), request).getPass();
-            } catch (ShoalException failure) {
-                if (failure.code() == Code.NOT_FOUND) gone.run();
-                if (failure.code() == Code.NOT_FOUND || failure.code() == Code.ABORTED || failure.code() == Code.CLOSED)
-                    return;
-            }
-        }
+        refreshes.close();
     }
 }

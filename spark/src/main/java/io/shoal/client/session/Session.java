@@ -8,7 +8,10 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.ConnectionPool;
+import io.shoal.client.net.HostResolver;
 import io.shoal.client.net.MasterClient;
+import io.shoal.client.net.Network;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.net.Spares;
 import io.shoal.client.net.Tls;
 import io.shoal.client.net.Waiting;
@@ -45,8 +48,10 @@ public final class Session implements AutoCloseable {
         pass = Optional.empty();
         threads = new MultiThreadIoEventLoopGroup(
                 settings.get(Keys.IO_THREADS), new DefaultThreadFactory("shoal-io", true), NioIoHandler.newFactory());
-        master = new MasterClient(settings.masters(), threads, tls, settings.get(Keys.RPC_TIMEOUT));
-        connections = new ConnectionPool(threads, spares, settings.get(Keys.CONNECTIONS), tls);
+        RunningClock.tickOn(threads);
+        var network = new Network(threads, new HostResolver(), tls);
+        master = new MasterClient(settings.masters(), network, settings.get(Keys.RPC_TIMEOUT));
+        connections = new ConnectionPool(network, spares, settings.get(Keys.CONNECTIONS));
         avoided = new AvoidList(settings.get(Keys.AVOID_FOR).toMillis());
     }
 
@@ -94,30 +99,32 @@ public final class Session implements AutoCloseable {
     }
 
     /** Repeats a call that a reachable master could not place, rss.register.shuffle.max.retry times. */
-    public <Q, R> R place(MethodDescriptor<Q, R> method, Q request) {
+    public <Q, R> R place(MethodDescriptor<Q, R> method, Q request, Runnable check) {
         for (int retries = 0; ; retries++) {
             try {
-                return master.call(method, request);
+                return master.checking(check).call(method, request);
             } catch (ShoalException failure) {
                 if (failure.code() != Code.NO_CAPACITY || retries >= settings.get(Keys.PLACEMENT_RETRIES))
                     throw failure;
             }
-            Waiting.sleep(PLACEMENT_PAUSE_MS);
+            Waiting.sleep(PLACEMENT_PAUSE_MS, check);
         }
     }
 
     @Override
     public void close() {
-        applications.values().forEach(Session::leave);
-        connections.close();
+        var closed = new ShoalException(Code.CLOSED, "the client is closed");
+        applications.values().forEach(application -> application.leave(closed));
+        connections.close(closed);
         master.close();
         // gRPC ends its connections in several steps, for which the threads must stay a moment.
         threads.shutdownGracefully(200, 2000, TimeUnit.MILLISECONDS);
     }
 
-    private void leave() {
+    /** Its shuffles fail for this reason from now on, so an engine can tell one that is gone from a closed client. */
+    private void leave(ShoalException reason) {
         applications.remove(credential);
         pass.ifPresent(Pass::close);
-        connections.close();
+        connections.close(reason);
     }
 }

@@ -4,9 +4,9 @@ import com.google.protobuf.ByteString;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
-import io.shoal.client.Task;
-import io.shoal.client.net.Waiting;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.wire.Digests;
+import io.shoal.client.wire.Limits;
 import io.shoal.protocol.Endpoint;
 import io.shoal.protocol.Layout;
 import io.shoal.protocol.Location;
@@ -39,6 +39,7 @@ public final class ShuffleView {
 
     private final Session session;
     private final ShuffleShape shape;
+    private final int maps;
     private final Map<Integer, Long> revivedAt = new HashMap<>();
     private final Map<Integer, Long> reportedAt = new HashMap<>();
     private Map<Integer, List<Location>> locations = Map.of();
@@ -48,6 +49,7 @@ public final class ShuffleView {
     public ShuffleView(Session session, OpenShuffleReply opened) {
         this.session = session;
         shape = opened.getShape();
+        maps = opened.hasMaps() ? opened.getMaps() : Limits.MAX_MAPS;
         learn(opened.getLayout());
     }
 
@@ -57,6 +59,11 @@ public final class ShuffleView {
 
     public ShuffleShape shape() {
         return shape;
+    }
+
+    /** Gives the most that it can have, if their number was still open when this process opened it. */
+    public int maps() {
+        return maps;
     }
 
     public String id() {
@@ -93,22 +100,23 @@ public final class ShuffleView {
     }
 
     /** Gets new locations for ranges, each given with the last epoch that is no good. */
-    public void revive(Map<Integer, Integer> failedEpochs) {
-        Layout layout = session.place(MasterGrpc.getReviveMethod(), reviveRequest(failedEpochs));
+    public void revive(Map<Integer, Integer> failedEpochs, Runnable check) {
+        Layout layout = session.place(MasterGrpc.getReviveMethod(), reviveRequest(failedEpochs), check);
         synchronized (this) {
             learn(layout);
-            for (int range : failedEpochs.keySet()) revivedAt.put(range, Waiting.now());
+            for (int range : failedEpochs.keySet()) revivedAt.put(range, RunningClock.now());
         }
     }
 
     /** Refreshes the layout, but does not wait for a master that is away. */
-    public void glance() {
+    public void glance(Runnable check) {
         var request = WatchShuffleRequest.newBuilder()
                 .setShuffle(id())
                 .setWinnersFrom(Integer.MAX_VALUE)
                 .setLayoutVersion(version());
         try {
             learn(session.master()
+                    .checking(check)
                     .callOnce(MasterGrpc.getWatchShuffleMethod(), request.build(), GLANCE_MS)
                     .getLayout());
         } catch (ShoalException failure) {
@@ -116,25 +124,24 @@ public final class ShuffleView {
         }
     }
 
-    public Verdict verify(List<Integer> ranges, ByteString attempts, Task task) {
+    public Verdict verify(List<Integer> ranges, ByteString attempts, Runnable check) {
         var request =
                 VerifyRequest.newBuilder().setShuffle(id()).addAllRanges(ranges).setAttempts(attempts);
-        VerifyReply reply = Waiting.checking(
-                task::checkCancelled,
-                () -> session.master().callSlow(MasterGrpc.getVerifyMethod(), request.build(), VERIFY_WORK));
+        VerifyReply reply =
+                session.master().checking(check).callSlow(MasterGrpc.getVerifyMethod(), request.build(), VERIFY_WORK);
         return new Verdict(Digests.split(reply.getLostAttempts()), reply.getWaitingForList(), reply.getPatienceMs());
     }
 
     /** Has a damaged copy found and healed, while the read goes on with another. */
-    public void reportDamage(int range) {
+    public void reportDamage(int range, Runnable check) {
         synchronized (this) {
-            if (Waiting.now() - reportedAt.getOrDefault(range, -REPORT_EVERY_MS) < REPORT_EVERY_MS) return;
-            reportedAt.put(range, Waiting.now());
+            if (RunningClock.now() - reportedAt.getOrDefault(range, -REPORT_EVERY_MS) < REPORT_EVERY_MS) return;
+            reportedAt.put(range, RunningClock.now());
         }
         var request = VerifyRequest.newBuilder().setShuffle(id()).addRanges(range);
         try {
             // The master carries on after the call's deadline.
-            session.master().callOnce(MasterGrpc.getVerifyMethod(), request.build(), GLANCE_MS);
+            session.master().checking(check).callOnce(MasterGrpc.getVerifyMethod(), request.build(), GLANCE_MS);
         } catch (ShoalException failure) {
             LOG.debug("A report of damage went unanswered", failure);
         }

@@ -4,6 +4,7 @@ import com.google.common.collect.Maps;
 import com.google.common.net.HostAndPort;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.wire.Limits;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -28,6 +29,9 @@ public final class Settings {
 
     public static Settings parse(Map<String, String> config) {
         var settings = new Settings();
+        Limits.required("config", config)
+                .forEach((name, text) ->
+                        Limits.required("the value of " + Limits.required("a key of config", name), text));
         new TreeMap<>(config).forEach(settings::take);
         settings.crossCheck();
         return settings;

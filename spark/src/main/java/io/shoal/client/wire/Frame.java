@@ -2,10 +2,13 @@ package io.shoal.client.wire;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.List;
 
 /**
- * A frame: its type, id, message length and payload length as little-endian u32, then a protobuf message, then batches.
+ * A frame: its type, id, message length and payload length as little-endian u32, then a protobuf message that ends
+ * in its {@link MessageChecksum}, then batches.
  *
  * @param payload holds them in its first {@code payloadBytes}
  */
@@ -28,14 +31,24 @@ public record Frame(int type, int id, byte[] message, byte[] payload, int payloa
     public static ByteBuf encode(ByteBufAllocator allocator, int type, int id, byte[] message, List<byte[]> batches) {
         int payloadBytes = 0;
         for (byte[] batch : batches) payloadBytes += batch.length;
+        ByteBuffer checked = littleEndian(message.length + MessageChecksum.FIELD_BYTES)
+                .put(message)
+                .putShort(MessageChecksum.TAG_BYTES);
+        ByteBuffer prefix = littleEndian(PREFIX_BYTES)
+                .putInt(type)
+                .putInt(id)
+                .putInt(checked.capacity())
+                .putInt(payloadBytes);
+        checked.putInt(MessageChecksum.of(prefix.array(), checked.array()));
         ByteBuf frame = allocator
-                .buffer(PREFIX_BYTES + message.length + payloadBytes)
-                .writeIntLE(type)
-                .writeIntLE(id)
-                .writeIntLE(message.length)
-                .writeIntLE(payloadBytes)
-                .writeBytes(message);
+                .buffer(PREFIX_BYTES + checked.capacity() + payloadBytes)
+                .writeBytes(prefix.array())
+                .writeBytes(checked.array());
         for (byte[] batch : batches) frame.writeBytes(batch);
         return frame;
+    }
+
+    private static ByteBuffer littleEndian(int sizeBytes) {
+        return ByteBuffer.allocate(sizeBytes).order(ByteOrder.LITTLE_ENDIAN);
     }
 }

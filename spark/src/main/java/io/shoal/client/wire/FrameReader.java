@@ -14,6 +14,7 @@ public final class FrameReader {
     private final Consumer<Frame> listener;
     private final ByteBuffer prefix = ByteBuffer.allocate(Frame.PREFIX_BYTES).order(ByteOrder.LITTLE_ENDIAN);
     private boolean greeted;
+    private boolean checksums;
     private ByteBuffer message;
     private ByteBuffer payload;
 
@@ -26,7 +27,9 @@ public final class FrameReader {
     public void read(ByteBuf input) {
         while (fill(prefix, input)) {
             if (message == null) begin();
-            if (!fill(message, input) || !fill(payload, input)) return;
+            if (!fill(message, input)) return;
+            if (payload == null) admit();
+            if (!fill(payload, input)) return;
             var frame =
                     new Frame(prefix.getInt(0), prefix.getInt(4), message.array(), payload.array(), payload.limit());
             prefix.clear();
@@ -36,18 +39,31 @@ public final class FrameReader {
         }
     }
 
+    public boolean isWithinFrame() {
+        return prefix.position() > 0;
+    }
+
     private void begin() {
         int messageBytes = prefix.getInt(8);
         int payloadBytes = prefix.getInt(12);
         if (!greeted && prefix.getInt(0) != Frame.HELLO) {
             throw new ShoalException(Code.UNAVAILABLE, "it does not speak Shoal's protocol");
         }
-        greeted = true;
         if (Integer.compareUnsigned(messageBytes, Limits.MAX_MESSAGE_BYTES) > 0
                 || Integer.compareUnsigned(payloadBytes, Limits.MAX_PAYLOAD_BYTES) > 0) {
             throw new ShoalException(Code.UNAVAILABLE, "it sent an oversized frame");
         }
         message = ByteBuffer.allocate(messageBytes);
+    }
+
+    /** The payload's length is believed only when the checksum holds. */
+    private void admit() {
+        if (!greeted) checksums = MessageChecksum.isAnnouncedIn(message.array());
+        greeted = true;
+        if (checksums && !MessageChecksum.holds(prefix.array(), message.array())) {
+            throw new ShoalException(Code.UNAVAILABLE, "a message failed its checksum");
+        }
+        int payloadBytes = prefix.getInt(12);
         payload = ByteBuffer.wrap(payloads.apply(payloadBytes), 0, payloadBytes);
     }
 

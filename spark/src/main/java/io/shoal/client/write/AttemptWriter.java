@@ -15,7 +15,6 @@ import io.shoal.client.wire.Limits;
 import io.shoal.protocol.CommitRequest;
 import io.shoal.protocol.Manifest;
 import io.shoal.protocol.MasterGrpc;
-import java.util.Objects;
 import java.util.Optional;
 
 /** Assembles one attempt's path: collector, sealer, pusher. */
@@ -30,6 +29,7 @@ public final class AttemptWriter implements Writer {
     private final ShuffleView view;
     private final int map;
     private final AttemptId attempt;
+    private final Task task;
     private final Allowance queueMemory;
     private final Allowance collectorMemory;
     private final Tallies tallies;
@@ -39,7 +39,7 @@ public final class AttemptWriter implements Writer {
     private State state = State.OPEN;
 
     public AttemptWriter(ShuffleView view, int map, AttemptId attempt, long memoryBytes, Task task) {
-        Limits.check("map", map, 0, Limits.MAX_MAPS - 1);
+        this.task = task;
         this.view = view;
         this.map = map;
         this.attempt = attempt;
@@ -72,7 +72,8 @@ public final class AttemptWriter implements Writer {
     @Override
     public void write(int partition, byte[] record, int offset, int length) {
         Limits.check("partition", partition, 0, tallies.partitions() - 1);
-        Objects.checkFromIndexSize(offset, length, record.length);
+        Limits.check("offset", offset, 0, Limits.required("record", record).length);
+        Limits.check("length", length, 0, record.length - offset);
         if (length > Limits.MAX_RECORD_BYTES) {
             throw new ShoalException(
                     Code.LIMIT_EXCEEDED,
@@ -125,6 +126,7 @@ public final class AttemptWriter implements Writer {
                 .setAllowChange(allowChange);
         boolean won = view.session()
                 .master()
+                .checking(task::checkCancelled)
                 .call(MasterGrpc.getCommitMethod(), request.build())
                 .getWon();
         if (!won) pusher.discard();

@@ -5,6 +5,7 @@ import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Task;
 import io.shoal.client.net.DataConnection;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
@@ -27,8 +28,6 @@ import java.util.Set;
  * thread, whenever that brings more or has to wait, so it needs no locks.
  */
 final class Pusher {
-    private static final long CANCEL_CHECK_MS = 500;
-
     private final ShuffleView view;
     private final Settings settings;
     private final Task task;
@@ -48,7 +47,7 @@ final class Pusher {
         this.task = task;
         this.memory = memory;
         settings = view.session().settings();
-        router = new Router(view);
+        router = new Router(view, task::checkCancelled);
         requests = new Requests(view, attempt);
         mergeBytes = settings.get(Keys.MERGE_BYTES);
         streams = new RangeStream[view.rangeOf(view.shape().getPartitions() - 1) + 1];
@@ -94,19 +93,19 @@ final class Pusher {
     private void awaitProgress() {
         long started = System.nanoTime();
         Duration timeout = settings.get(Keys.PUSH_TIMEOUT);
-        long deadline = Waiting.now() + timeout.toMillis();
+        long deadline = RunningClock.now() + timeout.toMillis();
         long before = acknowledgedBytes;
         while (acknowledgedBytes == before && !active.isEmpty()) {
-            if (Waiting.now() > deadline) {
+            if (RunningClock.now() > deadline) {
                 String stuck = "no push was acknowledged in " + Waiting.seconds(timeout);
                 throw new ShoalException(Code.TIMEOUT, stuck + " (rss.limit.inflight.timeout): " + requests.problem());
             }
             task.checkCancelled();
             pump();
-            long wakeAt = Math.min(deadline + 1, Waiting.now() + CANCEL_CHECK_MS);
+            long wakeAt = Math.min(deadline + 1, RunningClock.now() + Waiting.CHECK_MS);
             for (RangeStream stream : active)
                 if (stream.pausedUntil() > 0) wakeAt = Math.min(wakeAt, stream.pausedUntil());
-            requests.collect(wakeAt - Waiting.now(), this::settle);
+            requests.collect(wakeAt - RunningClock.now(), this::settle);
         }
         task.waited(System.nanoTime() - started);
     }

@@ -111,7 +111,7 @@ final class Requests {
         List<Section> sections = answer.sections;
         try {
             List<SectionResult> results =
-                    Waiting.join(answer.reply, () -> {}).message().getResultsList();
+                    Waiting.join(answer.reply, Waiting.NO_CHECK).message().getResultsList();
             if (results.size() < sections.size()) {
                 throw new ShoalException(Code.INTERNAL, "a worker left part of a push unanswered");
             }

@@ -1,6 +1,6 @@
 package io.shoal.client.write;
 
-import io.shoal.client.net.Waiting;
+import io.shoal.client.net.RunningClock;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
@@ -18,8 +18,10 @@ final class Router {
 
     private final ShuffleView view;
     private final Settings settings;
+    private final Runnable check;
 
-    Router(ShuffleView view) {
+    Router(ShuffleView view, Runnable check) {
+        this.check = check;
         this.view = view;
         settings = view.session().settings();
     }
@@ -29,9 +31,9 @@ final class Router {
                 .filter(stream -> stream.isIdle() && isDue(stream) && !tryToPlace(stream))
                 .toList();
         if (homeless.isEmpty()) return;
-        view.revive(homeless.stream().collect(Collectors.toMap(RangeStream::range, RangeStream::failedEpoch)));
+        view.revive(homeless.stream().collect(Collectors.toMap(RangeStream::range, RangeStream::failedEpoch)), check);
         for (RangeStream stream : homeless) {
-            if (!tryToPlace(stream)) stream.pauseUntil(Waiting.now() + FIRST_REVIVE_BACKOFF_MS);
+            if (!tryToPlace(stream)) stream.pauseUntil(RunningClock.now() + FIRST_REVIVE_BACKOFF_MS);
         }
     }
 
@@ -48,7 +50,7 @@ final class Router {
                     settings.get(Keys.REVIVE_BACKOFF).toMillis(),
                     setbacks);
         }
-        return stream.pausedUntil() <= Waiting.now();
+        return stream.pausedUntil() <= RunningClock.now();
     }
 
     private boolean tryToPlace(RangeStream stream) {
@@ -60,6 +62,6 @@ final class Router {
     private static void backOff(RangeStream stream, long firstMs, long maxMs, int setbacks) {
         double delayMs = Math.min(firstMs * Math.pow(2, setbacks - 1), maxMs);
         double jitter = setbacks > 1 ? ThreadLocalRandom.current().nextDouble(0.5, 1) : 1;
-        stream.pauseUntil(Waiting.now() + (long) (delayMs * jitter));
+        stream.pauseUntil(RunningClock.now() + (long) (delayMs * jitter));
     }
 }

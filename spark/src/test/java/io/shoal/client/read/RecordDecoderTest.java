@@ -42,6 +42,7 @@ class RecordDecoderTest {
         "a damaged block, ff00, 9, 1, 0, 0",
         "a block shorter than claimed, 200161, 9, 1, 0, 0",
         "a raw length over the limit, 200161, 2000000000, 1, 0, 0",
+        "a payload that has lost its last record, 0161, 4, 0, 0, 0",
         "an unknown codec, 0161, 2, 9, 0, 0",
         "the envelope of another engine, 0161, 2, 0, 0, 1"
     })

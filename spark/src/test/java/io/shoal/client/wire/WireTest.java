@@ -18,12 +18,15 @@ import io.shoal.client.ShoalException;
 import io.shoal.client.Vectors;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class WireTest {
     private static final JsonNode FRAME = CODECS.get("frame");
     private static final byte[] HELLO = bytes(CODECS.get("hello"));
+    private static final byte[] CHECKED_HELLO = bytes(CODECS.at("/checksummed/hello"));
+    private static final byte[] CHECKED_FRAME = bytes(CODECS.at("/checksummed/frame"));
 
     @Test
     void recordLengths() {
@@ -67,7 +70,7 @@ class WireTest {
                 FRAME.get("id").asInt(),
                 bytes(FRAME.get("message")),
                 List.of(bytes(FRAME.get("payload"))));
-        assertEquals(FRAME.get("bytes").asText(), ByteBufUtil.hexDump(frame));
+        assertArrayEquals(CHECKED_FRAME, ByteBufUtil.getBytes(frame));
     }
 
     @Test
@@ -85,6 +88,41 @@ class WireTest {
             assertArrayEquals(bytes(FRAME.get("message")), last.message());
             assertArrayEquals(bytes(FRAME.get("payload")), Arrays.copyOf(last.payload(), last.payloadBytes()));
         }
+    }
+
+    @Test
+    void noFlippedBitInAPrefixOrAMessageIsActedOn() {
+        byte[] sound = ByteBufUtil.getBytes(Unpooled.wrappedBuffer(CHECKED_HELLO, CHECKED_FRAME));
+        assertEquals(2, framesIn(sound));
+        for (int bit = 0; bit < (sound.length - bytes(FRAME.get("payload")).length) * 8; bit++) {
+            // The zeros stand for what follows, which a length that has grown would take in.
+            byte[] damaged = Arrays.copyOf(sound, 1 << 16);
+            damaged[bit / 8] ^= (byte) (1 << bit % 8);
+            assertEquals(bit / 8 < CHECKED_HELLO.length ? 0 : 1, framesIn(damaged), "bit " + bit);
+        }
+    }
+
+    @Test
+    void aPeerThatAnnouncedChecksumsMustSendThem() {
+        assertEquals(1, framesIn(CHECKED_HELLO, bytes(FRAME.get("bytes"))));
+    }
+
+    @Test
+    void aNonceThatEndsLikeAChecksumAnnouncesNone() {
+        byte[] hello =
+                HexFormat.of().parseHex("53484f4c000000000c00000000000000" + "0801" + "1a08" + "0102fd7f03040506");
+        assertEquals(2, framesIn(hello, bytes(FRAME.get("bytes"))));
+    }
+
+    /** Counts those that are passed on before the input ends or is refused. */
+    private static int framesIn(byte[]... parts) {
+        List<Frame> frames = new ArrayList<>();
+        try {
+            new FrameReader(byte[]::new, frames::add).read(Unpooled.wrappedBuffer(parts));
+        } catch (ShoalException refusal) {
+            assertEquals(ShoalException.Code.UNAVAILABLE, refusal.code());
+        }
+        return frames.size();
     }
 
     @Test
