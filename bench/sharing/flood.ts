@@ -11,7 +11,7 @@ const options = await new Promise<ConnectOptions>((resolve) => process.once('mes
 const app = await connect(options);
 process.send!('flooding');
 for (;;) {
-  await using created = await app.createShuffle(WORKLOAD);
+  await using created = await app.createShuffle({ maps: WORKLOAD.maps, partitions: WORKLOAD.partitions });
   const write = async (_: unknown, map: number): Promise<void> => {
     // Attachments share connections only when their settings are the same.
     const config = { 'rss.push.memory': '16m', 'rss.rpc.timeout': `${60_000 + map}ms` };

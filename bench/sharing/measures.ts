@@ -23,7 +23,7 @@ const SETTLE_MS = 3000;
 /** Gives the seconds of each phase. */
 async function runJob(app: Application, workload: Workload): Promise<{ push: number; fetch: number }> {
   const started = performance.now();
-  await using shuffle = await app.createShuffle(workload);
+  await using shuffle = await app.createShuffle({ maps: workload.maps, partitions: workload.partitions });
   for (let map = 0; map < workload.maps; map++) await writeMap(shuffle, workload, map);
   const pushed = performance.now();
   await readAndCheck(shuffle, workload, false);

@@ -24,7 +24,7 @@ test('threads are one worker with one metrics page, through a kill and a change 
   const cluster = await startCluster({ workers: 2, config: threaded(3) });
   const app = closedAfterTest(await connect({ master: cluster.address, name: 'threads' }));
   const data = new Dataset({ partitions: 48, records: 2000 });
-  const shuffle = await app.createShuffle(data.shape);
+  const shuffle = await app.createShuffle(data.dimensions);
   await data.commit(shuffle);
   const portsOf = async (): Promise<number[]> =>
     (await masterStatus(cluster)).workers
@@ -66,8 +66,8 @@ test('a thread takes pushes, flushes and serves reads while the main thread is b
         '.1',
       ),
     );
-  let shuffle = await app.createShuffle(data.shape);
-  while (!(await isOnSecond(shuffle.handle.id))) shuffle = await app.createShuffle(data.shape);
+  let shuffle = await app.createShuffle(data.dimensions);
+  while (!(await isOnSecond(shuffle.handle.id))) shuffle = await app.createShuffle(data.dimensions);
 
   worker.signal('SIGUSR2');
   await expect.poll(() => existsSync(STALL_FILE)).toBe(true);
@@ -83,7 +83,7 @@ test('every thread checks passes, holds to one quota, and follows live log level
   await command(['log-level', 'worker.storage.flush=debug']);
   const app = await joinAs('alice', { config: ONE_COPY });
   const data = new Dataset({ maps: 40, partitions: 16, records: 100, recordBytes: 10_000 });
-  const shuffle = await app.createShuffle(data.shape);
+  const shuffle = await app.createShuffle(data.dimensions);
   await expectFailure(() => data.commit(shuffle), 'LIMIT_EXCEEDED');
   expect((await shuffle.status()).committed).toBeLessThan(22);
   await expect

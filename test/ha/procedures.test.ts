@@ -59,7 +59,7 @@ it('a single master does not join a group that began without it, and keeps its s
   const group = await startSingle();
   const data = new Dataset();
   await using application = await connect({ master: group.addressOf(0), name: 'kept' });
-  const shuffle = await application.createShuffle(data.shape);
+  const shuffle = await application.createShuffle(data.dimensions);
   await data.commit(shuffle);
   await Promise.all([group.masters[0]!, ...group.workers].map((daemon) => daemon.kill('SIGTERM')));
 

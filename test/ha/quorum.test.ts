@@ -17,8 +17,8 @@ it('without a quorum calls fail, data moves, nobody expires, and all resumes by 
   const master = group.address;
   await using application = await connect({ master, name: 'patient', ttlMs: 4000 });
   await using hasty = await connect({ master, name: 'hasty', config: { 'rss.rpc.timeout': '8s' } });
-  const beingRead = await application.createShuffle(data.shape);
-  const beingWritten = await application.createShuffle(data.shape);
+  const beingRead = await application.createShuffle(data.dimensions);
+  const beingWritten = await application.createShuffle(data.dimensions);
   await data.commit(beingRead);
   await data.commit(beingWritten, [0]);
   const writer = beingWritten.writer(1);
@@ -53,7 +53,7 @@ it('without a quorum calls fail, data moves, nobody expires, and all resumes by 
 it('five masters outlast two, a dead etcd is started again, and none outlives its master', async () => {
   const group = await startGroup({ masters: 5, workers: 1 });
   await using application = await connect({ master: group.addressOf(0), name: 'five' });
-  const shuffle = await application.createShuffle(data.shape);
+  const shuffle = await application.createShuffle(data.dimensions);
   await data.commit(shuffle, [0]);
 
   const leader = await group.settled();

@@ -82,7 +82,7 @@ it('two groups share an existing etcd, each under its own prefix', async () => {
   expect(one.masters.map(({ pid }) => etcdPidOf(pid))).toEqual([undefined, undefined]);
   const data = new Dataset();
   await using application = await connect({ master: one.addressOf(0), name: 'external' });
-  const shuffle = await application.createShuffle(data.shape);
+  const shuffle = await application.createShuffle(data.dimensions);
   await data.commit(shuffle, [0]);
   await (await one.leader()).kill();
   await data.commit(shuffle, [1, 2]);

@@ -20,7 +20,7 @@ test.each(['hash', 'sort'])(
       };
       const shuffle = await closedAfterTest(
         await connect({ master: cluster.address, name: 'lz4', config }),
-      ).createShuffle(data.shape);
+      ).createShuffle(data.dimensions);
       await data.commit(shuffle);
       await data.check(shuffle);
       const { winners } = await askMaster(cluster, (master) =>

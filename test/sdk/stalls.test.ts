@@ -2,10 +2,12 @@ import { writeFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { connect, openShuffle, type Shuffle } from 'shoal';
 import { startLocalCluster } from 'shoal/local';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import type { FullHandle } from '#client/handle';
+import { sessionFor } from '#client/session/process-sessions';
+import { Keyring } from '#common/security/keyring';
 import { newSecret } from '#common/security/secrets';
 import { startSecure } from '../security/fixture.ts';
-import { readMetric } from '../support/cluster.ts';
 import { stall } from '../support/stall.ts';
 import { closedAfterTest, expectFailure, readTexts, sharedCluster, writeMap } from './fixture.ts';
 
@@ -68,15 +70,18 @@ describe('a client that computes without yielding', () => {
   });
 
   it('has a pass that the workers take, though the secret was replaced meanwhile', async () => {
-    const { cluster: secure, secret, join } = await startSecure();
-    const app = await join('alice', { ttlMs: 2000 });
-    const shuffle = await app.createShuffle(ONE);
+    const { secret, join } = await startSecure();
+    const handle: FullHandle = (await (await join('alice', { ttlMs: 2000 })).createShuffle(ONE)).handle;
+    const shuffle = closedAfterTest(await openShuffle(handle));
+    const { value: session, release } = sessionFor({}, handle)(handle.credential);
+    onTestFinished(release);
     const next = newSecret();
     for (const secrets of [[secret.text, next], [next, secret.text], [next]]) {
       writeFileSync(secret.file, secrets.join('\n'));
       stall(2500);
     }
+    // A stale pass would only cost a retry on a quick network, so it is checked before the event loop turns.
+    expect(new Keyring(secret.file, 'default').verify(session.pass(), 'pass').user).toBe('alice');
     expect(await readTexts(await holding('accepted', shuffle))).toEqual(['accepted']);
-    expect(await readMetric(secure.master, 'shoal_master_revives_total')).toBe(0);
   });
 });

@@ -34,6 +34,12 @@ export class Dataset {
     this.shape = { maps: 3, partitions: 8, records: 400, recordBytes: 500, seed: 1, ...shape };
   }
 
+  /** The options of `createShuffle`. */
+  get dimensions(): { maps: number; partitions: number } {
+    const { maps, partitions } = this.shape;
+    return { maps, partitions };
+  }
+
   get total(): number {
     return this.shape.maps * this.shape.records;
   }

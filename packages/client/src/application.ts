@@ -10,6 +10,7 @@ import type {
   ShuffleHandle,
   ShuffleOptions,
 } from './api.ts';
+import { checkOptions, refuse, signalIn } from './arguments.ts';
 import { handleOf } from './handle.ts';
 import { Attachment } from './session/attachment.ts';
 import { retryPlacement } from './session/retry-placement.ts';
@@ -53,13 +54,14 @@ class AttachedApplication implements Application {
   }
 
   async createShuffle(options: ShuffleOptions): Promise<Shuffle> {
-    const { partitions, maps, name, locality, tags = [], signal } = { ...options };
+    checkOptions('createShuffle', options, ['partitions', 'maps', 'name', 'locality', 'tags', 'signal']);
+    const { partitions, maps, name, locality, tags = [], signal } = options;
     checkInteger('partitions', partitions, 1, MAX_PARTITIONS);
     if (maps !== undefined) checkInteger('maps', maps, 0, MAX_MAPS);
     if (name !== undefined) checkName("a shuffle's name", name);
     if (![undefined, 'node', 'rack'].includes(locality))
       throw new ShoalError('INVALID_ARGUMENT', "locality must be 'node' or 'rack', or be left out");
-    if (!Array.isArray(tags)) throw new ShoalError('INVALID_ARGUMENT', 'tags must be an array');
+    if (!Array.isArray(tags)) refuse('tags', 'an array', tags);
     for (const tag of tags) checkName('a tag', tag);
     const { session } = this.#attachment;
     const { settings, random } = session;
@@ -81,9 +83,9 @@ class AttachedApplication implements Application {
     return new AttachedShuffle(child, opened);
   }
 
-  shuffles(options?: Abortable): Promise<ShuffleHandle[]> {
+  async shuffles(options?: Abortable): Promise<ShuffleHandle[]> {
     const { master } = this.#attachment.session;
-    return this.#attachment.run(options?.signal, async (signal) => {
+    return this.#attachment.run(signalIn('shuffles', options), async (signal) => {
       const handles: ShuffleHandle[] = [];
       for (let more = true; more;) {
         const page = await master.call(
@@ -99,8 +101,11 @@ class AttachedApplication implements Application {
   }
 
   async delete(options?: Abortable): Promise<void> {
-    await this.#attachment.delete(`application ${JSON.stringify(this.id)}`, options?.signal, (signal) =>
-      this.#attachment.session.master.call('DeleteApplication', { application: this.#key }, { signal }),
+    await this.#attachment.delete(
+      `application ${JSON.stringify(this.id)}`,
+      signalIn('delete', options),
+      (signal) =>
+        this.#attachment.session.master.call('DeleteApplication', { application: this.#key }, { signal }),
     );
   }
 

@@ -22,8 +22,10 @@ export function handleOf({ id, name }: ShuffleShape, { session, credential }: At
   };
 }
 
-export function checkHandle(handle: FullHandle | undefined): FullHandle {
-  if (typeof handle?.id === 'string' && parseId(handle.id) && /^[\w.-]*$/.test(handle.credential ?? ''))
+export function checkHandle(handle: FullHandle): FullHandle {
+  const { id, master = '', credential = '', tls = true } = Object(handle) as Record<string, unknown>;
+  const hasCredential = typeof credential === 'string' && /^[\w.-]*$/.test(credential);
+  if (typeof id === 'string' && parseId(id) && typeof master === 'string' && hasCredential && tls === true)
     return handle;
   throw new ShoalError(
     'INVALID_ARGUMENT',

@@ -2,6 +2,7 @@ import { sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { checkInteger } from '#common/protocol/limits';
 import type { Shuffle, Span } from './api.ts';
+import { checkOptions, checkShuffle, refuse } from './arguments.ts';
 import type { PlannedRead, PlanOptions } from './keyed/api.ts';
 
 /** Two hot sides multiply their slices. */
@@ -16,7 +17,12 @@ interface Slice extends Span {
  * partitions share a read, and a hot one is cut into slices of its maps.
  */
 export async function planReads(shuffles: readonly Shuffle[], options: PlanOptions): Promise<PlannedRead[]> {
-  const { targetBytes, whole = [], signal } = { ...options };
+  const given: unknown = shuffles;
+  if (!Array.isArray(given)) refuse('the first argument of planReads()', 'an array of shuffles', shuffles);
+  for (const [index, shuffle] of shuffles.entries()) checkShuffle(`shuffles[${index}]`, shuffle);
+  checkOptions('planReads', options, ['targetBytes', 'whole', 'signal']);
+  const { targetBytes, whole = [], signal } = options;
+  if (!Array.isArray(whole)) refuse('whole', 'an array of indexes', whole);
   checkInteger('targetBytes', targetBytes, 1, Number.MAX_SAFE_INTEGER);
   for (const index of whole) checkInteger('an index in whole', index, 0, shuffles.length - 1);
   const counts = [...new Set(shuffles.map(({ partitions }) => partitions))];

@@ -12,6 +12,7 @@ import type {
   Span,
   Writer,
 } from './api.ts';
+import { checkOptions, signalIn } from './arguments.ts';
 import { type FullHandle, handleOf } from './handle.ts';
 import { readShuffle } from './read/read.ts';
 import { RecordBatches } from './read/record-batches.ts';
@@ -56,7 +57,12 @@ export class AttachedShuffle implements Shuffle {
     this.#view = view;
   }
 
-  writer(map: number): Writer {
+  writer(map: number, options?: unknown): Writer {
+    if (typeof options === 'object' && !Array.isArray(options))
+      throw new ShoalError(
+        'INVALID_ARGUMENT',
+        "a shuffle's writer() takes no options: those are for keyValue()'s",
+      );
     this.#attachment.checkOpen();
     if (this.#view.maps === 0)
       throw new ShoalError('INVALID_ARGUMENT', `shuffle ${this.handle.id} has no maps`);
@@ -72,7 +78,8 @@ export class AttachedShuffle implements Shuffle {
   }
 
   async seal(options: { maps: number } & Abortable): Promise<void> {
-    const { maps, signal: caller } = { ...options };
+    checkOptions('seal', options, ['maps', 'signal']);
+    const { maps, signal: caller } = options;
     checkInteger('maps', maps, 0, MAX_MAPS);
     await this.#attachment.run(caller, (signal) =>
       this.#view.session.master.call('SealShuffle', { shuffle: this.handle.id, maps }, { signal }),
@@ -81,21 +88,25 @@ export class AttachedShuffle implements Shuffle {
   }
 
   async status(options?: Abortable): Promise<ShuffleStatus> {
-    await this.#attachment.run(options?.signal, (signal) => abortable(this.#view.refresh(), signal));
+    await this.#attachment.run(signalIn('status', options), (signal) =>
+      abortable(this.#view.refresh(), signal),
+    );
     const { maps, winners, generation } = this.#view;
     const pending = winners.pending(0, maps ?? winners.highestMap + 1);
     return { maps, committed: winners.committed, pending, generation };
   }
 
-  async sizes({ partition, signal: caller }: { partition?: number } & Abortable = {}): Promise<number[]> {
+  async sizes(options: { partition?: number } & Abortable = {}): Promise<number[]> {
+    checkOptions('sizes', options, ['partition', 'signal']);
+    const { partition, signal: caller } = options;
     if (partition !== undefined) checkInteger('partition', partition, 0, this.partitions - 1);
     return this.#attachment.run(caller, (signal) =>
       partition === undefined ? readSizes(this.#view, signal) : readMapSizes(this.#view, partition, signal),
     );
   }
 
-  verify(options?: Abortable): Promise<number[]> {
-    return this.#attachment.run(options?.signal, (signal) =>
+  async verify(options?: Abortable): Promise<number[]> {
+    return this.#attachment.run(signalIn('verify', options), (signal) =>
       this.#verdict('verify', () => this.#view.verify([], signal), signal),
     );
   }
@@ -103,7 +114,7 @@ export class AttachedShuffle implements Shuffle {
   async sync(options?: Abortable): Promise<void> {
     const { master, settings } = this.#view.session;
     const workMs = settings['flush.timeout'];
-    const lost = await this.#attachment.run(options?.signal, (signal) => {
+    const lost = await this.#attachment.run(signalIn('sync', options), (signal) => {
       const ask = (): Promise<VerifyReply> =>
         master.call('SyncShuffle', { shuffle: this.handle.id }, { signal, workMs });
       return this.#verdict('sync', ask, signal, workMs);
@@ -112,7 +123,7 @@ export class AttachedShuffle implements Shuffle {
   }
 
   async delete(options?: Abortable): Promise<void> {
-    await this.#attachment.delete(`shuffle ${this.handle.id}`, options?.signal, (signal) =>
+    await this.#attachment.delete(`shuffle ${this.handle.id}`, signalIn('delete', options), (signal) =>
       this.#view.session.master.call('DeleteShuffle', { shuffle: this.handle.id }, { signal }),
     );
   }

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, ShoalError } from '#common/errors';
+import { checkInteger } from '#common/protocol/limits';
 import { loadSettings, type Settings } from '#common/settings/index';
 import { DECLARATIONS, KEYS } from '#common/settings/keys';
 import type { Config } from './daemon-process.ts';
@@ -15,11 +16,7 @@ export interface LocalCluster {
 
 /** Checks the caller's settings before anything starts, and gives each one spelling so that they can be merged. */
 export function readOptions(workers: number, config: Config): { chosen: Config; disks: readonly string[] } {
-  if (!Number.isInteger(workers) || workers < 0 || workers > MOST_WORKERS)
-    throw new ShoalError(
-      'INVALID_ARGUMENT',
-      `workers is ${workers}: expected a whole number from 0 to ${MOST_WORKERS}`,
-    );
+  checkInteger('workers', workers, 0, MOST_WORKERS);
   // The environment is weaker than the config, so the port is a free one unless the config names it.
   const env = { RSS_MASTER_PORT: '0' };
   const { settings, sources, warnings } = loadSettings({ role: 'client', overrides: config, env });

@@ -2,14 +2,14 @@
 import type { Abortable, ReadOptions, Span, Writer } from '../api.ts';
 
 export interface Codec<T> {
-  /** The bytes are copied before the next call. */
+  /** It must not be async. The bytes are copied before the next call. */
   encode(value: T): Uint8Array;
-  /** The bytes are never overwritten, so the result may be a view of them. */
+  /** The bytes are never overwritten, so the result may be a view of them. It must not reuse an earlier result. */
   decode(bytes: Uint8Array): T;
 }
 
 export interface KeyValueOptions<K, V> {
-  /** Keys are equal, and ordered, by their bytes. */
+  /** Keys are equal, and ordered, by their bytes. `codecs.json` puts the fields of a key in order first. */
   key: Codec<K>;
   /** Without it, a record is only its key. */
   value?: Codec<V>;
@@ -18,7 +18,7 @@ export interface KeyValueOptions<K, V> {
 export interface KeyValueWriterOptions<K, V> {
   /** Default: `hashPartition` of the key's bytes. */
   partition?: (key: K) => number;
-  /** Merges values of one key before they are pushed. It may change and return its first argument. */
+  /** Merges values of one key before they are pushed. It may change and return its first argument. A failure aborts the attempt. */
   combine?: (a: V, b: V) => V;
   /** About what the combiner holds. Default: 16 MiB. */
   memoryBytes?: number;

@@ -1,11 +1,17 @@
 import { isUint8Array } from 'node:util/types';
-import { ShoalError } from '#common/errors';
+import { messageOf, ShoalError } from '#common/errors';
 import type { Codec } from './api.ts';
+import { toJson } from './json.ts';
 
-const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+const decoder = new TextDecoder('utf-8', { ignoreBOM: true, fatal: true });
 
 function refuse(codec: string, what: string): never {
   throw new ShoalError('INVALID_ARGUMENT', `the ${codec} codec cannot take ${what}`);
+}
+
+function unreadable(codec: string, cause: unknown): ShoalError {
+  const fault = `the ${codec} codec cannot read a record that was written some other way`;
+  return new ShoalError('INVALID_ARGUMENT', `${fault}: ${messageOf(cause)}`, { cause });
 }
 
 const bytes: Codec<Uint8Array> = {
@@ -19,17 +25,24 @@ const utf8: Codec<string> = {
     // UTF-8 would turn different keys into the same bytes.
     return /\p{Surrogate}/u.test(text) ? refuse('utf8', 'half of a surrogate pair') : Buffer.from(text);
   },
-  decode: (value) => decoder.decode(value),
+  decode(value) {
+    try {
+      return decoder.decode(value);
+    } catch (cause) {
+      throw unreadable('utf8', cause);
+    }
+  },
 };
 
 const json: Codec<unknown> = {
-  encode(value) {
-    const text = JSON.stringify(value) as string | undefined;
-    // JSON would make these null.
-    if (typeof value === 'number' && !Number.isFinite(value)) refuse('json', String(value));
-    return Buffer.from(text ?? refuse('json', `a value of type ${typeof value}`));
+  encode: (value) => Buffer.from(toJson(value)),
+  decode(value): unknown {
+    try {
+      return JSON.parse(decoder.decode(value));
+    } catch (cause) {
+      throw unreadable('json', cause);
+    }
   },
-  decode: (value): unknown => JSON.parse(decoder.decode(value)),
 };
 
 export const codecs: {

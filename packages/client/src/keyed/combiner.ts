@@ -1,3 +1,4 @@
+import { checkedFold } from './fold.ts';
 import type { PairCodec } from './pair-codec.ts';
 
 /** The heap that a key costs beyond its bytes. */
@@ -17,35 +18,39 @@ export class Combiner<K, V> {
   readonly #combine: (a: V, b: V) => V;
   /** By the key's bytes, as Latin-1. */
   readonly #held = new Map<string, Held<V>>();
+  #merging = false;
 
   constructor(codec: PairCodec<K, V>, combine: (a: V, b: V) => V) {
     this.#codec = codec;
-    this.#combine = combine;
+    this.#combine = checkedFold('combine', combine);
+  }
+
+  /** A merge has failed, and may have left earlier writes half changed. */
+  get spoiled(): boolean {
+    return this.#merging;
   }
 
   add(partition: number, keyBytes: Uint8Array, written: V): void {
     const name = Buffer.from(keyBytes.buffer, keyBytes.byteOffset, keyBytes.length).toString('latin1');
-    const codec = this.#codec.value;
-    // The caller may reuse an object, as after any write.
-    const value =
-      codec && typeof written === 'object' ? codec.decode(new Uint8Array(codec.encode(written))) : written;
     const held = this.#held.get(name);
     if (!held) {
-      const valueBytes = this.#sizeOf(value);
-      this.#held.set(name, { partition, value, valueBytes, writes: 1 });
-      this.heldBytes += ENTRY_BYTES + name.length + valueBytes;
+      const first = { partition, ...this.#copy(written), writes: 1 };
+      this.#held.set(name, first);
+      this.heldBytes += ENTRY_BYTES + name.length + first.valueBytes;
       return;
     }
-    held.value = this.#combine(held.value, value);
+    const before = held.valueBytes;
+    // A value may grow by what is merged into it, unless it is a number or the like.
+    const grows = typeof written === 'object' || typeof written === 'string';
+    const next = grows ? this.#copy(written) : undefined;
+    this.#merging = true;
+    held.value = this.#combine(held.value, next ? next.value : written);
+    held.valueBytes += next?.valueBytes ?? 0;
     held.writes++;
-    // A value may grow by what is merged into it. Measuring it whole each time it has had twice the writes stays linear.
-    const measured = (held.writes & (held.writes - 1)) === 0;
-    const grows = typeof value === 'object' || typeof value === 'string';
-    const valueBytes = measured
-      ? this.#sizeOf(held.value)
-      : held.valueBytes + (grows ? this.#sizeOf(value) : 0);
-    this.heldBytes += valueBytes - held.valueBytes;
-    held.valueBytes = valueBytes;
+    // Measuring it whole each time it has had twice the writes stays linear.
+    if ((held.writes & (held.writes - 1)) === 0) Object.assign(held, this.#copy(held.value));
+    this.#merging = false;
+    this.heldBytes += held.valueBytes - before;
   }
 
   /** Each entry is gone once it has been given. */
@@ -58,7 +63,14 @@ export class Combiner<K, V> {
     }
   }
 
-  #sizeOf(value: V): number {
-    return this.#codec.value?.encode(value).length ?? 0;
+  /** The caller may reuse an object, as after any write, and a codec may use up the one that it encodes. */
+  #copy(value: V): Pick<Held<V>, 'value' | 'valueBytes'> {
+    const codec = this.#codec.value;
+    if (!codec) return { value, valueBytes: 0 };
+    const bytes = codec.encode(value);
+    return {
+      value: typeof value === 'object' ? codec.decode(new Uint8Array(bytes)) : value,
+      valueBytes: bytes.length,
+    };
   }
 }

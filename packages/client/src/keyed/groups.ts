@@ -1,35 +1,62 @@
 // Runs of equal keys in sorted records.
 import { ShoalError } from '#common/errors';
+import { compareBytes, type Layout } from './layout.ts';
 import type { PairCodec } from './pair-codec.ts';
 
 type Sorted = AsyncGenerator<Uint8Array[], void>;
+
+/** A copy of a group's key, since a codec or the caller may change the record that it came from. */
+class GroupKey {
+  readonly #layout: Layout;
+  #bytes = new Uint8Array(64);
+  #length = 0;
+
+  constructor(layout: Layout) {
+    this.#layout = layout;
+  }
+
+  take(record: Uint8Array): void {
+    const length = (this.#length = this.#layout.keyEnd(record, 0, record.length));
+    if (length > this.#bytes.length) this.#bytes = new Uint8Array(record.subarray(0, length));
+    else for (let at = 0; at < length; at++) this.#bytes[at] = record[at]!;
+  }
+
+  /** Equal keys have equal lengths before them. */
+  isIn(record: Uint8Array): boolean {
+    return (
+      compareBytes(this.#bytes, 0, this.#length, record, 0, this.#layout.keyEnd(record, 0, record.length)) ===
+      0
+    );
+  }
+}
 
 export async function* reduceGroups<K, V>(
   sorted: Sorted,
   codec: PairCodec<K, V>,
   reduce: (a: V, b: V) => V,
 ): AsyncGenerator<[K, V][], void> {
-  let current: { readonly first: Uint8Array; readonly entry: [K, V] } | undefined;
+  const key = new GroupKey(codec.layout);
+  let entry: [K, V] | undefined;
   for await (const records of sorted) {
     const finished: [K, V][] = [];
     for (const record of records) {
-      if (current && codec.sameKey(current.first, record))
-        current.entry[1] = reduce(current.entry[1], codec.valueIn(record));
+      if (entry && key.isIn(record)) entry[1] = reduce(entry[1], codec.valueIn(record));
       else {
-        if (current) finished.push(current.entry);
-        // The first value may be a view of the record, which `reduce` may change, but only past the key.
-        current = { first: record, entry: codec.decode(record) };
+        if (entry) finished.push(entry);
+        key.take(record);
+        entry = codec.decode(record);
       }
     }
     if (finished.length > 0) yield finished;
   }
-  if (current) yield [current.entry];
+  if (entry) yield [entry];
 }
 
 export async function* streamGroups<K, V>(
   sorted: Sorted,
   codec: PairCodec<K, V>,
 ): AsyncGenerator<[K, AsyncIterable<V>], void> {
+  const key = new GroupKey(codec.layout);
   let batch: Uint8Array[] = [];
   let index = 0;
   let failure: { readonly error: unknown } | undefined;
@@ -52,7 +79,7 @@ export async function* streamGroups<K, V>(
         if (current !== first)
           throw new ShoalError('CLOSED', "a key's values must be read before the next key");
         const record = batch[index] ?? (await refill());
-        if (!record || !codec.sameKey(first, record)) return;
+        if (!record || (record !== first && !key.isIn(record))) return;
         index++;
         yield codec.valueIn(record);
       }
@@ -60,8 +87,11 @@ export async function* streamGroups<K, V>(
   });
   try {
     for (let record; (record = batch[index] ?? (await refill()));) {
-      if (current && codec.sameKey(current, record)) index++;
-      else yield [codec.keyIn((current = record)), valuesOf(record)];
+      if (current && (record === current || key.isIn(record))) index++;
+      else {
+        key.take((current = record));
+        yield [codec.keyIn(record), valuesOf(record)];
+      }
     }
   } finally {
     current = undefined;

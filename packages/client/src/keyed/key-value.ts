@@ -1,7 +1,8 @@
-import { ShoalError } from '#common/errors';
 import type { ReadOptions, Shuffle, Span } from '../api.ts';
+import { checkOptions, checkShuffle, refuse } from '../arguments.ts';
 import type { KeyValueOptions, KeyValueShuffle, SortOptions } from './api.ts';
 import { entriesOf } from './entries.ts';
+import { checkedFold } from './fold.ts';
 import { reduceGroups, streamGroups } from './groups.ts';
 import { PairCodec } from './pair-codec.ts';
 import { sortRecords } from './sort-records.ts';
@@ -12,9 +13,17 @@ export function keyValue<K, V = void>(
   shuffle: Shuffle,
   options: KeyValueOptions<K, V>,
 ): KeyValueShuffle<K, V> {
+  checkShuffle('the first argument of keyValue()', shuffle);
   const codec = new PairCodec(options);
-  const sort = (partitions: number | Span, sorting: SortOptions = {}): AsyncGenerator<Uint8Array[], void> =>
-    sortRecords(shuffle.read(partitions, sorting), codec.layout, sorting);
+  async function* sort(
+    call: string,
+    partitions: number | Span,
+    sorting: SortOptions & ReadOptions = {},
+  ): AsyncGenerator<Uint8Array[], void> {
+    checkOptions(call, sorting, ['maps', 'follow', 'waitMs', 'signal', 'memoryBytes', 'spillDirectory']);
+    const { maps, follow, waitMs, signal } = sorting;
+    yield* sortRecords(shuffle.read(partitions, { maps, follow, waitMs, signal }), codec.layout, sorting);
+  }
   async function* decoded(batches: AsyncIterable<Iterable<Uint8Array>>): AsyncGenerator<[K, V][], void> {
     for await (const records of batches) {
       const entries: [K, V][] = [];
@@ -25,14 +34,15 @@ export function keyValue<K, V = void>(
   return {
     writer: (map, writing = {}) => new PairWriter(shuffle, map, codec, writing),
     read: (partitions, reading?: ReadOptions) => entriesOf(() => decoded(shuffle.read(partitions, reading))),
-    sorted: (partitions, sorting) => entriesOf(() => decoded(sort(partitions, sorting))),
+    sorted: (partitions, sorting) => entriesOf(() => decoded(sort('sorted', partitions, sorting))),
     reduced(partitions, reduce, sorting) {
-      if (typeof reduce !== 'function')
-        throw new ShoalError('INVALID_ARGUMENT', 'reduce must be a function of two values');
-      return entriesOf(() => reduceGroups(sort(partitions, sorting), codec, reduce));
+      if (typeof reduce !== 'function') refuse('reduce', 'a function of two values', reduce);
+      return entriesOf(() =>
+        reduceGroups(sort('reduced', partitions, sorting), codec, checkedFold('reduce', reduce)),
+      );
     },
     grouped: (partitions, sorting) => ({
-      [Symbol.asyncIterator]: () => streamGroups(sort(partitions, sorting), codec),
+      [Symbol.asyncIterator]: () => streamGroups(sort('grouped', partitions, sorting), codec),
     }),
   };
 }

@@ -1,30 +1,44 @@
 import { ShoalError } from '#common/errors';
+import { checkOptions } from '../arguments.ts';
 import type { Codec, KeyValueOptions } from './api.ts';
-import { compareBytes, joinRecord, KEYS_AND_VALUES, KEYS_ONLY, type Layout, view } from './layout.ts';
+import { checkedCodec } from './checked-codec.ts';
+import { codecs } from './codecs.ts';
+import { canonicalKey } from './json.ts';
+import { joinRecord, KEYS_AND_VALUES, KEYS_ONLY, type Layout, view } from './layout.ts';
 
 /** Turns a key and a value into one record, and back. */
 export class PairCodec<K, V> {
   readonly layout: Layout;
-  readonly key: Codec<K>;
   readonly value: Codec<V> | undefined;
+  readonly #key: Codec<K>;
+  readonly #hasJsonKeys: boolean;
 
   constructor(options: KeyValueOptions<K, V>) {
-    const { key, value } = { ...options };
-    for (const codec of (value === undefined ? [key] : [key, value]) as (
-      Partial<Codec<unknown>> | undefined
-    )[]) {
-      if (typeof codec?.encode !== 'function' || typeof codec.decode !== 'function')
-        throw new ShoalError('INVALID_ARGUMENT', 'key and value must be codecs, such as codecs.utf8');
-    }
-    this.key = key;
-    this.value = value;
+    checkOptions('keyValue', options, ['key', 'value']);
+    const { key, value } = options;
+    this.#key = checkedCodec('key', key);
+    this.value = value === undefined ? undefined : checkedCodec('value', value);
+    this.#hasJsonKeys = key.encode === codecs.json.encode;
     this.layout = value ? KEYS_AND_VALUES : KEYS_ONLY;
+  }
+
+  /** The one form of all keys that are equal to this one. */
+  canonical(key: K): K {
+    return this.#hasJsonKeys ? (canonicalKey(key) as K) : key;
+  }
+
+  /** For a key from `canonical`, which has checked a JSON one already. */
+  encodeKey(key: K): Uint8Array {
+    return this.#hasJsonKeys ? Buffer.from(JSON.stringify(key)) : this.#key.encode(key);
   }
 
   encode(keyBytes: Uint8Array, value: V): Uint8Array {
     const codec = this.value;
-    if (codec) return joinRecord(keyBytes, () => codec.encode(value));
-    if (value === undefined) return keyBytes;
+    return codec ? joinRecord(keyBytes, () => codec.encode(value)) : keyBytes;
+  }
+
+  checkValue(value: V): void {
+    if (this.value || value === undefined) return;
     throw new ShoalError(
       'INVALID_ARGUMENT',
       'a value was written, but keyValue() was given no codec for values',
@@ -37,18 +51,12 @@ export class PairCodec<K, V> {
 
   keyIn(record: Uint8Array): K {
     const { layout } = this;
-    return this.key.decode(
+    return this.#key.decode(
       this.value ? view(record, layout.keyStart(record, 0), layout.keyEnd(record, 0, record.length)) : record,
     );
   }
 
   valueIn(record: Uint8Array): V {
     return this.value?.decode(view(record, this.layout.keyEnd(record, 0, record.length), record.length)) as V;
-  }
-
-  sameKey(a: Uint8Array, b: Uint8Array): boolean {
-    const { layout } = this;
-    // Equal keys have equal lengths before them.
-    return compareBytes(a, 0, layout.keyEnd(a, 0, a.length), b, 0, layout.keyEnd(b, 0, b.length)) === 0;
   }
 }

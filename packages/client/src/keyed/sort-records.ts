@@ -1,6 +1,8 @@
 import { tmpdir } from 'node:os';
+import { ShoalError } from '#common/errors';
 import { checkInteger, KIB, MIB } from '#common/protocol/limits';
 import { checkAborted } from '#common/runtime/waiting';
+import { checkType } from '../arguments.ts';
 import type { SortOptions } from './api.ts';
 import type { Layout } from './layout.ts';
 import { mergeRuns } from './merge.ts';
@@ -22,6 +24,8 @@ export async function* sortRecords(
 ): AsyncGenerator<Uint8Array[], void> {
   const { memoryBytes = DEFAULT_BYTES, spillDirectory = tmpdir(), signal } = options;
   checkInteger('memoryBytes', memoryBytes, KIB, MAX_BYTES);
+  checkType('spillDirectory', spillDirectory, 'string');
+  if (spillDirectory === '') throw new ShoalError('INVALID_ARGUMENT', 'spillDirectory must not be empty');
   // Half of the budget is left for blocks that a caller's batch, or the garbage collector, still holds.
   const blockBytes = Math.min(Math.max(Math.floor(memoryBytes / MERGE_WIDTH / 2), KIB / 4), MIB);
   const checked = async function* (

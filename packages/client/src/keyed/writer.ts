@@ -1,10 +1,13 @@
 import { ShoalError } from '#common/errors';
 import { checkInteger, KIB, MIB } from '#common/protocol/limits';
 import type { Abortable, Shuffle, Writer } from '../api.ts';
+import { checkOptions, checkType } from '../arguments.ts';
 import { hashPartition } from '../partitioning/hash.ts';
+import { checkCommitOptions } from '../write/writer.ts';
 import type { KeyValueWriter, KeyValueWriterOptions } from './api.ts';
 import { Combiner } from './combiner.ts';
 import type { PairCodec } from './pair-codec.ts';
+import { isPromise, refusePromise } from './result-check.ts';
 
 const DEFAULT_BYTES = 16 * MIB;
 
@@ -21,7 +24,10 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
   #spilling = false;
 
   constructor(shuffle: Shuffle, map: number, codec: PairCodec<K, V>, options: KeyValueWriterOptions<K, V>) {
+    checkOptions('writer', options, ['partition', 'combine', 'memoryBytes']);
     const { partition, combine, memoryBytes = DEFAULT_BYTES } = options;
+    checkType('partition', partition, 'function');
+    checkType('combine', combine, 'function');
     checkInteger('memoryBytes', memoryBytes, KIB, Number.MAX_SAFE_INTEGER);
     if (!combine && options.memoryBytes !== undefined)
       throw new ShoalError(
@@ -36,9 +42,12 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
     this.#writer = shuffle.writer(map);
   }
 
-  write(key: K, value: V): boolean {
+  write(written: K, value: V): boolean {
+    this.#codec.checkValue(value);
+    const key = this.#codec.canonical(written);
     const chosen = this.#partitionOf?.(key);
-    const keyBytes = this.#codec.key.encode(key);
+    if (isPromise(chosen)) refusePromise('partition', chosen);
+    const keyBytes = this.#codec.encodeKey(key);
     const partition = this.#partitionOf ? chosen! : hashPartition(keyBytes, this.#partitions);
     const combiner = this.#combiner;
     if (this.#committing)
@@ -50,7 +59,12 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
         'LIMIT_EXCEEDED',
         'the combiner has used up its memoryBytes: await drain() after false',
       );
-    combiner.add(partition, keyBytes, value);
+    try {
+      combiner.add(partition, keyBytes, value);
+    } catch (error) {
+      if (combiner.spoiled) void this.abort();
+      throw error;
+    }
     this.#spilling ||= combiner.heldBytes > this.#memoryBytes;
     return !this.#spilling;
   }
@@ -61,8 +75,9 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
   }
 
   async commit(options?: { allowChange?: boolean } & Abortable): Promise<{ won: boolean }> {
+    checkCommitOptions(options);
     this.#committing = true;
-    if (this.#combiner) await this.#spill(options);
+    if (this.#combiner) await this.#spill({ signal: options?.signal });
     this.#combiner = undefined;
     return this.#writer.commit(options);
   }

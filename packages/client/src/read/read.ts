@@ -4,6 +4,7 @@ import { type Batch, readBatches } from '#common/protocol/batch';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
 import { abortable, within } from '#common/runtime/waiting';
 import type { ReadOptions, Span } from '../api.ts';
+import { checkFields, checkOptions, checkType, refuse } from '../arguments.ts';
 import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import { awaitWinners } from './await-winners.ts';
@@ -22,13 +23,16 @@ export async function* readShuffle(
   attachment: Attachment,
   view: ShuffleView,
   partitions: number | Span,
-  { maps, follow, waitMs = view.session.settings['stage.end.timeout'], signal: caller }: ReadOptions,
+  options: ReadOptions,
 ): AsyncGenerator<TakenChunk, void> {
-  const { shape } = view;
+  const { shape, session } = view;
+  checkOptions('read', options, ['maps', 'follow', 'waitMs', 'signal']);
+  const { maps, follow, waitMs = session.settings['stage.end.timeout'], signal: caller } = options;
   if (typeof partitions === 'object') checkSpan('partitions', partitions, shape.partitions);
   else checkInteger('partition', partitions, 0, shape.partitions - 1);
   if (maps !== undefined) checkSpan('maps', maps, view.maps ?? MAX_MAPS);
-  if (!(waitMs >= 0)) throw new ShoalError('INVALID_ARGUMENT', `waitMs must be 0 or more, not ${waitMs}`);
+  checkType('follow', follow, 'boolean');
+  if (typeof waitMs !== 'number' || !(waitMs >= 0)) refuse('waitMs', 'a number, 0 or more', waitMs);
   const span = typeof partitions === 'object' ? { ...partitions } : { from: partitions, to: partitions + 1 };
 
   const scope = attachment.scope(caller);
@@ -73,10 +77,10 @@ async function* readPinned(reading: Reading, span: Span): AsyncGenerator<TakenCh
   }
 }
 
-function checkSpan(name: string, span: Span | null, limit: number): void {
-  const { from, to } = { ...span };
-  checkInteger(`${name}.from`, from!, 0, limit);
-  checkInteger(`${name}.to`, to!, from!, limit);
+function checkSpan(name: string, span: Span, limit: number): void {
+  checkFields(`the span { from, to } of ${name}`, span, ['from', 'to']);
+  checkInteger(`${name}.from`, span.from, 0, limit);
+  checkInteger(`${name}.to`, span.to, span.from, limit);
 }
 
 async function* readWindow(reading: Reading, window: Window): AsyncGenerator<Batch[]> {

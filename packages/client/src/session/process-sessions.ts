@@ -11,6 +11,7 @@ import { Tls } from '#common/security/tls';
 import { tokenOf } from '#common/security/token-setting';
 import { loadSettings, type Settings } from '#common/settings/index';
 import type { ClientOptions } from '../api.ts';
+import { checkConfig, checkType } from '../arguments.ts';
 import type { FullHandle } from '../handle.ts';
 import { type ClientEnvironment, Session, type SessionSource } from './session.ts';
 import { Shared } from './shared.ts';
@@ -26,8 +27,11 @@ function warn(message: string): void {
 }
 
 /** The session for these options, on the real clock and network. A handle's master outranks only files and the environment. */
-export function sessionFor(options: ClientOptions | undefined, handle?: FullHandle): SessionSource {
-  if (typeof options !== 'object') throw new ShoalError('INVALID_ARGUMENT', 'the options must be an object');
+export function sessionFor(options: ClientOptions, handle?: FullHandle): SessionSource {
+  checkType('master', options.master, 'string');
+  if (options.master?.trim() === '') throw new ShoalError('INVALID_ARGUMENT', 'master must not be empty');
+  checkType('token', options.token, 'string');
+  checkConfig(options.config);
   const config = Object.entries(options.config ?? {});
   const isAboutMaster = ([key]: [string, unknown]): boolean =>
     /(^|rss\.)(master\.(address|host|port)|ha\.master\.hosts)$/.test(key);

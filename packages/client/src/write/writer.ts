@@ -6,6 +6,7 @@ import { ATTEMPT_BYTES, rangeCount, rangeOf } from '#common/protocol/ids';
 import { checkInteger, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import { Wakeup } from '#common/runtime/waiting';
 import type { Abortable, Writer } from '../api.ts';
+import { checkOptions, checkType, signalIn } from '../arguments.ts';
 import { lengthBytes } from '../record-length.ts';
 import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
@@ -21,6 +22,11 @@ import { SortCollector } from './sort-collector.ts';
 const SHARES = { hash: { collector: 1 / 2, queue: 1 / 4 }, sort: { collector: 3 / 8, queue: 1 / 16 } };
 /** `drain` ends a little below the limit, so that the caller then writes a useful amount. */
 const DRAINED_AT = 7 / 8;
+
+export function checkCommitOptions(options: Parameters<Writer['commit']>[0] = {}): void {
+  checkOptions('commit', options, ['allowChange', 'signal']);
+  checkType('allowChange', options.allowChange, 'boolean');
+}
 
 /** One attempt at one map. */
 export class AttemptWriter implements Writer {
@@ -128,11 +134,12 @@ export class AttemptWriter implements Writer {
   }
 
   async drain(options?: Abortable): Promise<void> {
-    await this.#feed(options?.signal);
+    await this.#feed(signalIn('drain', options));
     this.#full = false;
   }
 
   async commit(options?: { allowChange?: boolean } & Abortable): Promise<{ won: boolean }> {
+    checkCommitOptions(options);
     if (this.#outcome) return { ...this.#outcome };
     const caller = options?.signal;
     await this.#until(() => true, caller);
