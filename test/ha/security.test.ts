@@ -5,33 +5,19 @@ import { once } from 'node:events';
 import { get } from 'node:https';
 import { connect as dial } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { connect } from 'shoal';
 import { expect, it, onTestFinished } from 'vitest';
-import { closedAfterTest, readTexts, writeMap } from '../sdk/fixture.ts';
+import { readTexts } from '../sdk/fixture.ts';
 import { run } from '../support/command.ts';
 import { Authority, Secret } from '../support/credentials.ts';
 import { etcdPidOf, groupConfig, privateHost } from '../support/group-cluster.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { prepareGroup } from './fixture.ts';
+import { startGuardedGroup } from './guarded-group.ts';
 
 const RAFT_PORT = 9872;
 
 it('runs a group with a secret and mutual TLS, through a lost disk and a takeover', async () => {
-  const folder = temporaryFolder();
-  const secret = new Secret(folder);
-  const tls = {
-    ...new Authority(folder).issue('shoal', 'DNS:shoal.example'),
-    'tls.serverName': 'shoal.example',
-  };
-  const group = await prepareGroup({
-    config: { ...tls, 'tls.mutual': true, 'auth.secret.file': secret.file },
-  });
-  await Promise.all(group.hosts.map((_, index) => group.startMaster(index)));
-  await group.startWorker();
-  const token = secret.token('alice');
-  const app = closedAfterTest(await connect({ master: group.address, name: 'guarded', token, config: tls }));
-  const shuffle = await app.createShuffle({ maps: 1, partitions: 1 });
-  await writeMap(shuffle, 0, [[0, 'kept']]);
+  const { group, tls, token, shuffle } = await startGuardedGroup();
 
   const [ca, cert, key] = (['ca', 'cert', 'key'] as const).map((name) =>
     readFileSync(tls[`tls.${name}.file`]),

@@ -283,6 +283,10 @@ it.each([['ab'], [['a', 'b', 'c']], [{ key: 'a' }]])(
   async (item) => {
     const pairs = await pairsOf(codecs.utf8, codecs.utf8);
     for (const sink of [toWritable(pairs.writer(0)), toWritableStream(pairs.writer(0))])
-      await expectFailure(() => pipeline([item], sink), 'INVALID_ARGUMENT', 'an array of two');
+      await expectFailure(
+        () => pipeline([item], sink as NodeJS.WritableStream),
+        'INVALID_ARGUMENT',
+        'an array of two',
+      );
   },
 );
