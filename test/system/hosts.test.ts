@@ -5,7 +5,7 @@ import { connect } from 'shoal';
 import { expect, onTestFinished, test } from 'vitest';
 import { underLoad } from '../operating/fixture.ts';
 import { Secret } from '../support/credentials.ts';
-import { background, freePort, isAlive, ROOT, run, shoal } from '../support/command.ts';
+import { background, freePort, holdPort, isAlive, ROOT, run, shoal } from '../support/command.ts';
 import { groupConfig, privateHost } from '../support/group-cluster.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { Tmpfs } from '../support/tmpfs.ts';
@@ -121,14 +121,17 @@ test('over ssh, each worker of a host gets its own instance, whatever number rss
 });
 
 test('the scripts start and stop a master whose pids and logs are on a full disk', async () => {
-  const [home, disk] = [temporaryFolder(), new Tmpfs(1)];
+  const [home, disk, taken] = [temporaryFolder(), new Tmpfs(1), await holdPort()];
   const env = {
     ...{ RSS_HOME: home, RSS_PID_DIR: disk.path, RSS_LOG_DIR: disk.path },
-    ...{ RSS_MASTER_PORT: String(await freePort()), RSS_MASTER_PROMETHEUS_METRIC_PORT: '0' },
+    ...{ RSS_MASTER_PORT: String(taken.port), RSS_MASTER_PROMETHEUS_METRIC_PORT: '0' },
   };
   const script = (name: string) => run(join(ROOT, 'sbin', name), [], { env });
   onTestFinished(() => script('stop-master.sh').then(() => disk.remove()));
   disk.fill();
+  // A daemon that fails must exit, although it cannot log why.
+  expect(await script('start-master.sh')).toMatchObject({ code: 1 });
+  taken.release();
   expect(await script('start-master.sh')).toMatchObject({ code: 0 });
   expect(await shoal(home, ['status'], env)).toMatchObject({ code: 0 });
   expect((await script('stop-master.sh')).stdout).toContain('Stopped master');

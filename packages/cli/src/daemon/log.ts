@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
 import { messageOf, ShoalError } from '#common/errors';
+import { ignore } from '#common/runtime/waiting';
 
 type Destination = ReturnType<typeof destination>;
 
@@ -12,6 +13,8 @@ const WRITING = { sync: true, maxLength: 2 ** 20 };
 export async function openLog(name: string, level: string, file: string | undefined): Promise<Logger> {
   const stream =
     file === undefined ? destination({ dest: 2, ...WRITING }) : await openRotating(resolve(file));
+  // pino flushes after a fatal line, which on a full disk is tried for ever. Each write has been tried already.
+  stream.flushSync = ignore;
   let reported = false;
   // A daemon that cannot log can still serve.
   stream.on('error', (error: Error) => {
