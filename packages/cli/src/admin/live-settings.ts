@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { ShoalError } from '#common/errors';
+import { describeBytes } from '#common/quota';
+import { size } from '#common/settings/value-types';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
 import { logLevels } from './requests.ts';
 import { formatTable } from './table.ts';
@@ -21,9 +23,15 @@ export function setCommand(): Command {
       return printAnswer(
         flags,
         (master) => master.call('SetSetting', { key, value }),
-        (one) => TABLES.settings([one]),
+        (one) => [TABLES.settings([one]), ...explainUnit(value, one.value)].join('\n'),
       );
     });
+}
+
+/** A bare number is bytes for most keys, and gibibytes for the watermark. The master writes a size with its unit. */
+function explainUnit(typed = '', understood: string): string[] {
+  const bytes = /^[\d.]+$/.test(typed.trim()) && /[a-z]$/.test(understood) && size().parse(understood);
+  return bytes ? [`${typed.trim()} has no unit, and was taken as ${describeBytes(bytes)}.`] : [];
 }
 
 export function logLevelCommand(): Command {
