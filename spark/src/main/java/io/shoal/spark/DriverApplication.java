@@ -1,10 +1,12 @@
 package io.shoal.spark;
 
+import com.google.common.collect.MapMaker;
 import io.shoal.client.Application;
 import io.shoal.client.ShoalClient;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
+import java.util.Map;
 import java.util.UUID;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -20,6 +22,9 @@ final class DriverApplication {
     private final String id = "spark-" + UUID.randomUUID();
 
     private final String name;
+    /** The application that made each shuffle, for as long as anything refers to the shuffle. */
+    private final Map<Shuffle, Application> makers = new MapMaker().weakKeys().makeMap();
+
     private volatile Application application;
 
     DriverApplication(ShoalClient client, String sparkName) {
@@ -37,11 +42,20 @@ final class DriverApplication {
     Shuffle createShuffle(int maps, int partitions) {
         Application tried = application;
         try {
-            return tried.createShuffle(maps, partitions);
+            return createIn(tried, maps, partitions);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            return replace(tried).createShuffle(maps, partitions);
+            return createIn(replace(tried), maps, partitions);
         }
+    }
+
+    /** Workers go on serving what an empty master has forgotten, but nothing repairs it or counts its bytes. */
+    boolean hasLost(Shuffle shuffle) {
+        Application maker = makers.get(shuffle);
+        return maker != application
+                || maker.leaseFailure()
+                        .filter(failure -> failure.code() == Code.NOT_FOUND)
+                        .isPresent();
     }
 
     void delete() {
@@ -50,6 +64,12 @@ final class DriverApplication {
         } catch (ShoalException failure) {
             LOG.warn("Shoal's master will remove this application's data when it expires: {}", failure.getMessage());
         }
+    }
+
+    private Shuffle createIn(Application maker, int maps, int partitions) {
+        Shuffle shuffle = maker.createShuffle(maps, partitions);
+        makers.put(shuffle, maker);
+        return shuffle;
     }
 
     private synchronized Application replace(Application gone) {

@@ -45,9 +45,11 @@ final class DriverShuffles {
             }
         }
 
-        boolean isUseless(String gone) {
+        boolean isUseless(String gone, DriverApplication application) {
+            if (!shuffle.isDone()) return false;
             return shuffle.isCompletedExceptionally()
-                    || shuffle.isDone() && shuffle.join().handle().equals(gone);
+                    || shuffle.join().handle().equals(gone)
+                    || application.hasLost(shuffle.join());
         }
     }
 
@@ -65,7 +67,7 @@ final class DriverShuffles {
     synchronized CompletableFuture<Shuffle> locate(Question.Locate question) {
         Shape shape = question.shape();
         Entry entry = entries.get(shape.shuffleId());
-        if (entry == null || entry.isUseless(question.gone())) {
+        if (entry == null || entry.isUseless(question.gone(), application)) {
             // An empty RDD's partitioner may have no partitions.
             int partitions = Math.max(1, shape.partitions());
             entry = new Entry(

@@ -50,7 +50,11 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
         long memoryBytes = settings.get(Keys.PUSH_MEMORY);
         long encoderBytes = format.encoderShare(memoryBytes);
         writer = link.shuffleOf(handle.shape(), task)
-                .writer(context.partitionId(), MapOutputs.attemptOf(mapId), memoryBytes - encoderBytes, task);
+                .writer(
+                        context.partitionId(),
+                        MapOutputs.attemptOf(context.taskAttemptId()),
+                        memoryBytes - encoderBytes,
+                        task);
         encoder = format.encoder(new Format.Target(writer, task, encoderBytes, settings.get(Keys.BATCH_BYTES)));
     }
 
@@ -83,7 +87,9 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
         stopped = true;
         context.taskMetrics().incPeakExecutionMemory(task.peakBytes());
         if (!success) return Option.empty();
-        return Option.apply(SparkApi.mapStatus(MapOutputs.locationOf(mapId), sizes, mapId, rowChecksums));
+        // Spark's interface lets two attempts share a map id, and readers must tell them apart.
+        return Option.apply(
+                SparkApi.mapStatus(MapOutputs.locationOf(mapId), sizes, context.taskAttemptId(), rowChecksums));
     }
 
     @Override
