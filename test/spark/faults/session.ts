@@ -22,7 +22,6 @@ export async function openSession({ spark, cluster }: Rig, conf: Config = {}): P
     // A map that stops at a gate has then pushed most of what it wrote.
     'spark.rss.push.data.buffer.size': '8k',
     'spark.rss.merge.push.data.threshold': '32k',
-    'spark.rss.remove.shuffle.delay': '0s',
     ...conf,
   });
 }

@@ -65,8 +65,8 @@ export const CLIENT_KEYS = {
   'rpc.io.numConnectionsPerPeer': setting(integer(1, 1024), '1', 'Data connections per worker.'),
   'remove.shuffle.delay': setting(
     duration({ min: 0 }),
-    '60s',
-    "For engine plugins: grace after the engine releases a shuffle. The SDK's `delete()` acts at once, and it logs that the key has no effect.",
+    '0s',
+    "For engine plugins: how long a shuffle is kept after the engine releases it, unless the job is short of space. The SDK's `delete()` acts at once, and it logs that the key has no effect.",
   ),
   'data.io.threads': setting(
     integer(1, 1024),

@@ -1,7 +1,6 @@
 package io.shoal.client;
 
 import io.shoal.client.ShoalException.Code;
-import io.shoal.client.net.Waiting;
 import io.shoal.client.session.Lease;
 import io.shoal.client.session.Session;
 import io.shoal.client.settings.Keys;
@@ -53,6 +52,10 @@ public final class Application implements AutoCloseable {
     }
 
     public Shuffle createShuffle(int maps, int partitions) {
+        return createShuffle(maps, partitions, Task.NONE);
+    }
+
+    public Shuffle createShuffle(int maps, int partitions, Task task) {
         Limits.check("maps", maps, 0, Limits.MAX_MAPS);
         Limits.check("partitions", partitions, 1, Limits.MAX_PARTITIONS);
         ShoalException lapse = leaseFailure().orElse(null);
@@ -68,7 +71,7 @@ public final class Application implements AutoCloseable {
                 .setMinCopies(settings.get(Keys.MIN_COPIES))
                 .setCodec(settings.get(Keys.CODEC).ordinal())
                 .build();
-        return new Shuffle(session, session.place(MasterGrpc.getCreateShuffleMethod(), create, Waiting.NO_CHECK));
+        return new Shuffle(session, session.place(MasterGrpc.getCreateShuffleMethod(), create, task));
     }
 
     /** Removes it with all of its shuffles. */

@@ -23,6 +23,9 @@ public interface Task {
     /** Called several times a second during any wait, so that the engine can end it by throwing. */
     default void checkCancelled() {}
 
+    /** The cluster has no room, and is about to be asked again. The engine may give up what nobody will read. */
+    default void makeRoom() {}
+
     /**
      * Says that the engine, and not the master, decides which attempts win. A read then ends without asking the master
      * whether its attempts were replaced.

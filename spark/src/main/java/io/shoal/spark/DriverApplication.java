@@ -6,6 +6,7 @@ import io.shoal.client.ShoalClient;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
+import io.shoal.client.Task;
 import java.util.Map;
 import java.util.UUID;
 import org.slf4j.Logger;
@@ -39,13 +40,13 @@ final class DriverApplication {
     }
 
     /** An application that expired, as in a long pause of the driver, is begun again. Spark reruns what it held. */
-    Shuffle createShuffle(int maps, int partitions) {
+    Shuffle createShuffle(int maps, int partitions, Task task) {
         Application tried = application;
         try {
-            return createIn(tried, maps, partitions);
+            return createIn(tried, maps, partitions, task);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            return createIn(replace(tried), maps, partitions);
+            return createIn(replace(tried), maps, partitions, task);
         }
     }
 
@@ -66,8 +67,8 @@ final class DriverApplication {
         }
     }
 
-    private Shuffle createIn(Application maker, int maps, int partitions) {
-        Shuffle shuffle = maker.createShuffle(maps, partitions);
+    private Shuffle createIn(Application maker, int maps, int partitions, Task task) {
+        Shuffle shuffle = maker.createShuffle(maps, partitions, task);
         makers.put(shuffle, maker);
         return shuffle;
     }

@@ -53,6 +53,9 @@ final class DriverEndpoint implements RpcEndpoint {
         } else if (question instanceof Question.Unregister lost) {
             MapOutputs.unregister(lost.shuffleId(), lost.mapIds());
             call.reply(true);
+        } else if (question instanceof Question.MakeRoom) {
+            shuffles.makeRoom();
+            call.reply(true);
         }
     }
 }

@@ -87,6 +87,10 @@ final class DriverLink {
         ask(new Question.Unregister(shuffleId, mapIds), Boolean.class, task);
     }
 
+    void makeRoom(SparkTask task) {
+        ask(new Question.MakeRoom(), Boolean.class, task);
+    }
+
     /** Spark's waits end only on an interrupt, and a cancelled task gets none by default, so another thread waits. */
     private <T> T ask(Question question, Class<T> type, SparkTask task) {
         var answer = new FutureTask<T>(() -> driver.get().askSync(question, UNTIMED, ClassTag$.MODULE$.apply(type)));

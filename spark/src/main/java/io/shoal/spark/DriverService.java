@@ -16,7 +16,7 @@ import org.apache.spark.rpc.RpcEnv;
 /** Assembles the driver's side. */
 final class DriverService {
     private static final int MAX_CALLS = 8;
-    private static final long UPKEEP_MS = 500;
+    private static final long UPKEEP_MS = 250;
 
     private final DriverApplication application;
     private final ExecutorService calls;
@@ -33,8 +33,8 @@ final class DriverService {
                 .build();
         calls = Executors.newFixedThreadPool(Math.min(settings.get(Keys.RPC_PARALLELISM), MAX_CALLS), threads);
         timer = Executors.newSingleThreadScheduledExecutor(threads);
-        shuffles = new DriverShuffles(application, calls, settings.get(Keys.REMOVE_DELAY));
-        nudge = new CollectionNudge(System::gc);
+        nudge = new CollectionNudge(System::gc, System::currentTimeMillis);
+        shuffles = new DriverShuffles(application, calls, settings.get(Keys.REMOVE_DELAY), nudge);
     }
 
     /** Spark's environment is not ready while it makes the manager, so this waits for the first shuffle. */

@@ -3,6 +3,7 @@ package io.shoal.spark;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
+import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
 import java.time.Duration;
 import java.util.HashMap;
@@ -18,6 +19,8 @@ import org.slf4j.LoggerFactory;
 final class DriverShuffles {
     private static final Logger LOG = LoggerFactory.getLogger(DriverShuffles.class);
     private static final long IN_USE = Long.MAX_VALUE;
+    /** After a writer found no room, a shuffle that is released within this time gets no grace. */
+    private static final long SHORTAGE_MS = 10_000;
 
     private static final class Entry {
         final CompletableFuture<Shuffle> shuffle;
@@ -57,8 +60,17 @@ final class DriverShuffles {
     private final Executor calls;
     private final Duration removeDelay;
     private final Map<Integer, Entry> entries = new HashMap<>();
+    private final CollectionNudge nudge;
+    private final Task creator = new Task() {
+        @Override
+        public void makeRoom() {
+            DriverShuffles.this.makeRoom();
+        }
+    };
+    private long shortUntil;
 
-    DriverShuffles(DriverApplication application, Executor calls, Duration removeDelay) {
+    DriverShuffles(DriverApplication application, Executor calls, Duration removeDelay, CollectionNudge nudge) {
+        this.nudge = nudge;
         this.application = application;
         this.calls = calls;
         this.removeDelay = removeDelay;
@@ -71,7 +83,8 @@ final class DriverShuffles {
             // An empty RDD's partitioner may have no partitions.
             int partitions = Math.max(1, shape.partitions());
             entry = new Entry(
-                    CompletableFuture.supplyAsync(() -> application.createShuffle(shape.maps(), partitions), calls),
+                    CompletableFuture.supplyAsync(
+                            () -> application.createShuffle(shape.maps(), partitions, creator), calls),
                     shape.maps());
             entries.put(shape.shuffleId(), entry);
         }
@@ -86,6 +99,12 @@ final class DriverShuffles {
         if (entry != null) entry.deleteAt = Math.min(entry.deleteAt, RunningClock.now() + removeDelay.toMillis());
     }
 
+    /** Spark releases what a collection finds unused, and all that it has released is then deleted. */
+    synchronized void makeRoom() {
+        shortUntil = RunningClock.now() + SHORTAGE_MS;
+        nudge.request();
+    }
+
     /** Reports progress and deletes what is due. Gives the number of shuffles that Spark has not released. */
     synchronized int upkeep() {
         int alive = 0;
@@ -96,7 +115,7 @@ final class DriverShuffles {
             if (!entry.call.isDone()) continue;
             if (entry.shuffle.isCompletedExceptionally()) {
                 all.remove();
-            } else if (entry.deleteAt <= RunningClock.now()) {
+            } else if (isDue(entry)) {
                 all.remove();
                 tell(entry, Shuffle::delete);
             } else {
@@ -106,6 +125,11 @@ final class DriverShuffles {
             }
         }
         return alive;
+    }
+
+    private boolean isDue(Entry entry) {
+        long now = RunningClock.now();
+        return entry.deleteAt <= now || entry.deleteAt != IN_USE && now < shortUntil;
     }
 
     /** What these calls would have freed is freed at the latest with the application. */

@@ -45,7 +45,7 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
         this.context = context;
         this.metrics = metrics;
         rowChecksums = SparkApi.rowChecksums(handle.dependency());
-        task = new WriteTask(context, metrics, this::spill);
+        task = new WriteTask(context, metrics, link, this::spill);
         Format format = Format.of(handle.dependency().serializer());
         long memoryBytes = settings.get(Keys.PUSH_MEMORY);
         long encoderBytes = format.encoderShare(memoryBytes);
@@ -69,6 +69,8 @@ final class MapWriter<K, V> extends ShuffleWriter<K, V> {
             encoder.flush();
             sizes = writer.finish();
         } catch (ShoalException failure) {
+            // Spark tries the task again, by when a quota may have room.
+            if (failure.code() == Code.LIMIT_EXCEEDED) task.makeRoom();
             if (failure.code() != Code.NOT_FOUND) throw failure;
             // The finished maps went with the shuffle. A fetch failure has Spark retry the stage, and not just this
             // task.

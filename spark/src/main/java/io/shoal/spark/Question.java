@@ -21,6 +21,9 @@ sealed interface Question extends Serializable {
     /** Gives the map ids of the outputs that Spark has registered. */
     record Winners(int shuffleId) implements Question {}
 
+    /** Has the driver give up the shuffles that nobody can read. */
+    record MakeRoom() implements Question {}
+
     /** Has Spark forget these outputs. */
     record Unregister(int shuffleId, long[] mapIds) implements Question {}
 }

@@ -8,14 +8,16 @@ import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 /** A writer's memory and metrics, in Spark's accounts. */
 final class WriteTask extends SparkTask {
     private final ShuffleWriteMetricsReporter metrics;
+    private final DriverLink link;
     private final MemoryConsumer consumer;
     private long peakBytes;
     private boolean spilling;
 
     /** {@code spill} runs when another part of the task needs memory. It may do nothing. */
-    WriteTask(TaskContext context, ShuffleWriteMetricsReporter metrics, Runnable spill) {
+    WriteTask(TaskContext context, ShuffleWriteMetricsReporter metrics, DriverLink link, Runnable spill) {
         super(context);
         this.metrics = metrics;
+        this.link = link;
         Thread owner = Thread.currentThread();
         consumer = new MemoryConsumer(context.taskMemoryManager(), MemoryMode.ON_HEAP) {
             @Override
@@ -49,6 +51,11 @@ final class WriteTask extends SparkTask {
     @Override
     public void releaseMemory(long bytes) {
         if (bytes > 0) consumer.freeMemory(bytes);
+    }
+
+    @Override
+    public void makeRoom() {
+        link.makeRoom(this);
     }
 
     @Override

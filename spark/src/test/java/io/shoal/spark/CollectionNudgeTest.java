@@ -9,12 +9,15 @@ import org.junit.jupiter.api.Test;
 class CollectionNudgeTest {
     private final List<Integer> collectedAt = new ArrayList<>();
     private int alive;
+    private int nowMs;
 
     private void makeShuffles(int count, boolean released) {
-        var nudge = new CollectionNudge(() -> {
-            collectedAt.add(alive);
-            if (released) alive = 0;
-        });
+        var nudge = new CollectionNudge(
+                () -> {
+                    collectedAt.add(alive);
+                    if (released) alive = 0;
+                },
+                () -> 0);
         for (int made = 0; made < count; made++) {
             alive++;
             nudge.observe(alive);
@@ -25,6 +28,21 @@ class CollectionNudgeTest {
     void unusedShufflesNeverPileUp() {
         makeShuffles(350, true);
         assertEquals(List.of(100, 101, 101), collectedAt);
+    }
+
+    @Test
+    void endlessRequestsTakeATenthOfTheTime() {
+        var nudge = new CollectionNudge(
+                () -> {
+                    collectedAt.add(nowMs);
+                    nowMs += 500;
+                },
+                () -> nowMs);
+        for (; nowMs < 12_000; nowMs += 100) {
+            nudge.request();
+            nudge.observe(1);
+        }
+        assertEquals(List.of(0, 5000, 10_000), collectedAt);
     }
 
     @Test

@@ -8,12 +8,15 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkException;
 import org.apache.spark.SparkExecutorInfo;
 import org.apache.spark.api.java.JavaPairRDD;
+import org.apache.spark.api.java.function.MapFunction;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.SparkSession;
 
 /** The steps of a {@link Plan}'s job. Its RDD is kept, so that no garbage collection releases the shuffle. */
@@ -49,6 +52,22 @@ public final class Jobs {
                 .sorted(Comparator.comparingInt(Writer::map))
                 .toList();
         return new Result(tallies.stream().map(Tally::digest).toList(), wanted, writers);
+    }
+
+    /** Shuffles random rows of a kibibyte, counts them, and keeps no reference to the query. */
+    public static long throwAwayQuery(SparkSession spark, JsonNode args) {
+        return spark.range(0, args.get("rows").asLong(), 1, 4)
+                .map((MapFunction<Long, byte[]>) Jobs::randomRow, Encoders.BINARY())
+                .repartition(4)
+                .filter("length(value) > 0")
+                .javaRDD()
+                .count();
+    }
+
+    private static byte[] randomRow(long seed) {
+        byte[] row = new byte[1024];
+        new SplittableRandom(seed).nextBytes(row);
+        return row;
     }
 
     /** Has Spark release the job's shuffles. The job can still be run again. */

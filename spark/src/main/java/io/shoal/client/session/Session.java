@@ -7,6 +7,7 @@ import io.netty.channel.nio.NioIoHandler;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.Task;
 import io.shoal.client.net.ConnectionPool;
 import io.shoal.client.net.HostResolver;
 import io.shoal.client.net.MasterClient;
@@ -99,15 +100,16 @@ public final class Session implements AutoCloseable {
     }
 
     /** Repeats a call that a reachable master could not place, rss.register.shuffle.max.retry times. */
-    public <Q, R> R place(MethodDescriptor<Q, R> method, Q request, Runnable check) {
+    public <Q, R> R place(MethodDescriptor<Q, R> method, Q request, Task task) {
         for (int retries = 0; ; retries++) {
             try {
-                return master.checking(check).call(method, request);
+                return master.checking(task::checkCancelled).call(method, request);
             } catch (ShoalException failure) {
                 if (failure.code() != Code.NO_CAPACITY || retries >= settings.get(Keys.PLACEMENT_RETRIES))
                     throw failure;
             }
-            Waiting.sleep(PLACEMENT_PAUSE_MS, check);
+            task.makeRoom();
+            Waiting.sleep(PLACEMENT_PAUSE_MS, task::checkCancelled);
         }
     }
 

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
 import io.shoal.client.wire.Digests;
 import io.shoal.client.wire.Limits;
@@ -22,6 +23,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -100,8 +102,8 @@ public final class ShuffleView {
     }
 
     /** Gets new locations for ranges, each given with the last epoch that is no good. */
-    public void revive(Map<Integer, Integer> failedEpochs, Runnable check) {
-        Layout layout = session.place(MasterGrpc.getReviveMethod(), reviveRequest(failedEpochs), check);
+    public void revive(Map<Integer, Integer> failedEpochs, Task task) {
+        Layout layout = session.place(MasterGrpc.getReviveMethod(), reviveRequest(failedEpochs), task);
         synchronized (this) {
             learn(layout);
             for (int range : failedEpochs.keySet()) revivedAt.put(range, RunningClock.now());
@@ -113,7 +115,8 @@ public final class ShuffleView {
         var request = WatchShuffleRequest.newBuilder()
                 .setShuffle(id())
                 .setWinnersFrom(Integer.MAX_VALUE)
-                .setLayoutVersion(version());
+                .setLayoutVersion(version())
+                .addAllAvoid(avoided());
         try {
             learn(session.master()
                     .checking(check)
@@ -153,14 +156,16 @@ public final class ShuffleView {
         locations = layout.getLocationsList().stream().collect(Collectors.groupingBy(Location::getRange));
     }
 
-    private synchronized ReviveRequest reviveRequest(Map<Integer, Integer> failedEpochs) {
+    private synchronized Set<String> avoided() {
         List<Endpoint> known = locations.values().stream()
                 .flatMap(List::stream)
                 .flatMap(location -> location.getCopiesList().stream())
                 .toList();
-        var request = ReviveRequest.newBuilder()
-                .setShuffle(id())
-                .addAllAvoid(session.avoided().workers(known));
+        return session.avoided().workers(known);
+    }
+
+    private synchronized ReviveRequest reviveRequest(Map<Integer, Integer> failedEpochs) {
+        var request = ReviveRequest.newBuilder().setShuffle(id()).addAllAvoid(avoided());
         failedEpochs.forEach((range, epoch) -> {
             Location newest = newest(range);
             request.addFailed(

@@ -50,7 +50,7 @@ public final class Keys {
 
     public static final Key<Integer> PLACEMENT_RETRIES = key("register.shuffle.max.retry", integer(0, ANY), "3");
     public static final Key<Duration> AVOID_FOR = key("get.blacklist.delay", duration(0), "30s");
-    public static final Key<Duration> REMOVE_DELAY = key("remove.shuffle.delay", duration(0), "60s");
+    public static final Key<Duration> REMOVE_DELAY = key("remove.shuffle.delay", duration(0), "0s");
     public static final Key<Duration> RPC_TIMEOUT = key("rpc.timeout", duration(1), "60s");
     public static final Key<Integer> RPC_PARALLELISM = key("rpc.max.parallelism", integer(1, ANY), "1024");
     public static final Key<Integer> CONNECTIONS = key("rpc.io.numConnectionsPerPeer", integer(1, 1024), "1");

@@ -47,7 +47,7 @@ final class Pusher {
         this.task = task;
         this.memory = memory;
         settings = view.session().settings();
-        router = new Router(view, task::checkCancelled);
+        router = new Router(view, task);
         requests = new Requests(view, attempt);
         mergeBytes = settings.get(Keys.MERGE_BYTES);
         streams = new RangeStream[view.rangeOf(view.shape().getPartitions() - 1) + 1];

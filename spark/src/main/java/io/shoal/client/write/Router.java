@@ -1,5 +1,6 @@
 package io.shoal.client.write;
 
+import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
@@ -18,10 +19,10 @@ final class Router {
 
     private final ShuffleView view;
     private final Settings settings;
-    private final Runnable check;
+    private final Task task;
 
-    Router(ShuffleView view, Runnable check) {
-        this.check = check;
+    Router(ShuffleView view, Task task) {
+        this.task = task;
         this.view = view;
         settings = view.session().settings();
     }
@@ -31,7 +32,7 @@ final class Router {
                 .filter(stream -> stream.isIdle() && isDue(stream) && !tryToPlace(stream))
                 .toList();
         if (homeless.isEmpty()) return;
-        view.revive(homeless.stream().collect(Collectors.toMap(RangeStream::range, RangeStream::failedEpoch)), check);
+        view.revive(homeless.stream().collect(Collectors.toMap(RangeStream::range, RangeStream::failedEpoch)), task);
         for (RangeStream stream : homeless) {
             if (!tryToPlace(stream)) stream.pauseUntil(RunningClock.now() + FIRST_REVIVE_BACKOFF_MS);
         }
