@@ -3,19 +3,14 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Application, connect } from 'shoal';
 import { formatTable } from '../../packages/cli/src/admin/table.ts';
-import {
-  readAndCheck,
-  RECORD_BYTES,
-  type Workload,
-  writeMap,
-} from '../../packages/cli/src/bench/workload.ts';
+import { readAndCheck, bytesOf, type Workload, writeMap } from '../../packages/cli/src/bench/workload.ts';
 import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
 import { Authority, Secret } from '../../test/support/credentials.ts';
 import { median } from '../measures.ts';
 
 const ONE_PLAIN_COPY = { 'rss.push.data.replicate': false, 'rss.compression.codec': 'none' };
-const SMALL_JOB: Workload = { maps: 4, partitions: 16, recordsPerMap: 2048 };
-const LARGE_JOB: Workload = { maps: 1, partitions: 200, recordsPerMap: 2 ** 18 };
+const SMALL_JOB: Workload = { maps: 4, partitions: 16, recordsPerMap: 2048, recordBytes: 4096 };
+const LARGE_JOB: Workload = { maps: 1, partitions: 200, recordsPerMap: 2 ** 18, recordBytes: 4096 };
 const JOBS_PER_ROUND = 10;
 /** For a flood to fill the pool, and for the disk to finish with one that has ended. */
 const SETTLE_MS = 3000;
@@ -111,7 +106,7 @@ async function tls(folder: string, rounds: number): Promise<string> {
         await sleep(SETTLE_MS / 3);
       }
     }
-    const mebibytes = (LARGE_JOB.recordsPerMap * RECORD_BYTES) / 2 ** 20;
+    const mebibytes = bytesOf(LARGE_JOB) / 2 ** 20;
     const cells = (index: number, phase: 'push' | 'fetch'): string[] => [
       median(samples[index]!.map((sample) => mebibytes / sample[phase])).toFixed(0),
       median(samples[index]!.map((sample, round) => samples[0]![round]![phase] / sample[phase])).toFixed(2),

@@ -6,7 +6,8 @@ import type { Disk } from '#worker/disk/disk';
 import { encodeBlock } from '#worker/storage/block-format';
 import { listEntries } from '#worker/storage/entries';
 import { BAD_CHECKSUM, IndexCache } from '#worker/storage/index-cache';
-import { recoverSegment } from '#worker/storage/recovery';
+import { restoreBlocks } from '#worker/storage/recovery';
+import { scanSegment } from '#worker/storage/scan';
 import { readChecked } from '#worker/storage/scrub';
 import type { Segments } from '#worker/storage/segments';
 import type { Store } from '#worker/storage/store';
@@ -55,7 +56,8 @@ export async function segmentCase(dice: Dice, damage = mutate): Promise<number> 
   const io = { read } as StoreIo;
   const store = { id: 'store', clock: systemClock, log, io, index: new IndexCache(io, 2 ** 20) } as Store;
   const shuffle = new StoredShuffle('shuffle', store, {} as Segments, Promise.resolve());
-  await recoverSegment({ read } as Disk, shuffle, 'segment', file.length);
+  const scanned = await scanSegment({ read } as Disk, 'segment', file.length);
+  restoreBlocks(shuffle, [{ path: 'segment', sizeBytes: file.length, blocks: scanned }]);
 
   let intact = 0;
   for (const copy of shuffle.copies.values()) {

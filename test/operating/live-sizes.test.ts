@@ -22,3 +22,15 @@ test('a size with no unit is shown as it was understood, and a duration with non
     stderr: expect.stringContaining('a duration with a unit'),
   });
 });
+
+test('a watermark that no disk can meet is refused, and changes nothing', async () => {
+  const command = await administered();
+  expect(await command('set', WATERMARK, '1m')).toMatchObject({ code: 0 });
+  expect(await command('set', WATERMARK, '1048576')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(
+      /that is 1024TiB, since a bare number is GiB, and the largest disk holds \d/,
+    ),
+  });
+  expect((await command('list', 'settings', '--search', 'watermark')).stdout).toMatch(/ 1m +live/);
+});

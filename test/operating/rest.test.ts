@@ -1,5 +1,5 @@
 import { on, once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, onTestFinished, test } from 'vitest';
@@ -278,10 +278,12 @@ test('dynamic settings and log levels take effect at once, and outlast restarts'
   });
   expect(await roundTrip(app)).toEqual(['a record']);
 
-  await api('PUT /settings/rss.disk.space.safe.watermark.size', { value: '1000t' });
+  const { blocks, bsize } = statfsSync(cluster.directory);
+  const value = `${blocks * bsize - 1}b`;
+  await api('PUT /settings/rss.disk.space.safe.watermark.size', { value });
   await expect.poll(() => printed('overview')).toMatch(/critical .* is full: .*watermark/);
   expect(await api(`GET /settings?worker=${worker.address}&search=watermark`)).toMatchObject({
-    settings: [{ value: '1000t', source: 'live' }],
+    settings: [{ value, source: 'live' }],
   });
   await printed('set', 'rss.disk.space.safe.watermark.size', '--reset');
   await healed();

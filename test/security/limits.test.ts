@@ -3,7 +3,7 @@ import { connect as dial, type Socket } from 'node:net';
 import { crc32 } from 'node:zlib';
 import { connect } from 'shoal';
 import { expect, it, onTestFinished } from 'vitest';
-import { FrameType, helloFrame } from '#common/data/frame';
+import { CHECKSUM_BYTES, FrameType, helloFrame } from '#common/data/frame';
 import { MAX_BULK_BYTES, MAX_MAPS, MAX_REQUEST_BYTES } from '#common/protocol/limits';
 import { encode } from '#common/protocol/messages';
 import { closedAfterTest, expectFailure } from '../sdk/fixture.ts';
@@ -24,7 +24,9 @@ async function rawSocket(address: string): Promise<Socket> {
 }
 
 /** Sends only a frame's prefix, and gives all that the worker says before it hangs up. */
-async function announce(address: string, fields: number[]): Promise<string> {
+async function announce(address: string, prefix: number[]): Promise<string> {
+  // The limits leave a message's checksum out.
+  const fields = prefix.map((field, at) => (at === 2 ? field + CHECKSUM_BYTES : field));
   const socket = await rawSocket(address);
   socket.write(Buffer.concat([...helloFrame(''), new Uint8Array(Uint32Array.from(fields).buffer)]));
   let heard = '';

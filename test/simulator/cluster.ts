@@ -15,7 +15,7 @@ import { createWorker } from '#worker/worker';
 import { ControlNetwork } from './world/control-network.ts';
 import { DataNetwork } from './world/data-network.ts';
 import { diskOf } from './world/disk.ts';
-import { Volume } from './world/volume.ts';
+import { type Drive, Volume } from './world/volume.ts';
 import { Wires } from './world/wires.ts';
 import { Process, World } from './world/world.ts';
 
@@ -25,10 +25,22 @@ const SMALL = defaultSettings({
   'worker.flush.buffer.size': 4096,
   'worker.flush.queue.capacity': 16,
   'worker.fetch.chunk.size': 8192,
+  'worker.state.dir': '/state',
 });
+
+/** Where a worker is. Workers with the same `hostId` fail together. */
+export interface Site {
+  readonly hostId?: string;
+  readonly rack?: string;
+  /** All its directories are on this one. */
+  readonly drive?: Drive;
+}
 
 export interface Machine {
   readonly host: string;
+  readonly site: Site;
+  /** Its system disk. */
+  readonly system: Volume;
   readonly volumes: Volume[];
   process: Process;
   registry: Registry;
@@ -60,9 +72,10 @@ export class Cluster {
     this.control = new ControlNetwork(this.wires);
   }
 
-  async start(workers: number, directories = 1) {
+  async start(workers: number | Site[], directories = 1) {
     await this.startMaster();
-    await Promise.all(Array.from({ length: workers }, () => this.addWorker(directories)));
+    const sites = typeof workers === 'number' ? Array<Site>(workers).fill({}) : workers;
+    await Promise.all(sites.map((site) => this.addWorker(directories, site)));
   }
 
   async startMaster() {
@@ -91,10 +104,16 @@ export class Cluster {
     this.control.master = { process, service: this.master };
   }
 
-  async addWorker(directories = 1) {
+  async addWorker(directories = 1, site: Site = {}) {
     const host = `worker-${this.machines.length}`;
-    const volumes = Array.from({ length: directories }, (_, index) => new Volume(`/${host}/disk-${index}`));
-    const machine = { host, volumes } as Machine;
+    const volumes = Array.from(
+      { length: directories },
+      (_, index) => new Volume(`/${host}/disk-${index}`, site.drive),
+    );
+    const system = new Volume('/');
+    for (const path of [`/${host}`, ...volumes.map(({ base }) => base)])
+      system.nodes.set(path, { ...system.get('/') });
+    const machine = { host, site, system, volumes } as Machine;
     this.machines.push(machine);
     await this.startWorker(machine);
     return machine;
@@ -107,7 +126,12 @@ export class Cluster {
     try {
       const daemon = await createWorker(settings, {
         ...this.#environment(process),
-        ...{ bindHost: machine.host, advertiseHost: machine.host, disk: diskOf(process, machine.volumes) },
+        ...{
+          bindHost: machine.host,
+          advertiseHost: machine.host,
+          disk: diskOf(process, machine.system, machine.volumes),
+        },
+        place: { hostId: machine.site.hostId ?? machine.host, rack: machine.site.rack ?? '' },
         registry: (machine.registry = new Registry()),
       });
       machine.daemon = daemon;

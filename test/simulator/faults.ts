@@ -1,9 +1,16 @@
-import { FRAME_PREFIX_BYTES } from '#common/data/frame';
+import type { ShuffleHandle } from '#client/index';
 import type { Cluster, Machine } from './cluster.ts';
 import type { Volume } from './world/volume.ts';
+import type { Process } from './world/world.ts';
+
+/** The job that runs meanwhile. */
+export interface Job {
+  readonly handle: ShuffleHandle;
+  readonly clients: readonly Process[];
+}
 
 /** Strikes, and resolves once it has been undone. `lasting` is the wait in between. */
-type Fault = (cluster: Cluster, machine: Machine, lasting: () => Promise<void>) => Promise<void>;
+type Fault = (cluster: Cluster, machine: Machine, lasting: () => Promise<void>, job: Job) => Promise<void>;
 
 /** Starts a worker again as a supervisor would, perhaps killing it once more as it recovers. */
 async function restart(cluster: Cluster, machine: Machine) {
@@ -61,7 +68,26 @@ export const WORKER_FAULTS: Record<string, Fault> = {
   'cut from the master': cut((_, { host }) => [host, 'master']),
   'cut from a client': cut((_, { host }) => [host, 'client-0']),
   'cut from a peer': cut(({ world, machines }, { host }) => [host, world.dice.pick(machines).host]),
-  'disk full': onVolume({ capacityBytes: 0 }),
+  async 'cut one way from a peer'({ world, wires, machines }, { host }, lasting) {
+    const heal = wires.cutOneWay(host, world.dice.pick(machines).host);
+    await lasting();
+    heal();
+  },
+  'out of descriptors': onVolume({ processFault: 'EMFILE' }),
+  async 'disk not mounted at a restart'(cluster, machine, lasting) {
+    const volume = cluster.world.dice.pick(machine.volumes);
+    await cluster.stopWorker(machine);
+    volume.unmounted = true;
+    // A worker with no other disk does not start.
+    const started = await cluster.startWorker(machine).then(
+      () => true,
+      () => false,
+    );
+    await lasting();
+    volume.unmounted = false;
+    if (!started) await cluster.startWorker(machine);
+  },
+  'disk full': onVolume({ full: true }),
   'disk filled by another': onVolume({ outOfSpace: true }),
   'disk read-only': onVolume({ readOnly: true }),
   'disk vanished': onVolume({ vanished: true }),
@@ -91,6 +117,42 @@ export const WORKER_FAULTS: Record<string, Fault> = {
   },
 };
 
+/** All workers of the machine's host go at once, with their disks. */
+export const loseHost: Fault = async (cluster, { host, site }, lasting, job) => {
+  const lost = cluster.machines.filter(
+    (one) => one.daemon && (one.host === host || (site.hostId && one.site.hostId === site.hostId)),
+  );
+  const pause = lasting();
+  await Promise.all(lost.map((one) => WORKER_FAULTS['disk replaced']!(cluster, one, () => pause, job)));
+};
+
+export const CLIENT_FAULTS: Record<string, Fault> = {
+  /** For up to three minutes, which is longer than most deadlines. */
+  async 'client paused'({ world }, _, __, { clients }) {
+    const client = world.dice.pick(clients);
+    client.freeze();
+    await world.sleep(world.dice.pick([800, 12_000, 70_000, 180_000]));
+    client.thaw();
+  },
+  async 'readers stalled'(cluster, _, lasting, { handle }) {
+    const readers = Array.from({ length: 16 }, (_, index) => cluster.client(`stalled-${index}`));
+    for (const { open, process } of readers) {
+      const read = async () => {
+        const shuffle = await open(handle);
+        await shuffle
+          .read({ from: 0, to: shuffle.partitions }, { follow: true })
+          [Symbol.asyncIterator]()
+          .next();
+        process.freeze();
+      };
+      // What becomes of these readers does not matter, only what they do to the job.
+      read().catch(() => undefined);
+    }
+    await lasting();
+    for (const { process } of readers) process.kill();
+  },
+};
+
 export const MASTER_FAULTS: Record<string, Fault> = {
   async 'master killed'(cluster, _, lasting) {
     cluster.masterProcess.kill();
@@ -112,12 +174,12 @@ export const NETWORK_FAULTS: Record<string, Fault> = {
       await world.sleep(world.dice.between(0, 200));
     }
   },
-  /** Batches carry checksums end to end. The rest of a frame relies on TCP's. */
   async 'bits flipped on the wire'({ world, data }) {
     data.tap = (frame) => {
-      const payloadAt = FRAME_PREFIX_BYTES + frame.readUInt32LE(8);
-      if (payloadAt < frame.length && world.dice.chance(0.1))
-        frame[world.dice.between(payloadAt, frame.length - 1)]! ^= 16;
+      if (!world.dice.chance(0.1)) return;
+      // Half of the flips are among the first bytes, where the prefix and the message are.
+      const end = world.dice.chance(0.5) ? Math.min(frame.length, 100) : frame.length;
+      frame[world.dice.between(0, end - 1)]! ^= 1 << world.dice.between(0, 7);
     };
     await world.sleep(1500);
     data.tap = undefined;

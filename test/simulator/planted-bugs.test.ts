@@ -2,6 +2,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Counters } from '#client/read/counters';
 import { RangeStream } from '#client/write/range-stream';
+import { Separation } from '#master/healing/separation';
 import { Catalog } from '#master/state/catalog';
 import { Journal } from '#master/store/journal';
 import { Forwarder } from '#worker/push/forwarder';
@@ -85,6 +86,10 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
         update(location, { ...change, uneven: false }),
       ),
   ],
+  'copies that share a host stay there': [
+    /crowded/,
+    () => plant(Separation.prototype, 'isCrowded', () => false),
+  ],
   'a deleted shuffle stays on its workers': [
     /back to zero/,
     () => plant(Store.prototype, 'deleteShuffle', () => undefined),
@@ -96,6 +101,7 @@ const ONLY_FAULT: Record<string, string> = {
   'a writer forgets a request whose connection was reset': 'kill',
   'the master answers before it has stored': 'master killed',
   'a restarted copy is not topped up': 'kill',
+  'copies that share a host stay there': 'kill',
 };
 
 afterEach(() => vi.restoreAllMocks());

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { type Shuffle, ShoalError } from '#client/index';
 import type { Settings } from '#common/settings/index';
-import { Cluster } from './cluster.ts';
-import { MASTER_FAULTS, NETWORK_FAULTS, WORKER_FAULTS } from './faults.ts';
+import { Cluster, type Machine, type Site } from './cluster.ts';
+import { CLIENT_FAULTS, type Job, loseHost, MASTER_FAULTS, NETWORK_FAULTS, WORKER_FAULTS } from './faults.ts';
 import { makeOutput, type Output, readAndCheck, writeAll } from './job.ts';
+import { Drive } from './world/volume.ts';
 import type { World } from './world/world.ts';
 
 /**
@@ -19,7 +20,26 @@ export function kindOf(seed: number): Kind {
   ]!;
 }
 
-const FAULTS = { ...WORKER_FAULTS, ...MASTER_FAULTS, ...NETWORK_FAULTS };
+const FAULTS = {
+  ...WORKER_FAULTS,
+  ...MASTER_FAULTS,
+  ...NETWORK_FAULTS,
+  ...CLIENT_FAULTS,
+  'host lost': loseHost,
+};
+
+/** Two or three workers, on at least two hosts. Those of one host share its disk. */
+function sitesFor({ dice }: World): Site[] {
+  const east = { hostId: 'east', drive: new Drive() };
+  return dice.pick<Site[]>([
+    [{}, {}],
+    [{ drive: new Drive() }, {}],
+    [{}, {}, {}],
+    [east, east, { hostId: 'west' }],
+    [east, east, { hostId: 'west' }],
+    [{ rack: 'a' }, { rack: 'a' }, { rack: 'b' }],
+  ]);
+}
 
 function settingsFor({ dice }: World, kind: Kind): Partial<Settings> {
   return {
@@ -33,6 +53,7 @@ function settingsFor({ dice }: World, kind: Kind): Partial<Settings> {
     'worker.flush.queue.capacity': dice.pick([3, 6, 16]),
     'worker.flush.maxAge': dice.pick([500, 30_000]),
     'worker.location.maxSize': dice.pick([6000, 2 ** 30, 2 ** 30, 2 ** 30]),
+    'worker.scrub.interval': dice.pick([2000, 600_000]),
     'worker.timeout': dice.pick([8000, 8000, 20_000, 120_000]),
   };
 }
@@ -72,6 +93,7 @@ class Story {
   readonly #struck = new Set<unknown>();
   #outputs: Output[] = [];
   #shuffles: Shuffle[] = [];
+  #cast!: Job;
 
   constructor(cluster: Cluster, kind: Kind, onlyFault?: string) {
     this.#onlyFault = onlyFault;
@@ -83,7 +105,7 @@ class Story {
   async tell() {
     const cluster = this.#cluster;
     const { dice } = this.#world;
-    await cluster.start(dice.between(2, 3), dice.pick([1, 1, 2]));
+    await cluster.start(sitesFor(this.#world), dice.pick([1, 1, 2]));
     cluster.wires.latencyMs = dice.pick([0.2, 4, 20]);
     cluster.storeDelayMs = dice.pick([1, 30]);
     for (const volume of cluster.machines.flatMap(({ volumes }) => volumes))
@@ -93,9 +115,11 @@ class Story {
     this.#outputs = Array.from({ length: dice.between(1, 4) }, () =>
       makeOutput(dice, partitions, dice.pick([0, 10, 40, 80])),
     );
-    const application = await cluster.client('client-0').connect({ ttlMs: 600_000 });
+    const clients = [cluster.client('client-0'), cluster.client('client-1')] as const;
+    const application = await clients[0].connect({ ttlMs: 600_000 });
     const first = await application.createShuffle({ partitions, maps: this.#outputs.length });
-    this.#shuffles = [first, await cluster.client('client-1').open(first.handle)];
+    this.#shuffles = [first, await clients[1].open(first.handle)];
+    this.#cast = { handle: first.handle, clients: clients.map(({ process }) => process) };
 
     await Promise.all([this.#job(), this.#kind === 'storm' ? this.#storm() : this.#oneFault(1500)]);
     if (this.#kind === 'single' && dice.chance(0.5)) await this.#faultAfterHealing();
@@ -165,18 +189,26 @@ class Story {
     const { dice } = this.#world;
     await this.#world.sleep(dice.between(0, withinMs));
     const name =
-      this.#onlyFault ?? dice.pick(dice.chance(0.25) ? ['kill', 'disk replaced'] : Object.keys(FAULTS));
+      this.#onlyFault ??
+      dice.pick(dice.chance(0.25) ? ['kill', 'disk replaced', 'host lost'] : Object.keys(FAULTS));
     const machine = dice.pick(this.#cluster.machines.filter(({ daemon }) => daemon));
-    const victim = name in WORKER_FAULTS ? machine : name in MASTER_FAULTS ? 'master' : name;
-    if (!victim || this.#struck.has(victim)) return;
-    this.#struck.add(victim);
+    const victims = this.#victimsOf(name, machine);
+    if (victims.some((victim) => !victim || this.#struck.has(victim))) return;
+    for (const victim of victims) this.#struck.add(victim);
     this.faults.push(name);
-    this.#cluster.note(`FAULT ${name} ${name in WORKER_FAULTS ? machine.host : ''}`);
-    await FAULTS[name]!(this.#cluster, machine, () =>
-      this.#world.sleep(dice.pick([20, 800, 4000, 12_000, 30_000])),
-    );
+    this.#cluster.note(`FAULT ${name} ${victims.includes(machine) ? machine.host : ''}`);
+    const lasting = () => this.#world.sleep(dice.pick([20, 800, 4000, 12_000, 30_000]));
+    await FAULTS[name as keyof typeof FAULTS](this.#cluster, machine, lasting, this.#cast);
     this.#cluster.note(`UNDONE ${name}`);
-    this.#struck.delete(victim);
+    for (const victim of victims) this.#struck.delete(victim);
+  }
+
+  /** Nothing is struck by two faults at once. */
+  #victimsOf(fault: string, machine: Machine | undefined): unknown[] {
+    if (fault in WORKER_FAULTS) return [machine];
+    if (fault !== 'host lost') return [fault in MASTER_FAULTS ? 'master' : fault];
+    const hostId = machine?.site.hostId;
+    return [machine, ...this.#cluster.machines.filter(({ site }) => hostId && site.hostId === hostId)];
   }
 
   #storm() {
@@ -191,6 +223,22 @@ class Story {
     assert.deepEqual(await this.#shuffles[0]!.verify(), [], 'lost under one fault');
     await this.#world.sleep(2500);
     await this.#world.until('the cluster to heal', () => this.#cluster.healed(), 600_000, 500);
+    await this.#checkSeparation();
+  }
+
+  /** In a healed cluster, the copies of a location share no host or rack, if it has two of them. */
+  async #checkSeparation() {
+    const cluster = this.#cluster;
+    const { master } = cluster.client('observer');
+    const { layout } = await master.call('OpenShuffle', { shuffle: this.#cast.handle.id });
+    const running = cluster.machines.filter(({ daemon }) => daemon);
+    for (const level of ['hostId', 'rack'] as const) {
+      if (new Set(running.map(({ site, host }) => site[level] ?? host)).size < 2) continue;
+      for (const { copies } of layout!.locations) {
+        const shared = copies[0]![level] !== '' && copies[0]![level] === copies[1]![level];
+        assert.ok(!shared, `crowded: both copies of a location have the ${level} ${copies[0]![level]}`);
+      }
+    }
   }
 
   async #faultAfterHealing() {

@@ -26,7 +26,7 @@ function decoded(batches: string[]): string[] {
 }
 
 describe('codecs', () => {
-  const { attempt, lz4, attemptSet, frame } = codecs;
+  const { attempt, lz4, attemptSet, frame, checksummed } = codecs;
 
   it.each(codecs.lengths)('a record length of $length', ({ length, bytes }) => {
     const written = Buffer.alloc(lengthBytes(length));
@@ -76,7 +76,7 @@ describe('codecs', () => {
 
   it('a frame', () => {
     const parts = frameParts(frame.type, frame.id, bytesOf(frame.message), [bytesOf(frame.payload)]);
-    expect(hexOf(...parts)).toBe(frame.bytes);
+    expect(hexOf(...parts)).toBe(checksummed.frame);
   });
 });
 

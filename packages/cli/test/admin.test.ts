@@ -38,7 +38,7 @@ test.each([
   expect(outcome.stderr).toContain(address);
 });
 
-test('decommission reports a stall, then moves the only copy and lets the worker exit', async () => {
+test('decommission reports a stall, waits rather than leave one copy, and can be forced', async () => {
   const cluster = await startCluster({ workers: 1 });
   const leaving = cluster.workers[0]!;
   await using app = await connect({ master: cluster.address, name: 'job' });
@@ -65,7 +65,12 @@ test('decommission reports a stall, then moves the only copy and lets the worker
   });
   thaw();
   const [, id] = /"shoal decommission (\w+)"/.exec(stalled.stderr)!;
-  expect(await decommission(id!)).toMatchObject({
+  // The new worker has made it two copies, and would be left with the only one.
+  await expect
+    .poll(async () => (await decommission(id!, '--stall-timeout', '1s')).stderr)
+    .toMatch(/one copy.*force the decommission/);
+  expect(leaving.running).toBe(true);
+  expect(await decommission(id!, '--force')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('is decommissioned'),
   });

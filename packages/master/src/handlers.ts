@@ -15,6 +15,8 @@ import type { Locations } from './shuffles/locations.ts';
 import type { Shuffles } from './shuffles/shuffles.ts';
 import type { Catalog } from './state/catalog.ts';
 import type { ShuffleState } from './state/entities.ts';
+import type { KeyValueStore } from './store/key-value-store.ts';
+import type { Reachability } from './workers/reachability.ts';
 
 export type Handlers = {
   [M in Method]: (
@@ -42,6 +44,8 @@ interface HandlerParts {
   readonly locations: Locations;
   readonly verifier: Verifier;
   readonly allowances: Allowances;
+  readonly reachability: Reachability;
+  readonly store: Pick<KeyValueStore, 'shortage'>;
   /** Resolves once the workers have had time to find a master that has just started. */
   readonly workersBack: (signal: AbortSignal) => Promise<void>;
 }
@@ -67,6 +71,8 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
 
     async CreateShuffle(request, { signal }) {
       await workersBack(signal);
+      const shortage = parts.store.shortage?.();
+      if (shortage) throw new ShoalError('NO_CAPACITY', `the master takes no new shuffles: ${shortage}`);
       try {
         return opened(await shuffles.create(request));
       } catch (error) {
@@ -75,14 +81,17 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
       }
     },
     OpenShuffle: ({ shuffle }) => opened(catalog.shuffle(shuffle)),
-    WatchShuffle: (request, { signal }) => shuffles.watch(request, signal),
+    WatchShuffle(request, { signal }) {
+      parts.reachability.complained(catalog.shuffle(request.shuffle).application, request.avoid);
+      return shuffles.watch(request, signal);
+    },
     SealShuffle({ shuffle, maps }) {
       shuffles.seal(catalog.shuffle(shuffle), maps);
       return {};
     },
     async Revive(request, { signal }) {
       await workersBack(signal);
-      return locations.revive(catalog.shuffle(request.shuffle), request);
+      return locations.reviveForWriter(catalog.shuffle(request.shuffle), request, signal);
     },
     Commit: (request) => ({ won: shuffles.commit(catalog.shuffle(request.shuffle), request) }),
     ReportProgress({ shuffle, finishedMaps }) {

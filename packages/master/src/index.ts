@@ -30,7 +30,7 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
     await store.close();
   };
   try {
-    const audit = auditLog(settings['audit.file'], context.log);
+    const audit = auditLog(settings['audit.file'], context.log, store.spare);
     master = await createMaster(settings, {
       ...context,
       store,

@@ -37,6 +37,7 @@ import type { KeyValueStore } from './store/key-value-store.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
 import { awaitReturns, haveReturned } from './workers/await-returns.ts';
 import { Exclusions } from './workers/exclusions.ts';
+import { Reachability } from './workers/reachability.ts';
 import { acceptWorker } from './workers/worker-gate.ts';
 import { WorkerRegistry } from './workers/worker-registry.ts';
 
@@ -98,7 +99,21 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const metrics = masterMetrics(meter, status);
   if (!group) gaugeLeadership(meter, { leads: () => true, hasLeader: () => true });
   const placer = new Placer(catalog, registry, random);
-  const core = { catalog, registry, placer, quotas, allowances, access, metrics, live, clock, uptime };
+  const reachability = new Reachability(registry, uptime, logOf('master.workers'));
+  const core = {
+    store,
+    reachability,
+    catalog,
+    registry,
+    placer,
+    quotas,
+    allowances,
+    access,
+    metrics,
+    live,
+    clock,
+    uptime,
+  };
   const shared = (module: LogModule): typeof core & { log: Log } => ({ ...core, log: logOf(module) });
   const locations = new Locations({
     ...shared('master.placement'),
@@ -131,6 +146,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const ticker = every(clock, TICK_MS, () => {
     uptime.tick();
     registry.checkSilence();
+    reachability.tick();
     applications.expire();
     if (haveReturned(registry, uptime)) repairer.tick();
     decommissioner.tick();

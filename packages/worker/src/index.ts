@@ -43,7 +43,9 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
       clock: systemClock,
       random: systemRandom,
       network: new TcpNetwork(mode, tls),
-      disk: systemDisk(settings['sys.block.dir']),
+      disk: systemDisk(settings['sys.block.dir'], (text) =>
+        context.live.log('worker.storage.files').warn(text),
+      ),
       startThread: (plan, events) =>
         RemoteThread.start({ ...plan, mode, logLevel: context.live.baseLevel }, events, context.live),
     });

@@ -19,6 +19,7 @@ export interface WorkerMetrics {
   readonly diskExtents: Counter;
   readonly pulledBytes: Counter;
   readonly damagedBatches: Counter;
+  readonly scrubbedBytes: Counter;
 }
 
 export function workerMetrics(meter: Meter): WorkerMetrics {
@@ -48,6 +49,7 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
       'pulled_bytes_total',
       'Bytes taken from other copies, to repair or move them.',
     ),
+    scrubbedBytes: meter.counter('scrubbed_bytes_total', 'Bytes that the background scrub has read back.'),
     damagedBatches: meter.counter('damaged_batches_total', 'Stored batches found to be damaged or gone.'),
   };
 }
@@ -67,7 +69,11 @@ export function gaugeStores(meter: Meter, stores: readonly Store[]): void {
     ({ flushQueue }) => flushQueue.pooledBytes,
   );
   perStore('stored_bytes', 'Bytes in segments.', (store) => store.report().storedBytes);
-  perStore('free_bytes', 'Free space at the last check or flush.', ({ health }) => health.freeBytes);
+  perStore(
+    'free_bytes',
+    "The directory's share of its file system's free space, at the last check or flush.",
+    ({ space }) => space.freeBytes,
+  );
   perStore('copies', 'Copies held.', ({ shuffles }) => sum(shuffles.values(), ({ copies }) => copies.size));
   meter.gauge(
     'directory_health',

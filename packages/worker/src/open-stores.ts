@@ -1,10 +1,10 @@
-import { messageOf, ShoalError } from '#common/errors';
+import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
 import type { Clock } from '#common/runtime/clock';
 import { within } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
-import { type Directory, naming } from './storage/directory.ts';
-import { recover } from './storage/recovery.ts';
+import type { Directory } from './storage/directory.ts';
+import { cannotUse } from './storage/lock-directories.ts';
 import { Store, type StoreOptions } from './storage/store.ts';
 
 /** For the worker's index pages, and as much again for its manifests. */
@@ -12,7 +12,10 @@ const CACHE_BYTES = 16 * MIB;
 
 type StoreParts = Pick<StoreOptions, 'disk' | 'clock' | 'random' | 'live' | 'metrics' | 'healthChanged'>;
 
-/** Gives each locked directory its share of the worker's pool and of its disk threads, and recovers what it holds. */
+/**
+ * Gives each directory its share of the worker's pool and of its disk threads, and recovers what it holds. One whose
+ * disk is at fault starts out of service.
+ */
 export async function openStores(
   directories: readonly Directory[],
   settings: Settings,
@@ -20,8 +23,10 @@ export async function openStores(
 ): Promise<Store[]> {
   const share = (total: number): number =>
     Math.max(1, Math.floor(total / settings['worker.base.dirs'].length));
+  let opened = false;
   const options: StoreOptions = {
     ...parts,
+    healthChanged: (store) => opened && parts.healthChanged(store),
     buffers: settings['worker.flush.queue.capacity'],
     bufferBytes: settings['worker.flush.buffer.size'],
     cacheBytes: Math.max(share(CACHE_BYTES), CACHE_BYTES / 4),
@@ -37,23 +42,22 @@ export async function openStores(
       writeTimeoutMs: settings['flush.timeout'],
     },
   };
+  const stores = directories.map((directory) => new Store(directory, options));
+  const open = async ({ health, directory }: Store): Promise<void> => {
+    const obstacle = await health.check();
+    if (hasCode(obstacle, 'UNSUPPORTED')) throw obstacle!;
+    if (obstacle || (health.state === 'failed' && !settings['worker.unavailable.dirs.remove']))
+      throw cannotUse(directory.base, obstacle?.message ?? health.problem);
+  };
   try {
-    for (const directory of directories) await naming(directory.base, () => directory.prepare());
-    return await Promise.all(
-      directories.map((directory) =>
-        naming(directory.base, async () => {
-          const store = new Store(directory, options);
-          await recover(parts.disk, store);
-          await store.health.check();
-          if (store.health.state === 'failed') throw new Error(store.health.problem);
-          return store;
-        }),
-      ),
-    );
+    await Promise.all(stores.map(open));
   } catch (error) {
     await Promise.allSettled(directories.map((directory) => directory.unlock()));
     throw error;
   }
+  opened = true;
+  for (const store of stores) if (store.health.state !== 'healthy') parts.healthChanged(store);
+  return stores;
 }
 
 /** Closes every store that can be closed, and then reports those that could not. */

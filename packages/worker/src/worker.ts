@@ -4,11 +4,11 @@ import { formatAddress } from '#common/address';
 import type { ControlChannel } from '#common/control/channel';
 import type { Daemon } from '#common/daemon';
 import type { Place } from '#common/runtime/place';
-import { deferred } from '#common/runtime/waiting';
+import { deferred, ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
 import { LiveSettings } from '#common/settings/live';
 import { MasterLink } from './control/master-link.ts';
-import { lockDirectories } from './storage/directory.ts';
+import { cannotUse, lockDirectories } from './storage/lock-directories.ts';
 import { createIoThread, type ThreadEnvironment } from './threads/create-io-thread.ts';
 import type { IoThread, ThreadEvents, ThreadPlan } from './threads/io-thread.ts';
 import { mergeMetrics } from './threads/merge-metrics.ts';
@@ -31,13 +31,19 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
   const { clock, random, disk, channel, bindHost, advertiseHost: host } = environment;
   const live = environment.live ?? new LiveSettings(settings, environment.log);
   const cluster = settings['cluster.name'];
-  const directories = await lockDirectories(disk, settings['worker.base.dirs'], cluster, random);
+  const directories = await lockDirectories(settings, {
+    disk,
+    clock,
+    random,
+    log: live.log('worker.storage.health'),
+  });
   const identity = { cluster, worker: directories[0]!.identity.worker, incarnation: random.hex(8) };
   const ended = deferred();
   // Until there is a link there is nobody to tell, and its welcome has everything reported.
   let linked: MasterLink | undefined = undefined;
   const events: ThreadEvents = {
     healthChanged: () => linked?.sendHeartbeat(),
+    fellBehind: () => linked?.registerAgain(),
     used: (usage) => linked?.sendUsage(usage),
     failed: ended.reject,
   };
@@ -51,13 +57,17 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     if (index === 0) return createIoThread(plan, own, events, { ...environment, live, registry });
     // A lock belongs to the thread that took it.
     for (const directory of own) await directory.unlock();
-    const folders = own.map(({ base, identity }) => ({ base, identity }));
-    return environment.startThread!({ ...plan, directories: folders }, events);
+    return environment.startThread!({ ...plan, directories: own.map((one) => one.plan) }, events);
   });
+  const { stores } = threads.heartbeat();
+  if (stores.every(({ health }) => health === 'failed')) {
+    await threads.close().catch(ignore);
+    throw cannotUse(stores[0]!.path, stores[0]!.problem);
+  }
   if (count > 1)
     mergeMetrics(await registry.getMetricsAsJSON(), () => threads.metrics(), environment.registry);
 
-  const { pushPort, fetchPort } = threads.heartbeat().stores[0]!;
+  const { pushPort, fetchPort } = stores[0]!;
   const where = { ...identity, host, pushPort, fetchPort };
   const link = (linked = new MasterLink({
     ...{ channel, clock },

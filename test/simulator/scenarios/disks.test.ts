@@ -11,7 +11,7 @@ function healthOf(cluster: Cluster, directory = 0) {
 }
 
 test.each<[string, Partial<Volume>, string]>([
-  ['full', { capacityBytes: 0 }, 'full'],
+  ['full', { full: true }, 'full'],
   ['read-only', { readOnly: true }, 'failed'],
   ['vanished', { vanished: true }, 'failed'],
   ['hung', { hung: true }, 'failed'],
@@ -99,7 +99,7 @@ test('a range that outgrows its disk continues elsewhere, until the whole cluste
     { maps: 3, records: 0, settings: { ...ONE_COPY, 'compression.codec': 'none' } },
     async (stage) => {
       const { cluster, world, application, shuffle, locations } = stage;
-      for (const { volumes } of cluster.machines) volumes[0]!.capacityBytes = 2.1 * MIB;
+      for (const { volumes } of cluster.machines) volumes[0]!.drive.sizeBytes = 2.35 * MIB;
       await world.sleep(16_000);
       const output = [[0, Buffer.alloc(0.7 * MIB, 'shoal')] as const];
       await commitMap(shuffle, 0, output);

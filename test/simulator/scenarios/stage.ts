@@ -1,12 +1,12 @@
 import { FRAME_PREFIX_BYTES, FrameType } from '#common/data/frame';
 import { decode, type Push } from '#common/protocol/messages';
 import type { Settings } from '#common/settings/index';
-import { Cluster, type Machine } from '../cluster.ts';
+import { Cluster, type Machine, type Site } from '../cluster.ts';
 import { commitMap, makeOutput, readAndCheck } from '../job.ts';
 import type { End } from '../world/wires.ts';
 
 export interface Cast {
-  readonly workers?: number;
+  readonly workers?: number | Site[];
   readonly directories?: number;
   readonly maps?: number;
   readonly partitions?: number;
@@ -39,6 +39,11 @@ async function setStage(cluster: Cluster, cast: Cast) {
         Machine,
         Machine,
       ];
+    },
+    /** The master's events that match. */
+    events: async (pattern: RegExp) => {
+      const { events } = await cluster.client('observer').master.call('ListEvents', {});
+      return events.map(({ message }) => message).filter((message) => pattern.test(message));
     },
     /** In virtual time, which is exact. */
     timed: async (work: () => Promise<unknown>) => {

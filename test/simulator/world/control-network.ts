@@ -1,6 +1,7 @@
 import type { ControlChannel, ControlService, Method } from '#common/control/channel';
 import { MasterList } from '#common/control/master-list';
 import { fromFailure, ShoalError, toFailure } from '#common/errors';
+import { runningClock } from '#common/runtime/running-clock';
 import { abortable, deferred } from '#common/runtime/waiting';
 import type { End, Wires } from './wires.ts';
 import { Process } from './world.ts';
@@ -41,7 +42,9 @@ export class ControlNetwork {
           return undefined;
         };
         wires.send(near, Buffer.from(request));
-        const deadline = process.clock.after(timeoutMs, () => reply.reject(unreachable('deadline exceeded')));
+        const deadline = runningClock(process.clock).after(timeoutMs, () =>
+          reply.reject(unreachable('deadline exceeded')),
+        );
         try {
           return await abortable(reply.promise, signal);
         } finally {

@@ -82,7 +82,7 @@ export class DataNetwork {
           const frame = Buffer.concat(parts);
           if (end.open) this.tap?.(frame, end);
           wires.send(end, frame);
-          written?.();
+          if (written) wires.whenSent(end, written);
         }),
       resume,
       hold: () => undefined,

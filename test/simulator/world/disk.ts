@@ -5,14 +5,16 @@ import { transfer } from '#worker/disk/system-disk';
 import { systemError, type Volume } from './volume.ts';
 import type { Process } from './world.ts';
 
-/** One process's view of its volumes. Every call takes time, and a kill may fall in the middle of a write. */
-export function diskOf(process: Process, volumes: readonly Volume[]): Disk {
+/** One process's view of its volumes, which are mounted on `system`. Every call takes time, and a kill may fall in the middle of a write. */
+export function diskOf(process: Process, system: Volume, volumes: readonly Volume[]): Disk {
   const { dice } = process.world;
   const now = () => process.clock.wallTime();
   const reach = async (path: string, changes = false) => {
-    const volume = volumes.find(({ base }) => `${path}/`.startsWith(`${base}/`))!;
+    const volume =
+      volumes.find(({ base, unmounted }) => !unmounted && `${path}/`.startsWith(`${base}/`)) ?? system;
     await process.sleep(volume.delayMs * dice.fraction());
     while (volume.hung) await process.sleep(500);
+    if (volume.processFault) throw systemError(volume.processFault, path);
     if (changes && volume.readOnly) throw systemError('EROFS', path);
     return volume;
   };
@@ -38,7 +40,7 @@ export function diskOf(process: Process, volumes: readonly Volume[]): Disk {
     async stat(path) {
       const volume = await reach(path);
       const { bytes, modifiedAt } = volume.get(path);
-      return { sizeBytes: bytes?.length ?? 0, modifiedAt, device: volumes.indexOf(volume) };
+      return { sizeBytes: bytes?.length ?? 0, modifiedAt, device: volume.drive.device };
     },
     async writeFile(path, content) {
       const volume = await reach(path, true);
@@ -91,11 +93,20 @@ export function diskOf(process: Process, volumes: readonly Volume[]): Disk {
       const volume = await reach(path, true);
       if (!volume.vanished) volume.nodes.delete(path);
     },
-    async freeBytes(path) {
+    async punchHoles(path, holes) {
+      const node = (await reach(path, true)).get(path);
+      for (const { from, to } of holes) {
+        node.bytes!.fill(0, from, to);
+        node.holeBytes = (node.holeBytes ?? 0) + to - from;
+      }
+      return true;
+    },
+    async space(path) {
       const volume = await reach(path);
       volume.get(path);
-      return volume.freeBytes;
+      return { totalBytes: volume.drive.sizeBytes, freeBytes: volume.freeBytes };
     },
+    awaitTurn: () => Promise.resolve(),
     async lock(path) {
       const { locks } = await reach(path, true);
       if (locks.has(path)) return undefined;
@@ -105,6 +116,10 @@ export function diskOf(process: Process, volumes: readonly Volume[]): Disk {
       return () => Promise.resolve(release());
     },
     activity: (device) =>
-      Promise.resolve(volumes[device]!.deviceStuck ? { inFlight: 1, completed: 7 } : undefined),
+      Promise.resolve(
+        volumes.some(({ drive, deviceStuck }) => deviceStuck && drive.device === device)
+          ? { inFlight: 1, completed: 7 }
+          : undefined,
+      ),
   };
 }

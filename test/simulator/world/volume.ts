@@ -5,6 +5,7 @@ export interface Node {
   /** Undefined for a directory. */
   bytes: Buffer | undefined;
   syncedBytes: number;
+  holeBytes?: number;
   /** Its name has reached stable storage. */
   durable: boolean;
   modifiedAt: number;
@@ -14,17 +15,32 @@ export function systemError(code: string, path: string) {
   return Object.assign(new Error(`${code}: ${path}`), { code });
 }
 
-/** The file system behind one base directory. It outlives processes, and can be made to misbehave. */
+let lastDevice = 0;
+
+/** The space that volumes lie on. Those of one worker or of several may share it. */
+export class Drive {
+  readonly device = ++lastDevice;
+  readonly volumes: Volume[] = [];
+  sizeBytes = 2 ** 30;
+}
+
+/** The files under one base directory. They outlive processes, and can be made to misbehave. */
 export class Volume {
   readonly base: string;
   readonly nodes = new Map<string, Node>();
   readonly locks = new Set<string>();
-  capacityBytes = 2 ** 30;
+  readonly drive: Drive;
+  /** Another program has taken all the free space, as a look at the disk shows. */
+  full = false;
   /** Writes fail as if another program had just taken the space. */
   outOfSpace = false;
   readOnly = false;
   vanished = false;
   hung = false;
+  /** Only its bare mount point is there. */
+  unmounted = false;
+  /** The code with which the process that uses it cannot open any file. */
+  processFault: string | undefined = undefined;
   /** The device has I/O in flight and completes none, while the page cache still answers. */
   deviceStuck = false;
   delayMs = 1;
@@ -33,15 +49,18 @@ export class Volume {
   /** So many of the next segments cannot be created. */
   failingCreates = 0;
 
-  constructor(base: string) {
+  constructor(base: string, drive = new Drive()) {
     this.base = base;
+    this.drive = drive;
+    drive.volumes.push(this);
     this.nodes.set(base, { bytes: undefined, syncedBytes: 0, durable: true, modifiedAt: 0 });
   }
 
   get freeBytes() {
     let used = 0;
-    for (const { bytes } of this.nodes.values()) used += bytes?.length ?? 0;
-    return Math.max(0, this.capacityBytes - used);
+    for (const { nodes } of this.drive.volumes)
+      for (const { bytes, holeBytes = 0 } of nodes.values()) used += (bytes?.length ?? 0) - holeBytes;
+    return this.full ? 0 : Math.max(0, this.drive.sizeBytes - used);
   }
 
   get(path: string) {

@@ -4,6 +4,8 @@ import type { Process, World } from './world.ts';
 export interface End {
   readonly process: Process;
   readonly peer: End;
+  /** The hosts that opened and accepted the connection. */
+  readonly route: string;
   open: boolean;
   paused: boolean;
   /** Gives what it could not take before it paused. */
@@ -12,7 +14,12 @@ export interface End {
   /** What is on its way to this end. A string is the end of the connection. */
   readonly inbox: (Buffer | string)[];
   busy: boolean;
+  /** The peer's writes that wait for this end to read, as they do once the system's buffers are full. */
+  readonly blocked: (() => void)[];
 }
+
+/** The frames that the system's buffers take from a writer whose peer is not reading. */
+const BUFFERED = 2;
 
 /** Ordered connections between processes, with delay, partitions and resets. */
 export class Wires {
@@ -35,11 +42,12 @@ export class Wires {
 
   /** Holds all traffic between two hosts, or with `*` all of one, until the result is called. */
   cut(a: string, b = '*') {
-    this.#cuts.add(`${a}|${b}`);
-    return () => {
-      this.#cuts.delete(`${a}|${b}`);
-      for (const end of this.ends) this.deliver(end);
-    };
+    return this.#hold(`${a}|${b}`);
+  }
+
+  /** Holds the connections that one host opens to another, as a firewall does. Those of the other host work. */
+  cutOneWay(from: string, to: string) {
+    return this.#hold(`${from}>${to}`);
   }
 
   delay() {
@@ -49,7 +57,16 @@ export class Wires {
 
   connect(from: Process, to: Process): [End, End] {
     const [near, far] = [from, to].map((process) => {
-      const end = { process, open: true, paused: false, busy: false, inbox: [] } as unknown as End;
+      const route = `${from.host}>${to.host}`;
+      const end = {
+        process,
+        route,
+        open: true,
+        paused: false,
+        busy: false,
+        inbox: [],
+        blocked: [],
+      } as unknown as End;
       this.ends.add(end);
       return end;
     }) as [End, End];
@@ -64,10 +81,17 @@ export class Wires {
     this.deliver(from.peer);
   }
 
+  /** Calls back once the peer has taken all but the last few frames, or the connection has ended. */
+  whenSent(from: End, sent: () => void) {
+    if (from.open && from.peer.open && from.peer.inbox.length > BUFFERED) from.peer.blocked.push(sent);
+    else sent();
+  }
+
   close(end: End, reason = 'the peer closed the connection') {
     this.send(end, reason);
     end.open = false;
     this.ends.delete(end);
+    for (const one of [end, end.peer]) this.#unblock(one);
   }
 
   /** Both ends fail, and what was on its way is lost. */
@@ -89,7 +113,8 @@ export class Wires {
     end.busy = true;
     const step = () => {
       end.busy = false;
-      if (!end.open || end.paused || this.isCut(end.process.host, end.peer.process.host)) return;
+      if (!end.open || end.paused || this.#cuts.has(end.route)) return;
+      if (this.isCut(end.process.host, end.peer.process.host)) return;
       const item = end.inbox.shift()!;
       if (typeof item === 'string') {
         this.close(end);
@@ -98,10 +123,23 @@ export class Wires {
       }
       const rest = end.receive(item);
       if (rest) end.inbox.unshift(rest);
+      if (end.inbox.length <= BUFFERED) this.#unblock(end);
       // What was sent together mostly arrives together.
       end.busy = end.inbox.length > 0;
       if (end.busy) end.process.after(this.#world.dice.chance(0.2) ? this.delay() : 0, step);
     };
     end.process.after(this.delay(), step);
+  }
+
+  #hold(cut: string) {
+    this.#cuts.add(cut);
+    return () => {
+      this.#cuts.delete(cut);
+      for (const end of this.ends) this.deliver(end);
+    };
+  }
+
+  #unblock(end: End) {
+    for (const sent of end.blocked.splice(0)) end.peer.process.after(0, sent);
   }
 }

@@ -11,13 +11,16 @@ export function decommissionCommand(): Command {
   return adminCommand('decommission', "move a worker's data to other workers, and then let it exit")
     .argument('<worker>', 'its id, HOST or HOST:PORT, as "shoal status" shows them')
     .option('--stall-timeout <duration>', 'stop waiting after this long with no copy moved', '10min')
-    .action(async (worker: string, flags: AdminFlags & { stallTimeout: string }) => {
+    .option('--force', 'let it leave even if some data then has one copy in place of two')
+    .action(async (worker: string, flags: AdminFlags & { stallTimeout: string; force?: boolean }) => {
       const stallMs = duration().parse(flags.stallTimeout);
       if (stallMs === undefined) {
         const message = `--stall-timeout is "${flags.stallTimeout}": expected a duration with a unit, such as 10min`;
         throw new ShoalError('INVALID_ARGUMENT', message);
       }
-      const reply = await usingMaster(flags, (master) => decommission(master, worker, stallMs));
+      const reply = await usingMaster(flags, (master) =>
+        decommission(master, { worker, force: flags.force ?? false }, stallMs),
+      );
       console.log(
         flags.json ? JSON.stringify(reply, undefined, 2) : `Worker ${reply.worker} is decommissioned.`,
       );
@@ -27,10 +30,10 @@ export function decommissionCommand(): Command {
 /** The master does the work and remembers the request, so leaving this loop cancels nothing. */
 async function decommission(
   { prompt, patient }: MasterConnections,
-  worker: string,
+  request: { worker: string; force: boolean },
   stallMs: number,
 ): Promise<DecommissionReply> {
-  let reply = await prompt.call('Decommission', { worker });
+  let reply = await prompt.call('Decommission', request);
   let shown = '';
   let fewestLeft = Infinity;
   let advancedAt = 0;

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { hasCode, messageOf } from '#common/errors';
 import { describeBytes } from '#common/quota';
 import { systemClock } from '#common/runtime/clock';
+import { readSpace, reserveBytes } from '#common/runtime/file-system-space';
 import { within } from '#common/runtime/waiting';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
@@ -68,10 +69,11 @@ async function checkDirectory(
   } catch (cause) {
     throw new Error(`cannot write in ${existing}: ${messageOf(cause).split(',')[0]}`, { cause });
   }
-  const { bavail, bsize, type } = await statfs(existing);
+  const { type } = await statfs(existing);
+  const { totalBytes, freeBytes } = await readSpace(existing);
   const { dev } = await stat(existing);
-  const free = `${describeBytes(bavail * bsize)} free`;
-  if (devices && bavail * bsize <= settings['disk.space.safe.watermark.size'])
+  const free = `${describeBytes(freeBytes)} free`;
+  if (devices && freeBytes <= reserveBytes(settings['disk.space.safe.watermark.size'], totalBytes))
     throw new Error(`${free} is within rss.disk.space.safe.watermark.size, so it takes no data`);
   const twin = devices?.get(dev);
   devices?.set(dev, twin ?? path);

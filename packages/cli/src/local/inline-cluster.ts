@@ -78,7 +78,7 @@ export async function startInlineCluster(workers: number, config: Config): Promi
           advertiseHost: host,
         },
         place: ownPlace(own),
-        disk: systemDisk(own['sys.block.dir']),
+        disk: systemDisk(own['sys.block.dir'], (text) => process.emitWarning(text, 'ShoalWarning')),
       });
       daemons.push(worker);
       // A worker that ends shows in the calls that need it.

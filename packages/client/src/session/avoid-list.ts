@@ -35,11 +35,14 @@ export class AvoidList {
     return failure?.incarnation === runOf(incarnation) ? failure.at : undefined;
   }
 
-  /** `known` are current endpoints, by which workers that have restarted are told. */
-  workers(known: readonly Endpoint[]): string[] {
+  /** `known` gives current endpoints, by which workers that have restarted are told. */
+  workers(known: () => readonly Endpoint[]): string[] {
     this.#expire();
+    if (this.#failures.size === 0) return [];
     const restarted = new Set(
-      known.filter((one) => this.since(one) === undefined).map(({ worker }) => worker),
+      known()
+        .filter((one) => this.since(one) === undefined)
+        .map(({ worker }) => worker),
     );
     return [...this.#failures.keys()].filter((worker) => !restarted.has(worker));
   }

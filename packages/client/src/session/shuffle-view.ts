@@ -140,6 +140,7 @@ export class ShuffleView {
         winnersFrom,
         layoutVersion,
         sealed: maps !== undefined,
+        avoid: this.#avoided(),
       });
       this.learnLayout(reply.layout);
       winners.extend(winnersFrom, reply.winners);
@@ -150,6 +151,12 @@ export class ShuffleView {
     }
   }
 
+  #avoided(): string[] {
+    return this.session.avoided.workers(() =>
+      [...this.#locations.values()].flat().flatMap(({ copies }) => copies),
+    );
+  }
+
   /** One of its workers has failed this client since the master was last asked. */
   #isSuspect({ range, copies }: Location): boolean {
     const askedAt = this.#revivedAt.get(range) ?? -Infinity;
@@ -157,7 +164,7 @@ export class ShuffleView {
   }
 
   async #reviveNow(): Promise<void> {
-    const { master, avoided, clock } = this.session;
+    const { master, clock } = this.session;
     const failed = [...this.#toRevive]
       .filter(([range, epoch]) => !this.writable(range, epoch))
       .map(([range, epoch]) => {
@@ -166,8 +173,7 @@ export class ShuffleView {
       });
     this.#toRevive.clear();
     if (failed.length === 0) return;
-    const avoid = avoided.workers([...this.#locations.values()].flat().flatMap(({ copies }) => copies));
-    const request = { shuffle: this.shape.id, failed, avoid };
+    const request = { shuffle: this.shape.id, failed, avoid: this.#avoided() };
     this.learnLayout(await master.call('Revive', request, { signal: this.#closed.signal }));
     for (const { range } of failed) this.#revivedAt.set(range, clock.now());
   }

@@ -15,8 +15,6 @@ import { type Fate, type Outgoing, RangeStream, type Remedy } from './range-stre
 
 const MAX_BUSY_BACKOFF_MS = 1000;
 const FIRST_REVIVE_BACKOFF_MS = 25;
-/** After a stall of this process, replies that have arrived meanwhile get this long to be read. */
-const GRACE_MS = 200;
 
 interface PusherEvents {
   readonly acknowledged: (slots: readonly Slot[]) => void;
@@ -99,7 +97,7 @@ export class Pusher {
 
   #pump(): void {
     if (this.done) return;
-    this.#watchdog ??= this.#watch(this.#session.settings['limit.inflight.timeout'], false);
+    this.#watchdog ??= this.#watch(this.#session.settings['limit.inflight.timeout']);
     for (const stream of this.#active) if (stream.idle && !stream.paused) this.#prepare(stream);
     while (this.#inFlight < this.#session.settings['push.data.maxReqsInFlight']) {
       const sections = this.#nextRequest();
@@ -220,14 +218,13 @@ export class Pusher {
     return result.outcome;
   }
 
-  #watch(delayMs: number, lastChance: boolean): Timer {
+  #watch(delayMs: number): Timer {
     const { clock, settings } = this.#session;
     const limitMs = settings['limit.inflight.timeout'];
     const check = (): void => {
       const leftMs = this.#advancedAt + limitMs - clock.now();
       if (this.done) this.#watchdog = undefined;
-      else if (leftMs > 0 || !lastChance)
-        this.#watchdog = this.#watch(Math.max(leftMs, GRACE_MS), leftMs <= 0);
+      else if (leftMs > 0) this.#watchdog = this.#watch(leftMs);
       else {
         const stuck = `no push was acknowledged in ${seconds(limitMs)} (rss.limit.inflight.timeout)`;
         this.#events.failed(new ShoalError('TIMEOUT', `${stuck}: ${this.#problem}`));

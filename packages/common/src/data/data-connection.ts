@@ -156,7 +156,8 @@ export class DataConnection {
     this.#silentTicks = heard || this.#pending.size === 0 ? 0 : this.#silentTicks + 1;
     if (this.#silentTicks >= SILENT_TICKS) {
       this.#fail(new ConnectionError(this.#address, `silent for ${seconds(SILENT_TICKS * TICK_MS)}`, true));
-    } else if (this.#silentTicks === 1) {
+    } else if (this.#silentTicks === 1 && !this.#reader.waitingForPeer) {
+      // Within a frame whose length was damaged, the answers to pings would pass for signs of life.
       this.request('ping', {}, Infinity).catch(ignore);
     }
     for (const pending of this.#pending.values()) {

@@ -1,7 +1,7 @@
 import { ShoalError, toShoalError } from '../errors.ts';
 import { KIB, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES } from '../protocol/limits.ts';
 import type { Receiver } from '../runtime/network.ts';
-import { checkHello, FRAME_PREFIX_BYTES, FrameType } from './frame.ts';
+import { checkHello, checkMessage, CHECKSUM_BYTES, FRAME_PREFIX_BYTES, FrameType } from './frame.ts';
 
 export interface FrameHead {
   readonly type: number;
@@ -42,6 +42,7 @@ export class FrameReader implements Receiver {
   readonly #sink: FrameSink;
   readonly #prefix = Buffer.alloc(FRAME_PREFIX_BYTES);
   #greeted = false;
+  #checksums = false;
   #stopped = false;
   /** What is being filled: the prefix, a message, or a payload. */
   #landing: Landing;
@@ -63,6 +64,11 @@ export class FrameReader implements Receiver {
   /** Whether the peer has left a frame, or its hello, unfinished. */
   get waitingForPeer(): boolean {
     return !this.#backlog && (!this.#greeted || this.#landing.parts[0] !== this.#prefix || this.#filled > 0);
+  }
+
+  /** Whether it is within a payload whose memory must be given back if the connection ends. */
+  get fillsPayload(): boolean {
+    return this.#landing.abandoned !== undefined;
   }
 
   target(): Uint8Array {
@@ -150,7 +156,8 @@ export class FrameReader implements Receiver {
   #readPrefix(): void {
     const type = this.#prefix.readUInt32LE(0);
     const id = this.#prefix.readUInt32LE(4);
-    const messageBytes = this.#prefix.readUInt32LE(8);
+    const sentBytes = this.#prefix.readUInt32LE(8);
+    const messageBytes = this.#checksums ? Math.max(0, sentBytes - CHECKSUM_BYTES) : sentBytes;
     const payloadBytes = this.#prefix.readUInt32LE(12);
     if (!this.#greeted && (type !== FrameType.hello || messageBytes > MAX_HELLO_BYTES || payloadBytes > 0)) {
       throw new ShoalError('INVALID_ARGUMENT', "the peer's first frame is not a Shoal hello");
@@ -164,19 +171,21 @@ export class FrameReader implements Receiver {
     }
     this.frames++;
     if (this.#greeted) this.#sink.screen?.(type, messageBytes, payloadBytes);
-    const message = Buffer.allocUnsafe(messageBytes);
+    const message = Buffer.allocUnsafe(sentBytes);
     const begin = this.#begin.bind(this, { type, id, message, payloadBytes });
     this.#expect({ parts: [message], arrived: this.#guarded(begin) });
   }
 
   #begin(head: FrameHead): void {
     if (!this.#greeted) {
-      const nonce = checkHello(head.message);
+      const { nonce, checksums } = checkHello(this.#prefix, head.message);
       this.#greeted = true;
+      this.#checksums = checksums;
       this.#sink.greeted?.(nonce);
       return;
     }
-    const landing = this.#sink.begin(head);
+    const message = this.#checksums ? checkMessage(this.#prefix, head.message) : head.message;
+    const landing = this.#sink.begin({ ...head, message });
     if (landing instanceof Promise) {
       this.#backlog = new Uint8Array(0);
       landing.then(this.#carryOn.bind(this), this.#violated.bind(this));

@@ -2,11 +2,18 @@
 //
 //    0  u32  type        8  u32  length of the message
 //    4  u32  request id  12  u32  length of the payload
+//
+// The message ends with field 2047, a fixed32: the CRC-32 of all the frame's bytes before it. Batches have their own.
+import { crc32 } from '@node-rs/crc32';
 import { ShoalError } from '../errors.ts';
 import { decode, encode } from '../protocol/messages.ts';
 
 export const FRAME_PREFIX_BYTES = 16;
 export const PROTOCOL_VERSION = 1;
+/** The field's tag, and the CRC. */
+export const CHECKSUM_BYTES = 6;
+const CHECKSUM_TAG = 0x7ffd;
+const CHECKSUM_FEATURE = 'message-crc';
 
 export const FrameType = {
   /** "SHOL" in ASCII, so that a stranger on either end is told apart by its first bytes. */
@@ -50,13 +57,31 @@ export function frameParts(
   message: Uint8Array,
   payload: readonly Uint8Array[] = [],
 ): Uint8Array[] {
-  const head = Buffer.allocUnsafe(FRAME_PREFIX_BYTES + message.length);
+  const head = Buffer.allocUnsafe(FRAME_PREFIX_BYTES + message.length + CHECKSUM_BYTES);
   head.writeUInt32LE(type, 0);
   head.writeUInt32LE(id, 4);
-  head.writeUInt32LE(message.length, 8);
+  head.writeUInt32LE(message.length + CHECKSUM_BYTES, 8);
   head.writeUInt32LE(byteLength(payload), 12);
   head.set(message, FRAME_PREFIX_BYTES);
+  const crcAt = head.writeUInt16LE(CHECKSUM_TAG, FRAME_PREFIX_BYTES + message.length);
+  head.writeUInt32LE(crc32(head.subarray(0, crcAt)), crcAt);
   return [head, ...payload];
+}
+
+/** Gives the message without its checksum, or throws if the prefix or the message has changed on the way. */
+export function checkMessage(prefix: Buffer, message: Buffer): Buffer {
+  const crcAt = message.length - 4;
+  if (
+    !hasChecksum(message) ||
+    crc32(message.subarray(0, crcAt), crc32(prefix)) !== message.readUInt32LE(crcAt)
+  )
+    throw new ShoalError('UNAVAILABLE', 'a frame failed its checksum');
+  return message.subarray(0, -CHECKSUM_BYTES);
+}
+
+function hasChecksum(message: Buffer): boolean {
+  const tagAt = message.length - CHECKSUM_BYTES;
+  return tagAt >= 0 && message.readUInt16LE(tagAt) === CHECKSUM_TAG;
 }
 
 export function byteLength(parts: readonly Uint8Array[]): number {
@@ -79,18 +104,23 @@ export function joinNeighbours(parts: readonly Uint8Array[]): Uint8Array[] {
 }
 
 export function helloFrame(nonce: string): Uint8Array[] {
-  const hello = { version: PROTOCOL_VERSION, features: [], nonce: Buffer.from(nonce, 'hex') };
+  const hello = { version: PROTOCOL_VERSION, features: [CHECKSUM_FEATURE], nonce: Buffer.from(nonce, 'hex') };
   return frameParts(FrameType.hello, 0, encode('Hello', hello));
 }
 
-/** Gives its nonce. */
-export function checkHello(message: Uint8Array): string {
-  const { version, nonce } = decode('Hello', message);
+/** Gives its nonce, and whether the peer's messages have checksums. */
+export function checkHello(prefix: Buffer, message: Buffer): { nonce: string; checksums: boolean } {
+  const { version, features, nonce } = decode('Hello', message);
+  // Either sign will do, so that damage to one cannot turn the checks off. The last bytes of a nonce are no sign.
+  const checksums =
+    features.includes(CHECKSUM_FEATURE) ||
+    (hasChecksum(message) && !message.subarray(-nonce.length).equals(Buffer.from(nonce)));
+  if (checksums) checkMessage(prefix, message);
   if (version !== PROTOCOL_VERSION) {
     throw new ShoalError(
       'UNSUPPORTED',
       `the peer speaks protocol version ${version}, not ${PROTOCOL_VERSION}`,
     );
   }
-  return Buffer.from(nonce).toString('hex');
+  return { nonce: Buffer.from(nonce).toString('hex'), checksums };
 }

@@ -47,6 +47,7 @@ export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundin
     'audit.file': parsed['audit.file'] ?? join(parsed['ha.enable'] ? raft : store, 'audit.log'),
     'tls.enabled': parsed['tls.enabled'] ?? Boolean(parsed['tls.cert.file'] ?? parsed['tls.ca.file']),
     'worker.base.dirs': directories,
+    'worker.state.dir': parsed['worker.state.dir'] ?? resolve(surroundings.home, 'data', 'worker-state'),
     'worker.threads':
       parsed['worker.threads'] ?? Math.min(directories.length, surroundings.cores, threadsWithPorts(parsed)),
     'push.io.threads': parsed['push.io.threads'] ?? directories.length * 2,

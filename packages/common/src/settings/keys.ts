@@ -41,6 +41,7 @@ interface DerivedSettings {
   readonly ha?:
     (HaGroup & { readonly own: { host: string | undefined; port: number | undefined } }) | undefined;
   readonly 'worker.base.dirs': readonly string[];
+  readonly 'worker.state.dir': string;
   readonly 'worker.threads': number;
   readonly 'push.io.threads': number;
   readonly 'fetch.io.threads': number;
@@ -82,6 +83,7 @@ export const DYNAMIC_KEYS = [
   'log.levels',
   'worker.timeout',
   'worker.repair.rate',
+  'worker.scrub.rate',
   'worker.location.maxSize',
   'disk.space.safe.watermark.size',
   'limit.callsPerSecond',

@@ -21,6 +21,11 @@ export const WORKER_KEYS = {
     'The prefix that is tried without `rss.worker.base.dirs`.',
   ),
   'worker.base.dir.number': setting(integer(0, 1024), '16', 'The highest number tried after the prefix.'),
+  'worker.state.dir': derived(
+    path,
+    '`data/worker-state`',
+    'Where a worker notes which disks it had, to know a mount point whose disk is absent. Keep it off those disks.',
+  ),
   'worker.flush.buffer.size': setting(
     size({ min: 4096, max: 2 ** 30 }),
     '256k',
@@ -119,10 +124,20 @@ export const DISK_KEYS = {
     '10s',
     'A longer write keeps new locations off that directory until it checks healthy.',
   ),
-  'disk.space.safe.watermark.size': setting(
+  'disk.space.safe.watermark.size': derived(
     size({ bareFactor: 2 ** 30 }),
-    '0GB',
-    'Free space below which a directory takes no new data. A bare number is GB.',
+    '10% of the file system up to 1 GiB, or 1% if that is more',
+    'Free space below which a file system takes no new data. A bare number is GB.',
+  ),
+  'worker.scrub.interval': setting(
+    duration(),
+    '10min',
+    'Least time between two readings of a copy by the background scrub.',
+  ),
+  'worker.scrub.rate': setting(
+    size(),
+    '8m',
+    'Most bytes a second that the background scrub reads from each directory. 0 turns it off.',
   ),
   'create.file.writer.retry.count': setting(
     integer(1),
@@ -137,7 +152,7 @@ export const DISK_KEYS = {
   'expire.nonEmptyDir.duration': setting(
     age,
     '3d',
-    "Age at which leftover data that no master claims is removed. Never a live application's.",
+    "Age at which leftover data that no master claims is removed, unless a full disk needs its space sooner. Never a live application's.",
   ),
   'expire.emptyDir.duration': setting(age, '2h', 'The same, for empty folders.'),
   'expire.nonEmptyDir.cleanUp.threshold': setting(

@@ -8,6 +8,8 @@ import { encode } from '../../src/protocol/messages.ts';
 import { deferred } from '../../src/runtime/waiting.ts';
 
 const HELLO = Buffer.concat(helloFrame(''));
+/** Of a peer that sends no checksums. */
+const PLAIN_HELLO = Buffer.concat([prefix(FrameType.hello, 2, 0), encode('Hello', { version: 1 })]);
 
 function readerWith(begin: FrameSink['begin']) {
   const sink = { begin: vi.fn(begin), resume: vi.fn(), violated: vi.fn(), closed: vi.fn() };
@@ -72,7 +74,7 @@ it('keeps bytes that arrive during a pause', async () => {
   const { feed, sink } = readerWith(() => landing.promise);
   const payload = Buffer.alloc(4);
   const arrived = vi.fn();
-  expect(feed(Buffer.concat([HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]))).toBe(false);
+  expect(feed(Buffer.concat([PLAIN_HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]))).toBe(false);
   expect(feed(Buffer.from('cd'))).toBe(false);
   landing.resolve({ parts: [payload], arrived });
   await settle();
@@ -90,7 +92,8 @@ it.each([
   ['a long hello', [prefix(FrameType.hello, 4097, 0)], 'INVALID_ARGUMENT'],
   ['a malformed hello', [prefix(FrameType.hello, 1, 0), Buffer.of(0xff)], 'INVALID_ARGUMENT'],
   ['another version', frameParts(FrameType.hello, 0, encode('Hello', { version: 2 })), 'UNSUPPORTED'],
-  ['too long a message', [HELLO, prefix(FrameType.push, MAX_MESSAGE_BYTES + 1, 0)], 'LIMIT_EXCEEDED'],
+  ['too long a message', [PLAIN_HELLO, prefix(FrameType.push, MAX_MESSAGE_BYTES + 1, 0)], 'LIMIT_EXCEEDED'],
+  ['a frame that lacks the promised checksum', [HELLO, prefix(FrameType.ping, 0, 0)], 'UNAVAILABLE'],
   ['too long a payload', [HELLO, prefix(FrameType.push, 0, MAX_PAYLOAD_BYTES + 1)], 'LIMIT_EXCEEDED'],
 ])('reports %s once, and reads no further', (_, parts, code) => {
   const { feed, sink } = readerWith(() => ({ parts: [], arrived: vi.fn() }));
@@ -103,11 +106,38 @@ it.each([
 it.each([false, true])('abandons a half-filled landing once (promised: %s)', async (promised) => {
   const landing = { parts: [Buffer.alloc(4)], arrived: vi.fn(), abandoned: vi.fn() };
   const { reader, feed } = readerWith(() => (promised ? Promise.resolve(landing) : landing));
-  feed(Buffer.concat([HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]));
+  feed(Buffer.concat([PLAIN_HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]));
   expect(reader.waitingForPeer).toBe(!promised);
   reader.closed(new Error('reset'));
   reader.stop();
   await settle();
   expect(landing.abandoned).toHaveBeenCalledOnce();
   expect(landing.arrived).not.toHaveBeenCalled();
+});
+
+it('acts on no frame after a bit has flipped anywhere in a hello, a prefix or a message', () => {
+  const fetch = encode('Fetch', { cursor: 1, partitions: { from: 2, to: 3 } });
+  const intact = Buffer.concat([...helloFrame('ab'.repeat(16)), ...frameParts(FrameType.fetch, 7, fetch)]);
+  const begun = (bytes: Buffer): number => {
+    const { feed, sink } = readerWith(() => ({ parts: [], arrived: vi.fn() }));
+    feed(bytes);
+    return sink.begin.mock.calls.length;
+  };
+  expect(begun(intact)).toBe(1);
+  const unnoticed = Array.from({ length: intact.length * 8 }, (_, bit) => bit).filter((bit) => {
+    const damaged = Buffer.from(intact);
+    damaged[bit >> 3]! ^= 1 << (bit & 7);
+    return begun(damaged) > 0;
+  });
+  expect(unnoticed).toEqual([]);
+});
+
+it('does not take the end of a nonce for a checksum', () => {
+  const hello = encode('Hello', {
+    version: 1,
+    nonce: Buffer.from('00112233445566778899fd7f01020304', 'hex'),
+  });
+  const { feed, sink } = readerWith(() => ({ parts: [], arrived: vi.fn() }));
+  feed(Buffer.concat([prefix(FrameType.hello, hello.length, 0), hello, prefix(FrameType.ping, 0, 0)]));
+  expect(sink.begin).toHaveBeenCalledOnce();
 });

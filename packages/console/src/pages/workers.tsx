@@ -139,6 +139,8 @@ function WorkerActions({ worker, done }: { worker: WorkerStatus; done: () => voi
     run: () => request(path`workers/${worker.id}/${verb.toLowerCase()}`, 'POST'),
     done,
   });
+  const force = (): Promise<unknown> =>
+    request(path`workers/${worker.id}/decommission`, 'POST', { force: true });
   const leaving = worker.state === 'decommissioning';
   return (
     <div class="actions">
@@ -151,7 +153,11 @@ function WorkerActions({ worker, done }: { worker: WorkerStatus; done: () => voi
           It gets no new data, and still serves what it holds. Running shuffles go on elsewhere.
         </Action>
       )}
-      {!leaving && (
+      {leaving ? (
+        <Action {...action('Force')} run={force} danger>
+          A decommission waits while it would leave some data with one copy. This lets the worker go anyway.
+        </Action>
+      ) : (
         <Action {...action('Decommission')} danger>
           Its {number(worker.copies)} copies move to other workers while jobs run, and then its process exits.
         </Action>

@@ -28,7 +28,7 @@ export class Decommissioner {
     this.#parts = parts;
   }
 
-  request({ worker: name, onlyAsking }: DecommissionRequest): DecommissionReplyInit {
+  request({ worker: name, onlyAsking, force }: DecommissionRequest): DecommissionReplyInit {
     const { catalog, registry, repairer, log } = this.#parts;
     if (!registry.get(name) && this.#departed.includes(name)) return { worker: name, done: true };
     const worker = findWorker(registry, name);
@@ -48,6 +48,7 @@ export class Decommissioner {
       registry.mark(worker, { leaving: true });
       log.info({ worker: worker.id, address: worker.name, copies: copiesLeft }, 'decommissioning a worker');
     }
+    if (force && !registry.marksOf(worker).forced) registry.mark(worker, { forced: true });
     const setbacks = worker.stores.flatMap(({ id }) =>
       catalog.copies.locationsOn(id).flatMap((location) => repairer.setback(location) ?? []),
     );

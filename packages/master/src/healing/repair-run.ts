@@ -78,14 +78,14 @@ export class RepairRun {
 
   #checkUnchanged(): void {
     const { registry } = this.#parts;
-    const { version, shuffle } = this.#location;
+    const { version, shuffle, stores } = this.#location;
     // A worker that has come back was welcomed without its new copy, or may have lost part of an old one.
     const current = [...this.#sessions.values()].every(({ open }) => open) && version === this.#version;
     // One that has begun to leave counts as empty, and may be told to exit at any moment.
     if (
       !current ||
       shuffle.deleted ||
-      this.#plan.fill.some((store) => registry.isLeaving(registry.ownerOf(store)!))
+      this.#plan.fill.some((store) => !stores.includes(store) && registry.isLeaving(registry.ownerOf(store)!))
     ) {
       throw new ShoalError('UNAVAILABLE', 'its workers changed meanwhile');
     }

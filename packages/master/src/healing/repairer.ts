@@ -1,14 +1,16 @@
+import { getOrAdd } from '#common/collections';
 import { messageOf } from '#common/errors';
 import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import { hasTags } from '../placement/affinity.ts';
-import type { Placement } from '../placement/placement.ts';
+import { closeness, type Placement } from '../placement/placement.ts';
 import type { Placer } from '../placement/placer.ts';
-import type { LocationState } from '../state/entities.ts';
+import { isWritten, type LocationState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
 import { keyOf } from '../workers/worker-registry.ts';
 import { type RepairParts, RepairRun } from './repair-run.ts';
 import { type CopyCondition, planRepair, type RepairPlan } from './repair-plan.ts';
+import { Separation } from './separation.ts';
 
 /** For top-ups, and as many again for whole copies, so that the quick and urgent never wait for the slow. */
 const REPAIRS_AT_ONCE = 8;
@@ -17,6 +19,8 @@ const FIRST_RETRY_MS = 1000;
 const MAX_RETRY_MS = 30_000;
 /** A half-filled copy is taken up again, since dropping it frees no disk. After so many failures another is tried. */
 const TRIES_PER_TARGET = 4;
+/** Moving a copy seals its location, and slows reads with a new epoch. A shuffle gets this long to finish first. */
+const CROWDED_WRITING_MS = 10_000;
 
 interface RepairerParts extends RepairParts {
   readonly placer: Placer;
@@ -48,6 +52,8 @@ export class Repairer {
   readonly #setbacks = new WeakMap<LocationState, Setback>();
   /** Stores that hold the start of a copy, and are not on its location's list. */
   readonly #halfFilled = new Map<LocationState, readonly string[]>();
+  readonly #crowdedSince = new WeakMap<LocationState, number>();
+  #separation: Separation | undefined;
   #scannedAt = -Infinity;
   #stopped = false;
 
@@ -55,7 +61,7 @@ export class Repairer {
     this.#parts = parts;
   }
 
-  /** Locations with fewer complete, sound copies than their shuffle asks for. */
+  /** Locations with fewer complete, sound and separate copies than their shuffle asks for. */
   needy(): LocationState[] {
     const { catalog, registry } = this.#parts;
     // Nearly every copy is on one of these, which saves asking after each.
@@ -66,12 +72,13 @@ export class Repairer {
         .flatMap(({ stores }) => stores.filter(({ health }) => health === 'healthy').map(({ id }) => id)),
     );
     const isSound = (store: string): boolean => sound.has(store);
+    const separation = this.#separationNow();
     const needy: LocationState[] = [];
     for (const { locations, shape } of catalog.shuffles.values()) {
       for (const range of locations) {
         for (const one of range) {
           const whole = !one.uneven && one.stores.length >= shape.copies && one.stores.every(isSound);
-          if (!whole && this.isNeedy(one)) needy.push(one);
+          if (whole ? separation.isCrowded(one) : this.isNeedy(one)) needy.push(one);
         }
       }
     }
@@ -103,6 +110,17 @@ export class Repairer {
   }
 
   isNeedy(location: LocationState): boolean {
+    return this.#isIncomplete(location) || this.#separationNow().isCrowded(location);
+  }
+
+  /** One serves a whole synchronous step. */
+  #separationNow(): Separation {
+    const { registry, placer } = this.#parts;
+    if (!this.#separation) queueMicrotask(() => (this.#separation = undefined));
+    return (this.#separation ??= new Separation(registry, () => placer.candidates()));
+  }
+
+  #isIncomplete(location: LocationState): boolean {
     const { stores, uneven, shuffle } = location;
     if (uneven || stores.length < shuffle.shape.copies) return true;
     return stores.some((store) => this.#condition(location, store) !== 'sound');
@@ -112,7 +130,7 @@ export class Repairer {
     const { registry } = this.#parts;
     const worker = registry.ownerOf(store);
     if (!worker) return 'lost';
-    if (!worker.session) return 'away';
+    if (!worker.serves(store)) return worker.session && registry.isWrittenOff(store) ? 'lost' : 'away';
     if (registry.isLeaving(worker)) return 'leaving';
     const { health } = worker.report(store);
     if (health !== 'full') return health === 'failed' ? 'troubled' : 'sound';
@@ -129,32 +147,47 @@ export class Repairer {
       const setback = this.#setbacks.get(location) ?? { failures: 0, retryAt: 0 };
       const busy = uptime.now() < setback.retryAt || location.opening || this.#running.has(location);
       if (busy || location.shuffle.deleted || !this.isNeedy(location)) continue;
-      const plan = this.#plan(location, (placement ??= placer.begin()), setback.failures);
+      const plan = this.#plan(location, (placement ??= placer.begin(placer.candidates())), setback.failures);
       if (typeof plan === 'string') this.#setbacks.set(location, { ...setback, reason: plan });
       else void this.#run(location, plan, lane);
     }
   }
 
   #plan(location: LocationState, placement: Placement, failures: number): RepairPlan | string {
-    const { registry } = this.#parts;
+    const { registry, uptime } = this.#parts;
     const { uneven, stores, shuffle } = location;
     const copies = stores.map((store) => ({ store, condition: this.#condition(location, store) }));
-    const need = { copies, uneven, wanted: shuffle.shape.copies, minCopies: shuffle.shape.minCopies };
+    const crowded = !this.#isIncomplete(location);
+    if (crowded) {
+      const waitedMs = uptime.now() - getOrAdd(this.#crowdedSince, location, () => uptime.now());
+      if (!location.sealed && !isWritten(shuffle) && waitedMs < CROWDED_WRITING_MS)
+        return 'its copies share a host or a rack, and one moves shortly';
+      copies[1]!.condition = 'crowded';
+    }
+    const worstCloseness = crowded ? this.#separationNow().closenessOf(location) - 1 : Infinity;
+    const forced = copies.some(
+      ({ store, condition }) => condition === 'leaving' && registry.marksOf(registry.ownerOf(store)!).forced,
+    );
+    const need = { copies, uneven, forced, wanted: shuffle.shape.copies, minCopies: shuffle.shape.minCopies };
     const halfFilled = this.#halfFilled.get(location) ?? [];
     const resume = failures % TRIES_PER_TARGET !== 0;
     return planRepair(need, (count, keeping) => {
       // A troubled copy stays if too few stores are found, so its worker is taken only in its place.
       const workers = (count > 1 ? stores : keeping).map((store) => registry.ownerOf(store)?.id);
+      const beside = keeping.flatMap((store) => registry.ownerOf(store)?.registration ?? []);
+      const sources = registry.endpoints(keeping.length > 0 ? keeping : stores);
       const choose = (allows: (store: string) => boolean): string[] =>
         placement
           .choose({
             copies: count,
             slots: 0,
-            beside: keeping.flatMap((store) => registry.ownerOf(store)?.registration ?? []),
+            beside,
             excludes: (candidate) =>
               stores.includes(candidate.store) ||
               workers.includes(candidate.worker) ||
               !allows(candidate.store) ||
+              beside.some((site) => closeness(candidate, site) > worstCloseness) ||
+              sources.some(({ incarnation }) => candidate.unreachable.has(incarnation)) ||
               !hasTags(candidate, shuffle.shape.affinity),
           })
           .map(({ store }) => store);

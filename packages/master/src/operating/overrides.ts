@@ -1,5 +1,6 @@
 import { ShoalError } from '#common/errors';
 import type { Override, SettingStatus } from '#common/protocol/messages';
+import { describeBytes } from '#common/quota';
 import { DECLARATIONS, DYNAMIC_KEYS, type DynamicKey, isDynamic } from '#common/settings/keys';
 import type { LiveSettings } from '#common/settings/live';
 import { knownKey, nearest } from '#common/settings/recognize';
@@ -10,6 +11,7 @@ import type { Catalog } from '../state/catalog.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
 
 const LEAST_HEARTBEATS = 4;
+const WATERMARK = 'disk.space.safe.watermark.size';
 
 interface OverrideParts {
   readonly catalog: Catalog;
@@ -50,9 +52,26 @@ export class Overrides {
     const least = duration({ min: LEAST_HEARTBEATS * this.#parts.heartbeatMs });
     const { type } = key === 'worker.timeout' ? { type: least } : DECLARATIONS[key];
     const value = type.parse(text);
+    if (key === WATERMARK && typeof value === 'number') this.#checkWatermark(text, value);
     if (value !== undefined) return DECLARATIONS[key].type.format(value);
     const expected = `expected ${type.expected}, such as ${type.example}`;
     throw new ShoalError('INVALID_ARGUMENT', `rss.${key} cannot be ${JSON.stringify(text)}: ${expected}`);
+  }
+
+  /** One that no disk can meet would stop every write at once. A disk whose size is unknown may meet any. */
+  #checkWatermark(text: string, bytes: number): void {
+    const workers = this.#parts.registry.all().filter(({ lost }) => !lost);
+    const sizes = workers
+      .flatMap(({ stores }) => stores.filter(({ health }) => health !== 'failed'))
+      .map(({ totalBytes }) => totalBytes || Infinity);
+    if (sizes.length === 0 || sizes.some((size) => size > bytes)) return;
+    const largest = describeBytes(sizes.reduce((a, b) => Math.max(a, b)));
+    const unit = /\d$/.test(text) ? ', since a bare number is GiB' : '';
+    throw new ShoalError(
+      'INVALID_ARGUMENT',
+      `rss.${WATERMARK} cannot be ${JSON.stringify(text)}: that is ${describeBytes(bytes)}${unit}, and the largest ` +
+        `disk holds ${largest}, so no worker would take data`,
+    );
   }
 }
 

@@ -1,4 +1,4 @@
-import { sum } from '#common/collections';
+import { groupBy, sum } from '#common/collections';
 import type { MasterStatus, Overview, Sample, WorkerStatus } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import type { Applications } from '../applications.ts';
@@ -6,6 +6,8 @@ import { workerStatus } from '../cluster-status.ts';
 import type { Repairer } from '../healing/repairer.ts';
 import { type Caller, sightOf } from '../security/access.ts';
 import type { Catalog } from '../state/catalog.ts';
+import type { KeyValueStore } from '../store/key-value-store.ts';
+import type { Reachability } from '../workers/reachability.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
 import { clusterProblems, shuffleProblems } from './problems.ts';
 
@@ -18,6 +20,8 @@ interface OverviewParts {
   readonly registry: WorkerRegistry;
   readonly applications: Applications;
   readonly repairer: Repairer;
+  readonly reachability: Reachability;
+  readonly store: Pick<KeyValueStore, 'shortage'>;
   readonly clock: Clock;
   readonly masters: () => MasterStatus[];
 }
@@ -40,13 +44,19 @@ export class Overviews {
   }
 
   for(caller: Caller, withHistory: boolean): Overview {
-    const { catalog, applications, repairer } = this.#parts;
+    const { catalog, applications, repairer, reachability, store } = this.#parts;
     const [workers, masters] = [this.#workers(), this.#parts.masters()];
     const visible = applications.visibleTo(sightOf(caller));
     const shuffles = visible.flatMap((application) => [...application.shuffles]);
     const problems = [
       ...shuffles.flatMap(shuffleProblems),
-      ...clusterProblems({ masters, workers, locationsShort: repairer.needy().length }),
+      ...clusterProblems({
+        masters,
+        workers,
+        locationsShort: repairer.needy().length,
+        shortage: store.shortage?.(),
+      }),
+      ...reachability.problems(),
     ].sort((a, b) => Number(b.severity === 'critical') - Number(a.severity === 'critical'));
     return {
       ...{ cluster: catalog.state.cluster, user: caller.user, admin: caller.admin, masters },
@@ -66,6 +76,20 @@ export class Overviews {
     return registry.all().map((worker) => workerStatus(registry, worker));
   }
 
+  /** Workers of one host that share a file system each report all of its room. */
+  #freeBytes(workers: readonly WorkerStatus[]): number {
+    const byFileSystem = new Map<string, number>();
+    for (const { id, stores } of workers) {
+      const host = this.#parts.registry.get(id)!.registration.hostId || id;
+      for (const [device, sharers] of groupBy(stores, (one) => one.device || one.id))
+        byFileSystem.set(
+          `${device}/${host}`,
+          sum(sharers, ({ freeBytes }) => freeBytes),
+        );
+    }
+    return sum(byFileSystem.values(), (bytes) => bytes);
+  }
+
   #sample(all: readonly WorkerStatus[]): Sample {
     const workers = all.filter(({ state }) => state !== 'unreachable' && state !== 'lost');
     const stores = workers.flatMap((worker) => worker.stores);
@@ -77,7 +101,7 @@ export class Overviews {
       poolBytes: sum(stores, ({ poolBytes }) => poolBytes),
       poolUsedBytes: sum(stores, ({ poolUsedBytes }) => poolUsedBytes),
       storedBytes: sum(stores, ({ storedBytes }) => storedBytes),
-      freeBytes: sum(stores, ({ freeBytes }) => freeBytes),
+      freeBytes: this.#freeBytes(workers),
       slots: sum(workers, ({ state, slots }) => (state === 'active' ? slots : 0)),
       slotsUsed: sum(workers, ({ slotsUsed }) => slotsUsed),
     };

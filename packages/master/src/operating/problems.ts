@@ -10,6 +10,8 @@ export interface Findings {
   readonly masters: readonly MasterStatus[];
   readonly workers: readonly WorkerStatus[];
   readonly locationsShort: number;
+  /** Why the master's store is short of space, if it is. */
+  readonly shortage: string | undefined;
 }
 
 function problem(severity: 'critical' | 'warning', message: string, about: Partial<Problem> = {}): Problem {
@@ -17,16 +19,17 @@ function problem(severity: 'critical' | 'warning', message: string, about: Parti
 }
 
 /** What is unhealthy in the cluster, for anyone to see. */
-export function clusterProblems({ masters, workers, locationsShort }: Findings): Problem[] {
+export function clusterProblems({ masters, workers, locationsShort, shortage }: Findings): Problem[] {
   const usable = workers.filter(
     ({ state, stores }) => state === 'active' && stores.some(({ health }) => health === 'healthy'),
   ).length;
   const short = locationsShort === 1 ? '1 location lacks' : `${locationsShort} locations lack`;
   return [
+    shortage !== undefined && problem('critical', `The master takes no new shuffles: ${shortage}`),
     usable === 0 && problem('critical', 'No worker can take data, so new shuffles fail'),
     usable === 1 && problem('warning', 'Only one worker can take data, so new data has one copy'),
     locationsShort > 0 &&
-      problem('warning', `${short} a copy, which is restored as soon as a worker can take it`),
+      problem('warning', `${short} a copy in a safe place, which is made as soon as a worker can take it`),
     ...masters.map(({ node, role }) => role === 'down' && problem('warning', `Master ${node} is down`)),
     ...workers.flatMap(workerProblems),
   ].filter((one) => one !== false);
@@ -48,9 +51,13 @@ function workerProblems({
     ...stores.map(
       ({ path, health, problem: why }) =>
         health !== 'healthy' &&
-        problem(health === 'slow' ? 'warning' : 'critical', `${path} on ${name} is ${health}: ${why}`, {
-          worker,
-        }),
+        problem(
+          ['slow', 'unresponsive'].includes(health) ? 'warning' : 'critical',
+          `${path} on ${name} is ${health}: ${why}`,
+          {
+            worker,
+          },
+        ),
     ),
     waitingPushes >= WAITING_PUSHES &&
       problem('warning', `Worker ${name} holds writers back: its pool is full, so its disks are the limit`, {

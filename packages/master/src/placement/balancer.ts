@@ -35,7 +35,7 @@ export class Balancer {
     for (const { shuffle: id } of shuffles) {
       const shuffle = this.#parts.catalog.shuffles.get(id);
       if (!shuffle || isWritten(shuffle)) continue;
-      const bytes = sum(shuffle.storedBytes.values(), (some) => some);
+      const bytes = sum(shuffle.usage.values(), (one) => one.bytes);
       if (bytes - (this.#bytesAtLastLook.get(shuffle) ?? 0) < HOT_BYTES) continue;
       this.#bytesAtLastLook.set(shuffle, bytes);
       this.#spread(shuffle);

@@ -6,6 +6,12 @@ const RANGES_PER_STORE = 4;
 const FIRST_COPY_COST = 1.25;
 /** Worse than any distance. */
 const AVOIDED_RANK = 10;
+/** Writers never talk to a second copy, so their troubles must not cost it a host or a rack of its own. */
+const AVOIDED_SECOND_RANK = 0.5;
+/** A pair whose link works one way only cannot mend each other. */
+const HALF_LINK_RANK = 20;
+/** Nobody knows which end of a broken link is at fault, so the workers with most of them are used last among equals. */
+const SUSPECT_RANK = 0.1;
 
 /** Where a worker is. `host` is its address. */
 export interface Site extends Place {
@@ -24,14 +30,20 @@ export interface Candidate extends Site {
   readonly freeBytes: number;
   /** The share of its pool that is in use. */
   readonly load: number;
+  /** Of its thread. */
+  readonly incarnation: string;
+  /** The threads that its worker cannot reach, by incarnation. */
+  readonly unreachable: ReadonlyMap<string, unknown>;
 }
 
 export interface Wish {
   readonly copies: number;
   /** The slots that each copy takes. */
   readonly slots: number;
-  /** Workers to use only when no other will do. */
+  /** Workers that have failed the caller, which are used only when no other will do. */
   readonly avoid?: ReadonlySet<string>;
+  /** Workers that have failed other writers of the shuffle, which come next to last as the first copy. */
+  readonly avoidFirst?: ReadonlySet<string>;
   /** How far each is from where the first copy should be. */
   readonly farness?: (site: Site) => number;
   /** Copies that exist, from which the new ones keep away, as they do from each other. */
@@ -45,7 +57,7 @@ export function rangeSizeFor(partitions: number, stores: number): number {
 }
 
 /** How much two copies would share: a rack, an address, or at worst a machine. */
-function closeness(a: Site, b: Site): number {
+export function closeness(a: Site, b: Site): number {
   const sameRack = a.rack !== '' && a.rack === b.rack;
   return Number(sameRack) + 2 * Number(a.host === b.host) + 4 * Number(distance(a, b) === 0);
 }
@@ -54,9 +66,12 @@ function closeness(a: Site, b: Site): number {
 export class Placement {
   readonly #stores: { readonly candidate: Candidate; readonly weight: number; dealt: number }[];
   readonly #slotsLeft = new Map<string, number>();
+  /** How many broken links each worker is an end of. */
+  readonly #brokenLinks: ReadonlyMap<string, number>;
 
   /** `jitter` gives numbers from 0 to 1, so that small shuffles do not all pick the same store. */
   constructor(candidates: readonly Candidate[], jitter: () => number) {
+    this.#brokenLinks = countBrokenLinks(candidates);
     const mostFree = candidates.reduce((most, { freeBytes }) => Math.max(most, freeBytes), 1);
     this.#stores = candidates.map((candidate) => {
       const slots = Math.max(candidate.slots, 1);
@@ -76,8 +91,12 @@ export class Placement {
     return this.#stores.length;
   }
 
+  get hasBrokenLinks(): boolean {
+    return this.#brokenLinks.size > 0;
+  }
+
   /** Stores on different workers: as many as wished, or as many as there are. */
-  choose({ copies, slots, avoid, farness, beside = [], excludes }: Wish): Candidate[] {
+  choose({ copies, slots, avoid, avoidFirst, farness, beside = [], excludes }: Wish): Candidate[] {
     const chosen: Candidate[] = [];
     while (chosen.length < copies) {
       const others = [...beside, ...chosen];
@@ -90,8 +109,10 @@ export class Placement {
         const { candidate } = entry;
         let rank = others.length === 0 ? (farness?.(candidate) ?? 0) : 0;
         for (const other of others) rank = Math.max(rank, closeness(candidate, other));
-        if (avoid?.has(candidate.worker)) rank += AVOIDED_RANK;
-        if (rank > bestRank || (rank === bestRank && cost >= bestCost)) continue;
+        if (avoid?.has(candidate.worker)) rank += others.length === 0 ? AVOIDED_RANK : AVOIDED_SECOND_RANK;
+        if (others.length === 0 && avoidFirst?.has(candidate.worker)) rank += AVOIDED_RANK / 2;
+        if (this.hasBrokenLinks) rank += this.#linkRank(candidate, chosen[0]);
+        if (rank === Infinity || rank > bestRank || (rank === bestRank && cost >= bestCost)) continue;
         if (this.#slotsLeft.get(candidate.worker)! < slots || excludes?.(candidate)) continue;
         if (!chosen.some(({ worker }) => worker === candidate.worker))
           [best, bestRank, bestCost] = [entry, rank, cost];
@@ -101,6 +122,30 @@ export class Placement {
       this.#slotsLeft.set(best.candidate.worker, this.#slotsLeft.get(best.candidate.worker)! - slots);
       chosen.push(best.candidate);
     }
-    return chosen;
+    return chosen[1] && !reaches(chosen[0]!, chosen[1]) ? chosen.reverse() : chosen;
   }
+
+  #linkRank(candidate: Candidate, first: Candidate | undefined): number {
+    const ways = first ? Number(reaches(first, candidate)) + Number(reaches(candidate, first)) : 2;
+    const suspicion = SUSPECT_RANK * Math.min(this.#brokenLinks.get(candidate.worker) ?? 0, 9);
+    return ways === 0 ? Infinity : suspicion + (ways === 1 ? HALF_LINK_RANK : 0);
+  }
+}
+
+function reaches(from: Candidate, to: Candidate): boolean {
+  return !from.unreachable.has(to.incarnation);
+}
+
+function countBrokenLinks(candidates: readonly Candidate[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  const reporting = new Map(
+    candidates.filter(({ unreachable }) => unreachable.size > 0).map((one) => [one.worker, one]),
+  );
+  if (reporting.size === 0) return counts;
+  const workerOf = new Map(candidates.map(({ incarnation, worker }) => [incarnation, worker]));
+  for (const [from, { unreachable }] of reporting) {
+    for (const to of new Set([...unreachable.keys()].flatMap((thread) => workerOf.get(thread) ?? [])))
+      for (const end of [from, to]) counts.set(end, (counts.get(end) ?? 0) + 1);
+  }
+  return counts;
 }

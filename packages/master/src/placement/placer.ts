@@ -6,7 +6,7 @@ import type { Catalog } from '../state/catalog.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
 import { farnessFrom, hasTags } from './affinity.ts';
-import { type Candidate, Placement } from './placement.ts';
+import { type Candidate, Placement, type Wish } from './placement.ts';
 
 /** Applies placement to the cluster as it is now, and says why when there is no place. */
 export class Placer {
@@ -28,23 +28,49 @@ export class Placer {
     });
   }
 
-  begin(affinity: Affinity | null = null): Placement {
-    const usable = this.usable(affinity);
-    return new Placement(usable.flatMap(this.#candidatesOn.bind(this)), () => this.#random.fraction());
+  candidates(affinity: Affinity | null = null): Candidate[] {
+    return this.usable(affinity).flatMap(this.#candidatesOn.bind(this));
+  }
+
+  begin(candidates: readonly Candidate[]): Placement {
+    return new Placement(candidates, () => this.#random.fraction());
+  }
+
+  /** For new locations. A worker whose decommission waits for a replacement takes second copies meanwhile. */
+  beginFor({ affinity, copies }: Pick<ShuffleShape, 'affinity' | 'copies'>): Placement {
+    const candidates = this.candidates(affinity);
+    if (copies === 1 || new Set(candidates.map(({ worker }) => worker)).size !== 1)
+      return this.begin(candidates);
+    const waiting = this.#registry.all().filter((worker) => {
+      const { leaving, forced, excluded } = this.#registry.marksOf(worker);
+      const stays = leaving && !forced && !excluded && this.#registry.copiesOn(worker) > 0;
+      return stays && worker.session && hasTags(worker.registration, affinity);
+    });
+    return this.begin([...candidates, ...waiting.flatMap(this.#candidatesOn.bind(this))]);
   }
 
   /** The stores for a new location of one range. */
-  place(placement: Placement, shape: Omit<ShuffleShape, 'id'>, range: number, avoid?: Set<string>): string[] {
+  place(
+    placement: Placement,
+    shape: Omit<ShuffleShape, 'id'>,
+    range: number,
+    shunned: Pick<Wish, 'avoid' | 'avoidFirst'> = {},
+  ): string[] {
     if (placement.workers < shape.minCopies) throw this.#noWorkers(placement.workers, shape);
     const { from, to } = partitionsOf(shape, range);
     const chosen = placement.choose({
       copies: shape.copies,
       slots: to - from,
-      avoid,
+      ...shunned,
       farness: farnessFrom(shape.affinity),
     });
-    // Too few workers lowers the number of copies. Too few slots does not.
-    if (chosen.length < Math.min(shape.copies, placement.workers)) {
+    const isCutOff = placement.hasBrokenLinks && chosen.length > 0;
+    if (isCutOff && chosen.length < shape.minCopies) {
+      const need = `rss.push.data.minCopies is ${shape.minCopies}`;
+      throw new ShoalError('UNAVAILABLE', `${need}, and the workers cannot reach each other`);
+    }
+    // Too few workers, or too few that reach each other, lowers the number of copies. Too few slots does not.
+    if (!isCutOff && chosen.length < Math.min(shape.copies, placement.workers)) {
       const need = `${shape.partitions} partitions in ${shape.copies === 1 ? 'one copy' : 'two copies'}`;
       throw new ShoalError('NO_CAPACITY', `too few slots are free under rss.worker.numSlots for ${need}`);
     }
@@ -56,7 +82,7 @@ export class Placer {
     const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#registry.slotsUsedOn(worker) : Infinity;
     return worker.stores
       .filter(({ health }) => health === 'healthy')
-      .map(({ id, freeBytes, poolUsedBytes, poolBytes }) => ({
+      .map(({ id, freeBytes, poolUsedBytes, poolBytes, incarnation }) => ({
         // After a leading spread V8 would give each candidate a shape of its own, and slow every look at one.
         store: id,
         worker: worker.id,
@@ -66,6 +92,8 @@ export class Placer {
         hostId,
         rack,
         tags,
+        incarnation: incarnation || worker.registration.incarnation,
+        unreachable: worker.unreachable,
         slots: slotsPerStore,
         slotsUsed: this.#catalog.copies.slotsUsed(id),
         load: Math.min(poolUsedBytes / Math.max(poolBytes, 1), 1),
@@ -94,7 +122,9 @@ export class Placer {
     if (usable > 0) headline = `rss.push.data.minCopies is ${minCopies}, and only ${usable} worker is usable`;
     if (stores.length > 0 && stores.every(({ health }) => health === 'full'))
       headline = 'the cluster is full';
-    const passing = workers.some(({ session }) => !session) || stores.some(({ health }) => health === 'slow');
+    const passing =
+      workers.some(({ session }) => !session) ||
+      stores.some(({ health }) => ['slow', 'unresponsive'].includes(health));
     const message = reasons.length > 0 ? `${headline} (${reasons.slice(0, 4).join('; ')})` : headline;
     return new ShoalError(passing ? 'UNAVAILABLE' : 'NO_CAPACITY', message);
   }

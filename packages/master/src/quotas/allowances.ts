@@ -41,12 +41,12 @@ export class Allowances {
     const [tightest] = this.#quotas
       .holders(application)
       .filter(({ limits }) => limits.bytes !== UNLIMITED)
-      .map((holder) => ({ holder, room: holder.limits.bytes - this.#quotas.used(holder, 'bytes') }))
+      .map((holder) => ({ holder, room: this.#quotas.room(holder) }))
       .sort((a, b) => a.room - b.room);
     if (!tightest) return allowance;
     const held = worker.stores.map(({ id: store }) => ({
       store,
-      bytes: sum(application.shuffles, ({ storedBytes }) => storedBytes.get(store) ?? 0),
+      bytes: sum(application.shuffles, ({ usage }) => usage.get(store)?.bytes ?? 0),
     }));
     const { name: holder, limits } = tightest.holder;
     const ceilingBytes = sum(held, ({ bytes }) => bytes) + tightest.room;
@@ -55,9 +55,9 @@ export class Allowances {
 
   reported(worker: KnownWorker, { shuffles }: Usage): void {
     const changed = new Set<ApplicationState>();
-    for (const { shuffle: id, store, bytes } of shuffles) {
+    for (const { shuffle: id, store, bytes, occupiedBytes } of shuffles) {
       const shuffle = this.#catalog.shuffles.get(id);
-      shuffle?.storedBytes.set(store, bytes);
+      shuffle?.usage.set(store, { bytes, occupiedBytes });
       if (shuffle) changed.add(shuffle.application);
     }
     this.#send(worker, [...changed].filter(this.#isLimited.bind(this)));

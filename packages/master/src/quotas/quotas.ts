@@ -9,6 +9,9 @@ import type { Catalog } from '../state/catalog.ts';
 import { isWritten, type ApplicationState, type ShuffleState } from '../state/entities.ts';
 import type { WorkerRegistry } from '../workers/worker-registry.ts';
 
+/** Attempts that do not count still take up disks, so with them a holder may have this many times its quota. */
+const MAX_OCCUPIED = 4;
+
 type Measure = 'bytes' | 'shuffles' | 'slots';
 
 /** A user or an application, with the limits in force. */
@@ -41,8 +44,17 @@ export class Quotas {
 
   used({ applications }: Pick<Holder, 'applications'>, measure: Measure): number {
     if (measure === 'shuffles') return sum(applications, ({ shuffles }) => shuffles.size);
-    const of = measure === 'slots' ? slotsOf : this.bytesOf.bind(this);
+    const of = measure === 'slots' ? slotsOf : (shuffle: ShuffleState): number => this.bytesOf(shuffle);
     return sum(applications, ({ shuffles }) => sum(shuffles, of));
+  }
+
+  /** How many more bytes it may store. It is below 0 when it has passed its quota. */
+  room(holder: Holder): number {
+    const { applications, limits } = holder;
+    const occupied = sum(applications, ({ shuffles }) =>
+      sum(shuffles, (one) => this.bytesOf(one, 'occupiedBytes')),
+    );
+    return Math.min(limits.bytes - this.used(holder, 'bytes'), limits.bytes * MAX_OCCUPIED - occupied);
   }
 
   checkNewShuffle(
@@ -133,8 +145,8 @@ export class Quotas {
   }
 
   /** What a lost worker held no longer counts, since it is being replaced. */
-  bytesOf({ storedBytes }: ShuffleState): number {
-    return sum(storedBytes, ([store, bytes]) => (this.#registry.ownerOf(store) ? bytes : 0));
+  bytesOf({ usage }: ShuffleState, kind: 'bytes' | 'occupiedBytes' = 'bytes'): number {
+    return sum(usage, ([store, held]) => (this.#registry.ownerOf(store) ? held[kind] : 0));
   }
 }
 

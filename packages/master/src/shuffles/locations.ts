@@ -3,15 +3,18 @@ import { groupBy, sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { rangeCount } from '#common/protocol/ids';
 import { checkInteger, MAX_LOCATIONS } from '#common/protocol/limits';
-import type { Layout, ReviveRequest } from '#common/protocol/messages';
-import { ignore } from '#common/runtime/waiting';
+import type { Layout, RangeEpoch, ReviveRequest } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import { ignore, sleep } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
+import type { Reachability } from '../workers/reachability.ts';
 import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { RevivePace } from './revive-pace.ts';
 
 /** Each try leaves out the workers that failed the one before. */
 const OPEN_TRIES = 3;
@@ -21,6 +24,8 @@ interface LocationParts {
   readonly registry: WorkerRegistry;
   readonly placer: Placer;
   readonly allowances: Allowances;
+  readonly reachability: Reachability;
+  readonly clock: Clock;
   readonly metrics: MasterMetrics;
   readonly log: Log;
   readonly parallelism: number;
@@ -30,6 +35,7 @@ interface LocationParts {
 export class Locations {
   readonly #parts: LocationParts;
   readonly #turns = new WeakMap<ShuffleState, LimitFunction>();
+  readonly #pace = new RevivePace();
 
   constructor(parts: LocationParts) {
     this.#parts = parts;
@@ -63,9 +69,26 @@ export class Locations {
     return this.inTurn(shuffle, () => this.#open(shuffle, added));
   }
 
+  /** For a writer, whose `avoid` names the workers that have failed it. */
+  async reviveForWriter(shuffle: ShuffleState, request: ReviveRequest, signal: AbortSignal): Promise<Layout> {
+    const { reachability, clock } = this.#parts;
+    if (request.avoid.length === 0) return this.revive(shuffle, request);
+    reachability.complained(shuffle.application, request.avoid);
+    const isNewest = ({ range, epoch }: RangeEpoch): boolean =>
+      shuffle.locations[range]?.at(-1)!.epoch === epoch;
+    const failed = request.failed.filter(isNewest);
+    const nextAt = Math.max(...failed.map(({ range }) => this.#pace.nextAt(shuffle, range)));
+    if (nextAt > clock.now()) await sleep(clock, nextAt - clock.now(), signal);
+    return this.revive(shuffle, request, (range) => this.#pace.revived(shuffle, range, clock.now()));
+  }
+
   /** Callers take turns, so of many who report the same failure only the first makes a new location. */
-  revive(shuffle: ShuffleState, { failed, avoid }: ReviveRequest): Promise<Layout> {
-    const { catalog, placer, metrics } = this.#parts;
+  revive(
+    shuffle: ShuffleState,
+    { failed, avoid }: ReviveRequest,
+    revived?: (range: number) => void,
+  ): Promise<Layout> {
+    const { catalog, placer, reachability, metrics } = this.#parts;
     for (const { range, epoch } of failed) {
       checkInteger('range', range, 0, rangeCount(shuffle.shape) - 1);
       checkInteger('epoch', epoch, 0, shuffle.locations[range]!.at(-1)!.epoch);
@@ -86,12 +109,12 @@ export class Locations {
           throw new ShoalError('LIMIT_EXCEEDED', `a shuffle may have ${MAX_LOCATIONS} locations: ${advice}`);
         }
         this.seal(stale);
-        const placement = placer.begin(shuffle.shape.affinity);
-        const places = stale.map(({ range }) =>
-          placer.place(placement, shuffle.shape, range, new Set(avoid)),
-        );
+        const placement = placer.beginFor(shuffle.shape);
+        const shunned = { avoid: new Set(avoid), avoidFirst: reachability.avoidedBy(shuffle.application) };
+        const places = stale.map(({ range }) => placer.place(placement, shuffle.shape, range, shunned));
         const added = stale.map(({ range }, index) => catalog.addLocation(shuffle, range, places[index]!));
         metrics.revives.inc(added.length);
+        for (const { range } of added) revived?.(range);
         await this.#open(shuffle, added);
       }
     });
@@ -119,7 +142,7 @@ export class Locations {
   }
 
   #isWritable({ sealed, stores }: LocationState): boolean {
-    return !sealed && stores.every((store) => this.#parts.registry.ownerOf(store)?.session);
+    return !sealed && stores.every((store) => this.#parts.registry.ownerOf(store)?.serves(store));
   }
 
   async #open(shuffle: ShuffleState, locations: readonly LocationState[]): Promise<void> {

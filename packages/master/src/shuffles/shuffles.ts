@@ -62,7 +62,7 @@ export class Shuffles {
     }
 
     this.#parts.quotas.checkNewShuffle(owner, request);
-    const placement = placer.begin(affinity);
+    const placement = placer.beginFor({ affinity, copies });
     const rangeSize = rangeSizeFor(partitions, placement.stores);
     const shape = { application, name, partitions, rangeSize, copies, minCopies, codec, affinity };
     const places = Array.from({ length: rangeCount(shape) }, (_, range) =>

@@ -72,7 +72,14 @@ export class Catalog {
   /** What is left out of the change stays as it was. */
   putWorker(change: Pick<WorkerState, 'registration'> & Partial<WorkerState>): void {
     const id = change.registration.worker;
-    const worker = { leaving: false, excluded: false, httpPort: 0, ...this.workers.get(id), ...change };
+    const worker = {
+      leaving: false,
+      forced: false,
+      excluded: false,
+      httpPort: 0,
+      ...this.workers.get(id),
+      ...change,
+    };
     this.workers.set(id, worker);
     this.#put(keys.worker(id), 'WorkerRecord', worker);
   }
@@ -259,7 +266,7 @@ export class Catalog {
       changedAt: this.stamp(),
       spreadAt: this.stamp(),
       deleted: false,
-      storedBytes: new Map(),
+      usage: new Map(),
     };
     this.shuffles.set(shape.id, shuffle);
     application.shuffles.add(shuffle);

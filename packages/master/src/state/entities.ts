@@ -3,6 +3,7 @@ import type {
   LocationRecord,
   Registration,
   ShuffleShape,
+  ShuffleUsage,
 } from '#common/protocol/messages';
 import type { WinnerLog } from './winner-log.ts';
 
@@ -10,6 +11,8 @@ export interface WorkerState {
   readonly registration: Registration;
   /** It is being decommissioned. */
   readonly leaving: boolean;
+  /** It may leave even if some data then has one copy in place of two. */
+  readonly forced: boolean;
   readonly excluded: boolean;
   /** Stored so that Prometheus keeps its targets while workers look for a new master. */
   readonly httpPort: number;
@@ -41,7 +44,7 @@ export interface ShuffleState {
   spreadAt: number;
   deleted: boolean;
   /** By store, as workers last reported. It is not stored. */
-  readonly storedBytes: Map<string, number>;
+  readonly usage: Map<string, Pick<ShuffleUsage, 'bytes' | 'occupiedBytes'>>;
 }
 
 /** Every map has finished, so it uses no slots. */

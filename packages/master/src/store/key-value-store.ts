@@ -11,5 +11,7 @@ export interface KeyValueStore {
   write(changes: readonly Change[]): Promise<void>;
   /** For a store that others may take over: resolves if, at some time after the call, nobody had. */
   confirm?(): Promise<void>;
+  /** Why it should be given nothing new to keep, while its disk is full. */
+  shortage?(): string | undefined;
   close(): Promise<void>;
 }

@@ -36,7 +36,7 @@ export class Exclusions {
       .flatMap(({ id }) => catalog.copies.locationsOn(id))
       .filter(({ sealed, shuffle }) => !sealed && !isWritten(shuffle));
     for (const [{ shape }, some] of groupBy(open, ({ shuffle }) => shuffle))
-      if (placer.begin(shape.affinity).workers >= shape.copies) locations.seal(some);
+      if (placer.beginFor(shape).workers >= shape.copies) locations.seal(some);
   }
 
   /** It also calls off a decommission. What has moved stays where it is. */
@@ -46,7 +46,7 @@ export class Exclusions {
     if (!excluded && !leaving) return;
     if (decommissioner.isExiting(worker))
       throw new ShoalError('CONFLICT', `worker ${worker.name} has been told to exit: start it again`);
-    registry.mark(worker, { excluded: false, leaving: false });
+    registry.mark(worker, { excluded: false, leaving: false, forced: false });
     // Like a worker that has just joined, it takes load from busy shuffles.
     worker.admittedAt = registry.changedAt = catalog.stamp();
     log.info({ worker: worker.id, address: worker.name }, 'worker included');

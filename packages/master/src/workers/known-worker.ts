@@ -15,9 +15,15 @@ export class KnownWorker {
   /** In the master's uptime. */
   heardAt: number;
   lost = false;
+  /** It has sent a heartbeat since it registered. */
+  hasReported = false;
   /** The catalog's stamp when it registered. */
   admittedAt = 0;
+  /** In the master's uptime, when it last came back from being away. */
+  returnedAt = -Infinity;
   vitals: Vitals | null = null;
+  /** The threads of other workers that it cannot reach, by incarnation. */
+  unreachable: ReadonlyMap<string, Endpoint> = new Map();
   #session: WorkerSession | undefined;
   readonly #reports = new Map<string, StoreReport>();
   readonly #failedAt = new Map<string, number>();
@@ -56,9 +62,14 @@ export class KnownWorker {
     return this.#reports.get(store)!;
   }
 
-  /** When the store's current failure began. */
+  /** When the store failed, or its thread stopped answering. */
   failedAt(store: string): number | undefined {
     return this.#failedAt.get(store);
+  }
+
+  /** Whether commands and connections can get to the store. */
+  serves(store: string): boolean {
+    return this.session !== undefined && this.report(store).health !== 'unresponsive';
   }
 
   isStranded(key: CopyKey): boolean {
@@ -83,11 +94,13 @@ export class KnownWorker {
     };
   }
 
-  heartbeat({ stores, stranded, vitals }: Heartbeat, now: number): void {
+  heartbeat({ stores, stranded, vitals, unreachable }: Heartbeat, now: number): void {
+    this.unreachable = new Map(unreachable.map((peer) => [peer.incarnation, peer]));
     this.vitals = vitals;
+    this.hasReported = true;
     for (const report of stores.filter(({ id }) => this.#reports.has(id))) {
       this.#reports.set(report.id, report);
-      if (report.health !== 'failed') this.#failedAt.delete(report.id);
+      if (!['failed', 'unresponsive'].includes(report.health)) this.#failedAt.delete(report.id);
       else if (!this.#failedAt.has(report.id)) this.#failedAt.set(report.id, now);
     }
     this.#stranded = new Set(stranded.map(nameOf));

@@ -3,6 +3,7 @@ import { messageOf, ShoalError, toShoalError } from '#common/errors';
 import { checkInteger, checkName } from '#common/protocol/limits';
 import { type CopyKey, decode, type Registration, type WorkerMessage } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
+import { runningClock } from '#common/runtime/running-clock';
 import type { Log } from '../events.ts';
 import type { Balancer } from '../placement/balancer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
@@ -31,7 +32,7 @@ interface GateParts {
 
 /** Takes a worker's new stream: checks its registration, welcomes it, and then hears its heartbeats. */
 export function acceptWorker(link: Link, parts: GateParts): LinkListener {
-  const { catalog, clock, uptime, log } = parts;
+  const { clock, uptime, log } = parts;
   const session = new WorkerSession(link, parts.journal, clock);
   let worker: KnownWorker | undefined;
   let registering = false;
@@ -41,7 +42,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
     if (session.open) log.warn({}, `refused a worker: ${messageOf(error)}`);
     session.close(toShoalError(error));
   };
-  const greeting = clock.after(QUICK_COMMAND_MS, () => {
+  const greeting = runningClock(clock).after(QUICK_COMMAND_MS, () => {
     refuse(new ShoalError('UNAVAILABLE', 'no registration came on the stream'));
   });
 
@@ -62,7 +63,7 @@ export function acceptWorker(link: Link, parts: GateParts): LinkListener {
     if (usage) parts.allowances.reported(worker, usage);
     if (usage) parts.balancer.reported(usage);
     if (heartbeat) parts.registry.heartbeat(worker, heartbeat);
-    for (const key of heartbeat?.damaged ?? []) markUneven(catalog, key);
+    for (const key of heartbeat?.damaged ?? []) noteDamage(key, session, parts);
   };
 
   return {
@@ -142,11 +143,13 @@ async function welcome(worker: KnownWorker, session: WorkerSession, parts: GateP
   }
 }
 
-function markUneven(catalog: Catalog, key: CopyKey): void {
+function noteDamage(key: CopyKey, session: WorkerSession, { catalog, registry }: GateParts): void {
   const location = catalog.shuffles
     .get(key.shuffle)
     ?.locations[key.range]?.find(({ epoch }) => epoch === key.epoch);
-  if (location && !location.uneven && location.stores.length > 1) {
-    catalog.updateLocation(location, { uneven: true });
-  }
+  if (!location || location.uneven) return;
+  if (location.stores.length > 1) catalog.updateLocation(location, { uneven: true });
+  // A lone copy has nothing to be topped up from, and a pull from nowhere ends its reports.
+  else if (location.stores[0] === key.store)
+    session.tell({ pull: { copy: registry.assignment(location, key.store) } });
 }

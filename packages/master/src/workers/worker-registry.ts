@@ -88,10 +88,14 @@ export class WorkerRegistry {
   }
 
   heartbeat(worker: KnownWorker, heartbeat: Heartbeat): void {
-    const before = new Map(worker.stores.map(({ id, health }) => [id, health]));
+    // What was wrong from the start is news too.
+    const before = new Map(
+      worker.stores.map(({ id, health }) => [id, worker.hasReported ? health : 'healthy']),
+    );
     worker.heartbeat(heartbeat, this.#uptime.now());
     for (const { id, path, health, problem } of worker.stores) {
       if (health === before.get(id)) continue;
+      if ([health, before.get(id)].includes('unresponsive')) this.changedAt = this.#catalog.stamp();
       const text = `directory ${path} is ${health}${problem && `: ${problem}`}`;
       this.#log[health === 'healthy' ? 'info' : 'warn']({ worker: worker.id, address: worker.name }, text);
     }
@@ -156,6 +160,7 @@ export class WorkerRegistry {
       if (owner && owner !== previous) this.#takeStore(owner, id);
     }
     if (previous) this.#remove(previous, new ShoalError('UNAVAILABLE', `worker ${previous.name} came back`));
+    if (previous && !previous.awaited) worker.returnedAt = worker.heardAt;
     this.#insert(worker);
     this.#catalog.putWorker({ registration });
     this.firstAdmittedAt = Math.min(this.firstAdmittedAt, worker.heardAt);

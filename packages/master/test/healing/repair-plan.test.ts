@@ -25,10 +25,20 @@ it('tops up uneven copies from each other', () => {
   expect(plan(['sound', 'sound'], 2, { uneven: true })).toMatchObject(steps('ab', 'ab', 'ab'));
 });
 
-it('lets a worker leave with no replacement, unless that breaks the least number of copies', () => {
+it('lets a worker leave at the cost of a copy only by force, and never below the least number', () => {
   expect(plan(['leaving'], 1, { wanted: 1 })).toMatchObject(steps('a', 'x', 'x'));
-  expect(plan(['leaving', 'sound'], 0)).toMatchObject(steps('ab', 'b', 'b'));
-  expect(plan(['leaving', 'sound'], 0, { minCopies: 2 })).toBe('no other worker can take a copy');
+  expect(plan(['leaving', 'lost'], 1)).toMatchObject(steps('a', 'x', 'x'));
+  expect(plan(['leaving', 'sound'], 0)).toContain('would be left with one copy');
+  expect(plan(['leaving', 'sound'], 0, { uneven: true })).toMatchObject(steps('ab', 'ab', 'ab'));
+  expect(plan(['leaving', 'sound'], 0, { forced: true })).toMatchObject(steps('ab', 'b', 'b'));
+  expect(plan(['leaving', 'sound'], 0, { minCopies: 2, forced: true })).toBe(
+    'no other worker can take a copy',
+  );
+});
+
+it('moves a crowded copy only to a better place', () => {
+  expect(plan(['sound', 'crowded'], 1)).toMatchObject(steps('ab', 'x', 'ax'));
+  expect(plan(['sound', 'crowded'], 0)).toBeTypeOf('string');
 });
 
 it('keeps a troubled copy until it has a replacement', () => {
@@ -45,7 +55,7 @@ it('in every case reads all that is reachable, fills what is new, and waits for 
   for (const { conditions, spares, uneven } of cases) {
     const having = (...some: CopyCondition[]): string[] =>
       conditions.flatMap((condition, at) => (some.includes(condition) ? 'ab'[at]! : []));
-    const result = plan(conditions, spares, { uneven });
+    const result = plan(conditions, spares, { uneven, forced: true });
     if (conditions.includes('away')) expect(result).toBeTypeOf('string');
     if (typeof result === 'string') continue;
     const { sources, fill, stores } = result;

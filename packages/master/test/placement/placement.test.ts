@@ -16,6 +16,8 @@ function placementOf(stores: Partial<Candidate>[]): Placement {
     hostId: '',
     rack: '',
     tags: [],
+    incarnation: '',
+    unreachable: new Map(),
   };
   const candidates = stores.map((store, at) => ({ store: `s${at}`, worker: `w${at}`, ...idle, ...store }));
   return new Placement(candidates, () => 0);

@@ -4,11 +4,12 @@ import type { CommandReplyInit, PartitionSizes, StreamLength } from '#common/pro
 import type { Clock } from '#common/runtime/clock';
 import { within } from '#common/runtime/waiting';
 import type { LiveSettings } from '#common/settings/live';
+import { UNLIMITED } from '#common/settings/security-keys';
 import type { Copy } from '../storage/copy.ts';
 import { visitManifests } from '../storage/manifest-cache.ts';
-import { measureCopies } from '../storage/partition-sizes.ts';
+import { isBeingRecounted, measure, measureCopies } from '../storage/partition-sizes.ts';
 import { scrub } from '../storage/scrub.ts';
-import type { Storage } from '../storage/storage.ts';
+import { checkLoaded, type Storage } from '../storage/storage.ts';
 import { holdingsOf, type Puller } from './puller.ts';
 
 interface CommandParts {
@@ -49,7 +50,10 @@ export class Commands {
     else if (command.listSettings) return { settings: live.statuses() };
     else if (command.measure) return { sizes: await measureCopies(storage, command.measure.keys) };
     else if (open) for (const assignment of open.copies) storage.assign(assignment);
-    else if (seal) return { sizes: seal.keys.map((key) => sealCopy(storage.get(key))) };
+    else if (seal)
+      return {
+        sizes: await Promise.all(seal.keys.map((key) => sealCopy(storage.find(key) ?? storage.get(key)))),
+      };
     else if (carry) storage.get(carry.key).carriedBytes = carry.bytes;
     else if (drop)
       for (const copy of drop.keys.map((key) => storage.find(key))) copy?.shuffle.store.dropCopy(copy);
@@ -57,7 +61,7 @@ export class Commands {
       for (const one of storage.holdersOf(deleteShuffle.shuffle)) one.store.deleteShuffle(one);
     else if (audit) return { audit: await this.#audit(audit) };
     else if (pull) {
-      const copy = storage.assign(required(pull.copy, 'copy'));
+      const copy = checkLoaded(storage.assign(required(pull.copy, 'copy')));
       if (pull.scrub) await scrub(copy);
       await puller.pull(copy, pull.sources, signal);
       await this.#sync(copy);
@@ -91,8 +95,11 @@ export class Commands {
   }
 }
 
-function sealCopy(copy: Copy): PartitionSizes {
+/** Gives the sizes that the cap on a partition carries into the next epoch. */
+async function sealCopy(copy: Copy): Promise<PartitionSizes> {
   const bytes = [...(copy.partitionBytes ?? [])];
+  const capped = bytes.length > 0 && copy.shuffle.account?.partitionCap !== UNLIMITED;
+  const outdated = capped && (copy.counted.changed || isBeingRecounted(copy));
   copy.seal();
-  return { key: copy.key, bytes };
+  return { key: copy.key, bytes: outdated ? await measure(copy).catch(() => bytes) : bytes };
 }

@@ -5,6 +5,7 @@ import { ShoalError, toFailure, toShoalError } from '#common/errors';
 import { decode, encode, type Heartbeat, type RegistrationInit } from '#common/protocol/messages';
 import type { Command, ShuffleUsage, WorkerMessageInit } from '#common/protocol/messages';
 import { type Clock, every, type Timer } from '#common/runtime/clock';
+import { runningClock } from '#common/runtime/running-clock';
 import { deferred, ignore, seconds, sleep } from '#common/runtime/waiting';
 import type { Commands } from './commands.ts';
 
@@ -32,6 +33,7 @@ export class MasterLink {
   readonly #stop = new AbortController();
   /** Set between a welcome and the end of its stream. */
   #link: Link | undefined;
+  #endStream: ((reason: ShoalError) => void) | undefined;
   #everWelcomed = false;
   #toldToExit = false;
   #problem: string;
@@ -66,6 +68,11 @@ export class MasterLink {
     if (shuffles.length > 0) this.#link?.send(encode('WorkerMessage', { usage: { shuffles } }));
   }
 
+  /** The welcome on a new stream says again all that the worker should hold. */
+  registerAgain(): void {
+    this.#endStream?.(new ShoalError('UNAVAILABLE', 'an I/O thread has missed commands'));
+  }
+
   stop(): void {
     this.#stop.abort(new ShoalError('CLOSED', 'the worker is stopping'));
   }
@@ -77,7 +84,7 @@ export class MasterLink {
       this.#registered.reject(error);
       this.stop();
     };
-    const deadline = clock.after(registerTimeoutMs, () => {
+    const deadline = runningClock(clock).after(registerTimeoutMs, () => {
       const tried = `gave up registering after ${seconds(registerTimeoutMs)} (rss.register.worker.timeout)`;
       giveUp(new ShoalError('UNAVAILABLE', `${tried}: ${this.#problem}`));
     });
@@ -102,6 +109,7 @@ export class MasterLink {
   async #attach(): Promise<{ error: ShoalError; welcomed: boolean }> {
     const { channel, commands, clock, log, registration } = this.#parts;
     const ended = deferred<ShoalError>();
+    this.#endStream = ended.resolve;
     const stream = new AbortController();
     setMaxListeners(0, stream.signal);
     const onStop = (): void => {
@@ -111,7 +119,7 @@ export class MasterLink {
       if (!stream.signal.aborted) link.send(encode('WorkerMessage', message));
     };
     const awaitWelcome = (): Timer =>
-      clock.after(WELCOME_TIMEOUT_MS, () => {
+      runningClock(clock).after(WELCOME_TIMEOUT_MS, () => {
         ended.resolve(
           new ShoalError('UNAVAILABLE', `the master at ${this.#parts.masterName} does not answer`),
         );

@@ -7,6 +7,7 @@ import type { Clock } from '#common/runtime/clock';
 import { checkAborted, sleep } from '#common/runtime/waiting';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Copy } from '../storage/copy.ts';
+import type { PeerWatch } from './peer-watch.ts';
 
 const CHUNK_TIMEOUT_MS = 120_000;
 const ROOM_WAIT_MS = 30_000;
@@ -18,6 +19,7 @@ export function holdingsOf(copy: Copy): Holding[] {
 
 interface PullerParts {
   readonly peers: ConnectionPool;
+  readonly watch: PeerWatch;
   readonly clock: Clock;
   readonly metrics: WorkerMetrics;
   readonly bytesPerSecond: () => number;
@@ -35,11 +37,14 @@ export class Puller {
   async pull(copy: Copy, sources: readonly Endpoint[], signal: AbortSignal): Promise<void> {
     const wasNeeded = copy.needsTopUp;
     copy.needsTopUp = false;
-    try {
-      for (const source of sources) while (await this.#pullOnce(copy, source, signal));
-    } catch (error) {
-      if (wasNeeded) copy.needsTopUp = true;
-      throw error;
+    for (const source of sources) {
+      try {
+        while (await this.#pullOnce(copy, source, signal));
+      } catch (error) {
+        if (wasNeeded) copy.needsTopUp = true;
+        this.#parts.watch.failed(source, 'forFetch', error);
+        throw error;
+      }
     }
   }
 

@@ -1,3 +1,6 @@
+import type { Interval } from '#common/protocol/messages';
+import type { FileSystemSpace } from '#common/runtime/file-system-space';
+
 /** Consecutive bytes of a file, scattered into `targets`. */
 export interface Extent {
   readonly position: number;
@@ -18,6 +21,10 @@ export interface DeviceActivity {
 
 /** The code of the error for a read past the end of a file. */
 export const SHORT_READ = 'ESHORT';
+
+export function shortRead(path: string, position: number): Error {
+  return Object.assign(new Error(`${path} ends before byte ${position}`), { code: SHORT_READ });
+}
 
 /**
  * The file system. Files are named by path in every call, so no descriptor outlives one: their number does not
@@ -42,7 +49,11 @@ export interface Disk {
   rename(from: string, to: string): Promise<void>;
   /** Does nothing if it is gone already. */
   remove(path: string): Promise<void>;
-  freeBytes(path: string): Promise<number>;
+  /** Gives back the space of these bytes of a file, which then read as zeros. False where the file system cannot. */
+  punchHoles(path: string, holes: readonly Interval[]): Promise<boolean>;
+  space(path: string): Promise<FileSystemSpace>;
+  /** Waits in the queue that all operations share, and touches no disk. */
+  awaitTurn(): Promise<void>;
   /** Gives the way to release it, or undefined if it is taken. It ends with the process, however that ends. */
   lock(path: string): Promise<(() => Promise<void>) | undefined>;
   /** Undefined where the system does not say. */

@@ -2,4 +2,6 @@
 declare module 'fs-native-extensions' {
   /** Takes an exclusive lock on the open file, or gives false if another has it. */
   export function tryLock(fd: number): boolean;
+  /** Punches a hole. */
+  export function trim(fd: number, offset: number, length: number): Promise<void>;
 }

@@ -1,16 +1,21 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { parentPort } from 'node:worker_threads';
+import { shortRead } from './disk.ts';
 import type { ScatterJob, ScatterOutcome } from './scatter-reader.ts';
 
-function read({ path, memory, pieces }: ScatterJob): boolean {
+function read({ path, memory, pieces }: ScatterJob): void {
   const target = new Uint8Array(memory);
   const descriptor = openSync(path, 'r');
   try {
     for (let at = 0; at < pieces.length; at += 3) {
       const length = pieces[at + 2]!;
-      if (readSync(descriptor, target, pieces[at + 1]!, length, pieces[at]!) < length) return false;
+      for (let done = 0; done < length;) {
+        const position = pieces[at]! + done;
+        const moved = readSync(descriptor, target, pieces[at + 1]! + done, length - done, position);
+        if (moved === 0) throw shortRead(path, position);
+        done += moved;
+      }
     }
-    return true;
   } finally {
     closeSync(descriptor);
   }
@@ -18,12 +23,14 @@ function read({ path, memory, pieces }: ScatterJob): boolean {
 
 parentPort!.on('message', (job: ScatterJob) => {
   const { fsRead } = process.resourceUsage();
-  let whole = false;
+  let failure: ScatterOutcome['failure'];
   try {
-    whole = read(job);
-  } catch {
-    // The caller reads again, and gets the error with its code.
+    read(job);
+  } catch (error) {
+    // An error loses its code on the way to another thread.
+    const { message, code } = error as NodeJS.ErrnoException;
+    failure = { message, code };
   }
   const cached = process.resourceUsage().fsRead === fsRead;
-  parentPort!.postMessage({ whole, cached } satisfies ScatterOutcome);
+  parentPort!.postMessage({ failure, cached } satisfies ScatterOutcome);
 });

@@ -1,11 +1,13 @@
+import { randomFill } from 'node:crypto';
 import { close, open, readv } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { promisify } from 'node:util';
-import { tryLock } from 'fs-native-extensions';
+import { trim, tryLock } from 'fs-native-extensions';
 import { hasCode } from '#common/errors';
+import { readSpace } from '#common/runtime/file-system-space';
 import { ignore } from '#common/runtime/waiting';
 import { readDeviceActivity } from './block-device.ts';
-import { type Disk, type Extent, SHORT_READ } from './disk.ts';
+import { type Disk, type Extent, shortRead } from './disk.ts';
 import { ScatterReader } from './scatter-reader.ts';
 
 const FILE_MODE = 0o600;
@@ -14,8 +16,8 @@ const DIRECTORY_MODE = 0o700;
 const openDescriptor = promisify(open);
 const readVector = promisify(readv);
 
-export function systemDisk(sysBlockDir: string): Disk {
-  const scatter = new ScatterReader();
+export function systemDisk(sysBlockDir: string, warn: (message: string) => void): Disk {
+  const scatter = new ScatterReader(warn);
   return {
     async makeDirectory(path, withParents = false) {
       await fs.mkdir(path, withParents ? { recursive: true } : DIRECTORY_MODE).catch(allow('EEXIST'));
@@ -39,15 +41,29 @@ export function systemDisk(sysBlockDir: string): Disk {
     sync: (path) => withFile(path, 'r', (file) => file.sync()),
     rename: (from, to) => fs.rename(from, to),
     remove: (path) => fs.unlink(path).catch(allow('ENOENT')),
-    async freeBytes(path) {
-      const { bavail, bsize } = await fs.statfs(path);
-      return bavail * bsize;
+    async punchHoles(path, holes) {
+      try {
+        await withFile(path, 'r+', async ({ fd }) => {
+          for (const { from, to } of holes) await trim(fd, from, to - from);
+        });
+        return true;
+      } catch (error) {
+        if (hasCode(error, 'ENOTSUP', 'ENOSYS')) return false;
+        throw error;
+      }
     },
+    space: readSpace,
+    // It is the cheapest job that Node gives to its thread pool.
+    awaitTurn: () => promisify(randomFill)(Buffer.alloc(1)).then(ignore, ignore),
     async lock(path) {
       const file = await fs.open(path, 'a', FILE_MODE);
-      if (tryLock(file.fd)) return () => file.close();
-      await file.close();
-      return undefined;
+      let locked = false;
+      try {
+        locked = tryLock(file.fd);
+      } finally {
+        if (!locked) await file.close();
+      }
+      return locked ? () => file.close() : undefined;
     },
     activity: (device) => readDeviceActivity(sysBlockDir, device),
   };
@@ -99,8 +115,7 @@ export async function transfer(
   let rest = parts.filter(({ length }) => length > 0);
   while (rest.length > 0) {
     let moved = await step(rest, position);
-    if (moved === 0)
-      throw Object.assign(new Error(`${path} ends before byte ${position}`), { code: SHORT_READ });
+    if (moved === 0) throw shortRead(path, position);
     position += moved;
     let done = 0;
     while (done < rest.length && moved >= rest[done]!.length) moved -= rest[done++]!.length;

@@ -1,3 +1,5 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import { getOrAdd } from '#common/collections';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { checkInteger, MAX_PARTITIONS, MAX_RANGE_PARTITIONS } from '#common/protocol/limits';
@@ -7,25 +9,30 @@ import type { Copy, Entry, Stream } from '../storage/copy.ts';
 import { listEntries, spansOf } from '../storage/entries.ts';
 import { scrubSoon } from '../storage/scrub.ts';
 import type { Storage } from '../storage/storage.ts';
+import type { Store } from '../storage/store.ts';
 import { AttemptSets } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
 import { countBatches, sizesByAttempt, sumSizes } from './manifest-answers.ts';
 import { PairTables } from './pair-tables.ts';
+import { compact, type PlannedBatches } from './planned-batches.ts';
 
 const MAX_EXPORT_BATCHES = 65_536;
 /** Attempts in a set. Smaller sets come and go, as with readers that follow, and share excerpts of manifests instead. */
 const TABLES_FROM = 512;
 /** A fetch is planned about this far ahead, so that a long span costs no more heap than a short one. */
 const CHUNKS_PER_PLAN = 16;
+const BATCHES_PER_PLAN = 8192;
+/** In one store. Making a plan or an answer takes many times the heap that keeping it does. */
+const PLANS_AT_ONCE = 4;
 
 /** The batches that a cursor will send next. */
 export interface Plan {
   readonly copy: Copy;
-  readonly entries: readonly Entry[];
+  readonly entries: PlannedBatches;
   /** Plans the partitions after these, if the fetch has any. */
   readonly rest?: () => Promise<Plan>;
-  /** Set for an export. */
-  readonly export?: { readonly partial: boolean };
+  /** Set for an export, which needs the whole entries. */
+  readonly export?: { readonly entries: readonly Entry[]; readonly partial: boolean };
 }
 
 /** A failed read is the copy's trouble, not the caller's: it should try another copy, while this one is checked. */
@@ -44,6 +51,7 @@ export class Fetches {
   readonly #sets = new AttemptSets();
   readonly #tables = new PairTables();
   readonly #planBytes: number;
+  readonly #turns = new Map<Store, LimitFunction>();
 
   constructor(storage: Storage, chunkBytes: number) {
     this.#storage = storage;
@@ -93,22 +101,26 @@ export class Fetches {
       Promise.all(spansOf(copy).map((span) => listEntries(copy, span, wanted, MAX_EXPORT_BATCHES))),
     );
     const entries = lists.flat();
-    return { copy, entries, export: { partial: entries.length >= MAX_EXPORT_BATCHES } };
+    return { copy, entries, export: { entries, partial: entries.length >= MAX_EXPORT_BATCHES } };
   }
 
   async #plan(copy: Copy, span: Interval, wanted: (entry: Entry) => boolean): Promise<Plan> {
     const all = copy.partitions ?? span;
-    const width = Math.ceil(((all.to - all.from) * this.#planBytes) / copy.sizeBytes);
+    const share = Math.min(this.#planBytes / copy.sizeBytes, BATCHES_PER_PLAN / copy.batches);
+    const width = Math.ceil((all.to - all.from) * share);
     const to = Math.min(span.to, span.from + width);
-    const entries = await this.#reading(copy, () => listEntries(copy, { from: span.from, to }, wanted));
+    const entries = await this.#reading(copy, async () =>
+      compact(inFetchOrder(await listEntries(copy, { from: span.from, to }, wanted))),
+    );
     const rest = to < span.to ? () => this.#plan(copy, { from: to, to: span.to }, wanted) : undefined;
-    return { copy, entries: inFetchOrder(entries), rest };
+    return { copy, entries, rest };
   }
 
   async #reading<T>(copy: Copy, read: () => Promise<T>): Promise<T> {
-    copy.shuffle.usedAt = copy.shuffle.store.clock.wallTime();
+    const { store } = copy.shuffle;
+    copy.shuffle.usedAt = store.clock.wallTime();
     try {
-      return await read();
+      return await getOrAdd(this.#turns, store, () => pLimit(PLANS_AT_ONCE))(read);
     } catch (error) {
       throw readFailure(copy, error);
     }

@@ -1,8 +1,8 @@
 import type { Clock } from '#common/runtime/clock';
 
-/** A batch in a plan costs about 150 bytes of heap. */
+/** A batch in a plan costs about 16 bytes. */
 const MAX_BATCHES = 2_000_000;
-const CURSOR_BATCHES = 16;
+const CURSOR_BATCHES = 160;
 const IDLE_MS = 600_000;
 
 /** All connections' cursors. Those unused for longest are closed, and a reader that is still there resumes on a new one. */

@@ -1,7 +1,7 @@
 import { groupBy, sum } from '#common/collections';
 import type { Landing } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
-import { readBatches } from '#common/protocol/batch';
+import { type Batch, readBatches } from '#common/protocol/batch';
 import type { Discard, Endpoint, Push, Section, SectionResult } from '#common/protocol/messages';
 import type { LiveSettings } from '#common/settings/live';
 import type { WorkerMetrics } from '../metrics.ts';
@@ -79,7 +79,9 @@ export class Pushes {
   }
 
   discard({ shuffle, attempt }: Discard): void {
-    for (const holder of this.#parts.storage.holdersOf(shuffle)) holder.discard(attempt);
+    const holders = this.#parts.storage.holdersOf(shuffle);
+    for (const holder of holders) holder.discard(attempt);
+    holders[0]?.account?.freed();
   }
 
   #admit({ shuffle, attempt }: Push, section: Section, forwarded: boolean): Passage {
@@ -159,6 +161,7 @@ export class Pushes {
     // Many pushes may have been given room before any of them was counted.
     if (shuffle.store.flushQueue.hasTooManyBatches(shuffle))
       return { outcome: 'BUSY', detail: 'too many small batches await a flush' };
+    if (shuffle.store.space.overdrawn) return { outcome: 'BUSY', detail: 'its disk is nearly full' };
     const { batches, whole } = readBatches(lease!.bytes);
     if (!whole) return { outcome: 'CORRUPT', detail: 'a batch failed its checksum' };
     for (const batch of batches) checkBatch(batch, attempt, copy);
@@ -166,17 +169,32 @@ export class Pushes {
 
     const known = (copy.streams.get(attempt)?.length ?? 0) - section.position;
     const fresh = batches.slice(known);
-    const chargeBytes = sum(fresh, ({ bytes }) => bytes.length) * (forwarded || copy.intake!.peer ? 2 : 1);
-    // What the first copy has taken, the second must take too.
-    const limits = forwarded || fresh.length === 0 ? undefined : shuffle.account;
-    limits?.checkRoom(chargeBytes);
-    countPartitions(copy, fresh, limits?.partitionCap);
+    if (!charge(copy, attempt, fresh, forwarded))
+      return { outcome: 'BUSY', detail: 'its quotas are being checked' };
     shuffle.append(copy, fresh, section.position + known, lease!);
-    shuffle.account?.took(chargeBytes);
+    shuffle.account?.reportIfDue();
     passage.peer = copy.intake!.peer ?? undefined;
     shuffle.usedAt = shuffle.store.clock.wallTime();
     shuffle.store.flushQueue.pump();
     this.#parts.metrics.pushedBytes.inc({ copy: forwarded ? 'second' : 'first' }, section.sizeBytes);
     return STORED;
   }
+}
+
+/** Counts new batches toward their quotas. Past one it throws, or gives false until that is certain. */
+function charge(copy: Copy, attempt: string, batches: readonly Batch[], forwarded: boolean): boolean {
+  if (batches.length === 0) return true;
+  const { account } = copy.shuffle;
+  const stream = copy.streams.get(attempt);
+  const map = stream?.map ?? batches[0]!.map;
+  const sizeBytes = sum(batches, ({ bytes }) => bytes.length);
+  const copies = forwarded || copy.intake!.peer ? 2 : 1;
+  const costBytes = copy.counted.costOf(map, stream, sizeBytes) * copies;
+  // What the first copy has taken, the second must take too.
+  const limits = forwarded ? undefined : account;
+  if (limits?.checkRoom(costBytes) === false) return false;
+  if (copy.counted.includes(map, stream) && !countPartitions(copy, batches, limits?.partitionCap))
+    return false;
+  account?.took(costBytes, sizeBytes * copies);
+  return true;
 }

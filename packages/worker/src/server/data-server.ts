@@ -39,7 +39,8 @@ export class DataServer {
     this.#parts = parts;
     this.#guardParts = { ...parts, connections: new Budget(Infinity, parts.maxConnections / 2) };
     this.#ticker = every(parts.clock, TICK_MS, () => {
-      for (const connection of this.#connections) connection.tick(parts.closeIdle);
+      const poolIsBlocked = parts.storage.stores.some(({ blockedByArrivals }) => blockedByArrivals);
+      for (const connection of this.#connections) connection.tick(parts.closeIdle, poolIsBlocked);
     });
   }
 
@@ -85,7 +86,10 @@ export class DataServer {
       handlers: routes(this.#parts, guard, cursors),
       requestBytes: this.#requestBytes,
     });
-    if (this.#connections.add(connection).size > maxConnections)
+    const { size } = this.#connections.add(connection);
+    // A listener counts only its own sockets, and none that were adopted.
+    if (size > maxConnections + REFUSALS) connection.close();
+    else if (size > maxConnections)
       connection.refuse(
         new ShoalError('UNAVAILABLE', `it has ${maxConnections} connections open (rss.limit.connections)`),
       );

@@ -21,6 +21,8 @@ export const TICK_MS = 1000;
 const MAX_OUTSTANDING = 4096;
 /** A half-sent push pins part of the pool, and an unread chunk a buffer, so neither may last. */
 const STALLED_FRAME_TICKS = 10;
+/** The same, while such pushes keep others out of a pool. */
+const BLOCKING_FRAME_TICKS = 1;
 /** Nor may a frame that trickles in. The largest then needs about 400 KB a second. */
 const WHOLE_FRAME_TICKS = 60;
 /** For a peer to say who it is, or to hear why it is refused. */
@@ -42,6 +44,8 @@ export interface Call {
   fail(error: unknown): void;
   /** Fails it once its payload has been passed over. */
   readonly skip: (error: unknown) => Landing;
+  /** Closes its connection, which ends every request on it. */
+  readonly disconnect: () => void;
 }
 
 /** Starts on a request once its message has come. If it throws, the request fails. */
@@ -63,6 +67,7 @@ export class ServedConnection {
   readonly #reader: FrameReader;
   readonly #socket: Socket;
   readonly #room: Wakeup;
+  readonly #disconnect = this.close.bind(this);
   #unsent = 0;
   #readsSeen = 0;
   #quietTicks = 0;
@@ -93,7 +98,7 @@ export class ServedConnection {
     this.#socket.write(helloFrame(parts.nonce));
   }
 
-  tick(closeIdle: boolean): void {
+  tick(closeIdle: boolean, poolIsBlocked = false): void {
     this.#quietTicks = this.#reader.reads === this.#readsSeen ? this.#quietTicks + 1 : 0;
     this.#readsSeen = this.#reader.reads;
     this.#unsentTicks = this.#unsent > 0 ? this.#unsentTicks + 1 : 0;
@@ -102,7 +107,9 @@ export class ServedConnection {
     this.#framesSeen = frames;
     this.#strangerTicks = this.#refused || !this.#parts.guard.known ? this.#strangerTicks + 1 : 0;
     const stalled =
-      (waitingForPeer && this.#quietTicks >= STALLED_FRAME_TICKS) ||
+      (waitingForPeer &&
+        this.#quietTicks >=
+          (poolIsBlocked && this.#reader.fillsPayload ? BLOCKING_FRAME_TICKS : STALLED_FRAME_TICKS)) ||
       this.#frameTicks >= WHOLE_FRAME_TICKS ||
       this.#strangerTicks >= STRANGER_TICKS;
     const idle = closeIdle && this.#unanswered.size === 0 && this.#quietTicks >= IDLE_TICKS;
@@ -174,6 +181,7 @@ export class ServedConnection {
     };
     const call: Call = {
       head,
+      disconnect: this.#disconnect,
       skip: (error) => ({ parts: [head.payloadBytes], arrived: call.fail.bind(call, error) }),
       reply: (name, message, payload) => answer(FrameType.reply, encode(REQUESTS[name][1], message), payload),
       fail: (error) => {

@@ -11,7 +11,7 @@ import { crc32 } from '@node-rs/crc32';
 import { getOrAdd } from '#common/collections';
 import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import { IntervalSet } from '#common/protocol/interval-set';
-import { encode, type IndexPage } from '#common/protocol/messages';
+import { encode, type FreedStreams, type IndexPage } from '#common/protocol/messages';
 import type { Block, Entry, Stream } from './copy.ts';
 
 /** Of a store's directory and everything in it. */
@@ -80,13 +80,28 @@ export function encodeBlock(shuffle: string, entries: readonly Entry[]): Encoded
       };
     }),
   });
+  return {
+    head: headOf(summary, index.length, dataBytes),
+    index,
+    dataBytes,
+    pages,
+    streams: [...streams.keys()],
+  };
+}
+
+/** A block with no batches, which tells a restarted worker to pass over these streams of other blocks. */
+export function encodeFreed(shuffle: string, freed: FreedStreams[]): Buffer {
+  return headOf(encode('BlockSummary', { shuffle, freed }), 0, 0);
+}
+
+function headOf(summary: Uint8Array, indexBytes: number, dataBytes: number): Buffer {
   const head = Buffer.allocUnsafe(BLOCK_PREFIX_BYTES + summary.length);
-  [MAGIC, STORE_FORMAT, summary.length, index.length, dataBytes, crc32(summary)].forEach((field, place) =>
+  [MAGIC, STORE_FORMAT, summary.length, indexBytes, dataBytes, crc32(summary)].forEach((field, place) =>
     head.writeUInt32LE(field, place * 4),
   );
   head.writeUInt32LE(crc32(head.subarray(0, 24)), 24);
   head.set(summary, BLOCK_PREFIX_BYTES);
-  return { head, index, dataBytes, pages, streams: [...streams.keys()] };
+  return head;
 }
 
 function describePages(index: Buffer): IndexPage[] {

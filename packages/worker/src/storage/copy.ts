@@ -2,6 +2,7 @@ import { getOrAdd } from '#common/collections';
 import { IntervalSet } from '#common/protocol/interval-set';
 import type { CopyKey, Endpoint, IndexPage, Interval } from '#common/protocol/messages';
 import type { Lease } from '../pool/arena.ts';
+import { CountedAttempts } from './counted-attempts.ts';
 import type { StoredShuffle } from './stored-shuffle.ts';
 
 /** One attempt's pushes to one copy. A position always names the same batch, in every copy. */
@@ -14,6 +15,10 @@ export interface Stream {
   /** The position that the next push must start at, or before. */
   length: number;
   hasManifest: boolean;
+  /** After a restart it is an estimate, since a block's summary gives only the total of its streams. */
+  sizeBytes: number;
+  /** Its attempt can never win, and the copy has forgotten it. */
+  discarded: boolean;
   /** Names its manifest in the cache. */
   cacheKey: number;
 }
@@ -28,6 +33,8 @@ export interface Block {
   readonly pages: readonly IndexPage[];
   /** What the index's stream numbers stand for. */
   readonly streams: readonly Stream[];
+  /** Those whose space has been given back. */
+  freed?: ReadonlySet<Stream>;
 }
 
 /** A batch in a copy. A flush moves it from `pooled` to `flushed`; with neither, it has been dropped. */
@@ -66,7 +73,10 @@ export class Copy {
   /** Known once the master has assigned it. */
   partitions: Interval | undefined;
   sizeBytes = 0;
-  /** What each of its partitions has taken, while it takes pushes. */
+  /** How many it has taken, with those that it has discarded since. */
+  batches = 0;
+  readonly counted = new CountedAttempts();
+  /** What the counted attempts have put in each of its partitions, while it takes pushes. */
   partitionBytes: Float64Array | undefined;
   /** The same, in the range's earlier epochs. */
   carriedBytes: readonly number[] = [];
@@ -89,6 +99,20 @@ export class Copy {
     this.carriedBytes = [];
   }
 
+  /** Takes note of what a stream has gained. */
+  grow(stream: Stream, batches: number, sizeBytes: number): void {
+    this.batches += batches;
+    this.sizeBytes += sizeBytes;
+    this.counted.grow(stream, sizeBytes);
+  }
+
+  discard(stream: Stream): void {
+    stream.discarded = true;
+    this.streams.delete(stream.attempt);
+    this.sizeBytes -= stream.sizeBytes;
+    this.counted.remove(stream);
+  }
+
   stream(attempt: string, map: number): Stream {
     return getOrAdd(this.streams, attempt, () => ({
       copy: this,
@@ -97,6 +121,8 @@ export class Copy {
       held: new IntervalSet(),
       length: 0,
       hasManifest: false,
+      sizeBytes: 0,
+      discarded: false,
       cacheKey: newCacheKey(),
     }));
   }

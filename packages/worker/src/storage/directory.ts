@@ -1,35 +1,41 @@
 import { join } from 'node:path';
-import { hasCode, messageOf, ShoalError } from '#common/errors';
-import type { Random } from '#common/runtime/random';
 import type { Disk } from '../disk/disk.ts';
-import { STORE_FORMAT } from './block-format.ts';
+import { diskFault } from '../disk/disk-faults.ts';
+import { type Identity, IDENTITY_FILE, OWN_FOLDER, readIdentity, writeJson } from './identity.ts';
+import { isUnmounted, mountOf } from './mounts.ts';
 
-/** Shoal touches nothing else in a base directory. */
-const OWN_FOLDER = 'shoal-worker';
-
-export interface Identity {
-  readonly format: number;
-  readonly cluster: string;
-  readonly store: string;
-  readonly worker: string;
+/** What a starting worker has made of one of `rss.worker.base.dirs`. */
+export interface DirectoryPlan {
+  /** As the operator named it. */
+  readonly base: string;
+  readonly identity: Identity;
+  /** Where its file system belongs. */
+  readonly mount: string;
+  /** How many of the worker's directories are on that file system. */
+  readonly sharers: number;
 }
 
-/** A store's folder, locked for this worker: who it belongs to, and whether it was closed cleanly. */
+/** A store's folder: who it belongs to, whether this worker has locked it, and whether it was closed cleanly. */
 export class Directory {
-  /** As the operator named it. */
+  readonly plan: DirectoryPlan;
   readonly base: string;
   readonly root: string;
   readonly identity: Identity;
   readonly #disk: Disk;
   #unlock: (() => Promise<void>) | undefined;
+  #mount: string;
   #device = 0;
+  #readable = false;
+  #prepared = false;
   #wasClean = false;
 
-  constructor(disk: Disk, base: string, identity: Identity) {
+  constructor(disk: Disk, plan: DirectoryPlan) {
     this.#disk = disk;
-    this.base = base;
-    this.root = join(base, OWN_FOLDER);
-    this.identity = identity;
+    this.plan = plan;
+    this.base = plan.base;
+    this.root = join(plan.base, OWN_FOLDER);
+    this.identity = plan.identity;
+    this.#mount = plan.mount;
   }
 
   get shufflesPath(): string {
@@ -40,52 +46,50 @@ export class Directory {
     return this.#device;
   }
 
+  get locked(): boolean {
+    return this.#unlock !== undefined;
+  }
+
+  /** This store has been found in the folder, or set up there. */
+  get readable(): boolean {
+    return this.#readable;
+  }
+
   /** Everything in it was synced when the last worker stopped. */
   get wasClean(): boolean {
     return this.#wasClean;
   }
 
-  async lock(): Promise<void> {
+  /** Gives false if another worker has it. A directory that vanishes while in use is not made again. */
+  async lock(): Promise<boolean> {
+    if (!this.#prepared) await this.#disk.makeDirectory(this.base, true);
     await this.#disk.makeDirectory(this.root);
     await this.unlock();
     this.#unlock = await this.#disk.lock(join(this.root, 'lock'));
-    if (!this.#unlock) throw new ShoalError('CONFLICT', `directory ${this.base} is in use by another worker`);
-    this.#device = (await this.#disk.stat(this.base)).device;
+    return this.locked;
   }
 
-  /** Writes nothing that is there already, so that a full disk can be opened. */
-  async prepare(): Promise<void> {
-    const stored = await readIdentity(this.#disk, this.base);
-    await this.#disk.makeDirectory(this.shufflesPath);
-    if (stored?.worker !== this.identity.worker || stored.store !== this.identity.store) {
-      const draft = join(this.root, 'store.json.new');
-      await this.#disk.writeFile(draft, Buffer.from(`${JSON.stringify(this.identity)}\n`));
-      await this.#disk.sync(draft);
-      await this.#disk.rename(draft, join(this.root, 'store.json'));
-      await this.#disk.sync(this.base);
-    }
-    this.#wasClean = (await this.#disk.list(this.root)).includes('clean');
-    await this.#disk.remove(join(this.root, 'clean'));
-    await this.#disk.sync(this.root);
-  }
-
-  /**
-   * Throws unless the folder is still this store's. One that was emptied is set up again, which gives true.
-   * That needs the same device as before: the bare mount point of an absent disk is no place for data.
-   */
+  /** Throws unless the folder is this store's and ready for use. One that was emptied is set up again, which gives true. */
   async confirm(): Promise<boolean> {
     const stored = await readIdentity(this.#disk, this.base);
-    if (stored && stored.store !== this.identity.store) throw new Error('it now holds another store');
-    if (stored && (await this.#disk.list(this.root)).includes('shuffles')) return false;
-    if ((await this.#disk.stat(this.base)).device !== this.#device)
-      throw new Error('its file system is not mounted');
-    await this.lock();
-    await this.prepare();
-    return true;
+    if (stored?.store !== this.identity.store) {
+      await this.#checkMounted();
+      if (stored) throw diskFault('it now holds another store, which the worker takes when it restarts');
+    }
+    const names = stored ? await this.#disk.list(this.root) : [];
+    const intact = names.includes('shuffles');
+    if (this.#prepared && intact) return false;
+    const emptied = this.#prepared;
+    this.#readable ||= intact;
+    this.#wasClean ||= names.includes('clean');
+    this.#device = (await mountOf(this.#disk, this.base)).device;
+    if ((emptied || !this.locked) && !(await this.lock())) throw diskFault('it is in use by another worker');
+    await this.#prepare(stored);
+    return emptied;
   }
 
   async markClean(): Promise<void> {
-    await this.#disk.writeFile(join(this.root, 'clean'), new Uint8Array(0));
+    if (this.#prepared) await this.#disk.writeFile(join(this.root, 'clean'), new Uint8Array(0));
   }
 
   async unlock(): Promise<void> {
@@ -93,76 +97,25 @@ export class Directory {
     this.#unlock = undefined;
     await unlock?.();
   }
-}
 
-/** Locks all of a worker's directories, or none. Each is checked before any is written to. */
-export async function lockDirectories(
-  disk: Disk,
-  bases: readonly string[],
-  cluster: string,
-  random: Random,
-): Promise<Directory[]> {
-  const stored: (Identity | undefined)[] = [];
-  for (const base of bases) {
-    const identity = await naming(base, () => readIdentity(disk, base));
-    if (identity) checkIdentity(base, identity, cluster);
-    const twin = stored.findIndex((other) => identity && other?.store === identity.store);
-    if (twin >= 0)
-      throw new ShoalError('INVALID_CONFIG', `directories ${bases[twin]!} and ${base} hold the same store`);
-    stored.push(identity);
-  }
-  const worker = stored.find((identity) => identity)?.worker ?? random.hex(8);
-  const directories = bases.map((base, index) => {
-    const store = stored[index]?.store ?? random.hex(8);
-    return new Directory(disk, base, { format: STORE_FORMAT, cluster, store, worker });
-  });
-  try {
-    for (const directory of directories) {
-      await naming(directory.base, async () => {
-        await disk.makeDirectory(directory.base, true);
-        await directory.lock();
-      });
+  async #checkMounted(): Promise<void> {
+    const mount = await mountOf(this.#disk, this.base);
+    if (await isUnmounted(this.#disk, this.base, mount, this.#mount)) {
+      const advice = `to do without that disk, make an empty folder ${this.root}`;
+      throw diskFault(`its file system is not mounted on ${this.#mount} (${advice})`);
     }
-  } catch (error) {
-    await Promise.allSettled(directories.map((directory) => directory.unlock()));
-    throw error;
+    this.#mount = mount.path;
   }
-  return directories;
-}
 
-/** Gives any failure of `step` the directory's name. */
-export async function naming<T>(base: string, step: () => Promise<T>): Promise<T> {
-  try {
-    return await step();
-  } catch (cause) {
-    if (cause instanceof ShoalError) throw cause;
-    throw new ShoalError('INVALID_CONFIG', `cannot use directory ${base}: ${messageOf(cause)}`, { cause });
-  }
-}
-
-async function readIdentity(disk: Disk, base: string): Promise<Identity | undefined> {
-  try {
-    return JSON.parse((await disk.readFile(join(base, OWN_FOLDER, 'store.json'))).toString()) as Identity;
-  } catch (error) {
-    if (hasCode(error, 'ENOENT')) return undefined;
-    throw error instanceof SyntaxError ? new Error(`${OWN_FOLDER}/store.json is damaged`) : error;
-  }
-}
-
-function checkIdentity(base: string, identity: Partial<Identity>, cluster: string): void {
-  const { format = 0, store = '', worker = '' } = identity;
-  if (format > STORE_FORMAT) {
-    const problem = `has format ${format}, and this release reads up to ${STORE_FORMAT}: upgrade Shoal`;
-    throw new ShoalError('UNSUPPORTED', `directory ${base} ${problem}`);
-  }
-  if (!/^[0-9a-f]{16}:[0-9a-f]{16}$/.test(`${store}:${worker}`)) {
-    throw new ShoalError(
-      'INVALID_CONFIG',
-      `cannot use directory ${base}: ${OWN_FOLDER}/store.json is damaged`,
-    );
-  }
-  if (identity.cluster !== cluster) {
-    const names = `cluster ${JSON.stringify(identity.cluster)}, and rss.cluster.name is ${JSON.stringify(cluster)}`;
-    throw new ShoalError('INVALID_CONFIG', `directory ${base} belongs to ${names}`);
+  /** Writes nothing that is there already, so that a full disk can be opened. */
+  async #prepare(stored: Identity | undefined): Promise<void> {
+    await this.#disk.makeDirectory(this.shufflesPath);
+    if (stored?.worker !== this.identity.worker) {
+      await writeJson(this.#disk, join(this.root, IDENTITY_FILE), this.identity);
+      await this.#disk.sync(this.base);
+    }
+    await this.#disk.remove(join(this.root, 'clean'));
+    await this.#disk.sync(this.root);
+    this.#prepared = this.#readable = true;
   }
 }

@@ -6,6 +6,9 @@ import type { Extent } from '../disk/disk.ts';
 import type { Copy, Entry } from './copy.ts';
 import { batchName, entriesIn, pageName, pagesFor } from './index-cache.ts';
 
+/** Where a batch's bytes are. */
+export type Placed = Pick<Entry, 'sizeBytes' | 'pooled' | 'flushed'>;
+
 export const MANIFESTS: Interval = { from: MANIFEST_PARTITION, to: MANIFEST_PARTITION + 1 };
 
 /** Spans that together hold every batch of a copy. */
@@ -49,14 +52,29 @@ export async function listEntries(
 
 /** Cuts a list into groups of at most `maxBytes`, or of one larger batch. */
 export function* inChunks(entries: readonly Entry[], maxBytes: number): Generator<Entry[], void> {
-  for (let start = 0, end = 0; start < entries.length; start = end) {
-    let sizeBytes = entries[end++]!.sizeBytes;
-    while (end < entries.length && (sizeBytes += entries[end]!.sizeBytes) <= maxBytes) end++;
-    yield entries.slice(start, end);
+  for (let start = 0; start < entries.length;) {
+    const chunk = chunkAt(entries, start, maxBytes);
+    start += chunk.length;
+    yield chunk;
   }
 }
 
-interface Placed {
+export function chunkAt<T extends Placed>(
+  entries: { at(index: number): T | undefined },
+  start: number,
+  maxBytes: number,
+  maxBatches = Infinity,
+): T[] {
+  const chunk: T[] = [];
+  for (let sizeBytes = 0; chunk.length < maxBatches;) {
+    const entry = entries.at(start + chunk.length);
+    if (!entry || ((sizeBytes += entry.sizeBytes) > maxBytes && chunk.length > 0)) break;
+    chunk.push(entry);
+  }
+  return chunk;
+}
+
+interface Piece {
   readonly path: string;
   readonly position: number;
   readonly at: number;
@@ -64,8 +82,8 @@ interface Placed {
 }
 
 /** Puts the batches into `target`, one after another, from the pool and the disk alike. */
-export async function readEntries(copy: Copy, entries: readonly Entry[], target: Buffer): Promise<void> {
-  const onDisk: Placed[] = [];
+export async function readEntries(copy: Copy, entries: readonly Placed[], target: Buffer): Promise<void> {
+  const onDisk: Piece[] = [];
   let at = 0;
   for (const { pooled, flushed, sizeBytes } of entries) {
     if (pooled) target.set(pooled.bytes, at);
@@ -86,7 +104,7 @@ export async function readEntries(copy: Copy, entries: readonly Entry[], target:
 }
 
 /** Neighbours in the file become one read, even where they are not neighbours in the target. */
-function extentsOf(placed: Placed[], { buffer, byteOffset }: Buffer): Extent[] {
+function extentsOf(placed: Piece[], { buffer, byteOffset }: Buffer): Extent[] {
   const runs: { position: number; spans: Interval[] }[] = [];
   let end = -1;
   for (const { position, at, sizeBytes } of placed.sort((a, b) => a.position - b.position)) {

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Clock } from '#common/runtime/clock';
 import { ignore } from '#common/runtime/waiting';
 import type { Arena } from '../pool/arena.ts';
+import type { DiskSpace } from './disk-space.ts';
 import type { StoredShuffle } from './stored-shuffle.ts';
 
 /** Flushing starts at this share of the pool: late enough for long runs, early enough to take pushes meanwhile. */
@@ -16,7 +17,7 @@ interface FlushOptions {
   readonly log: Logger;
   readonly concurrency: number;
   readonly maxAgeMs: number;
-  readonly flushed: () => void;
+  readonly space: DiskSpace;
 }
 
 /** Decides which of one store's shuffles to write out next. */
@@ -79,7 +80,9 @@ export class FlushQueue {
   }
 
   #needsRoom(): boolean {
-    const { capacityBytes, starved } = this.#options.arena;
+    const { arena, space } = this.#options;
+    const { starved } = arena;
+    const capacityBytes = Math.min(arena.capacityBytes, space.maxUnflushedBytes);
     let [leavingBytes, leavingBatches] = [0, 0];
     for (const { bytes, batches } of this.#flushing.values()) {
       leavingBytes += bytes;
@@ -111,7 +114,6 @@ export class FlushQueue {
     // A failure has been reported through the store's health. Its batches stay in the pool, and are still served.
     await shuffle.flush().catch(ignore);
     this.#flushing.delete(shuffle);
-    this.#options.flushed();
     this.pump();
   }
 }

@@ -34,7 +34,7 @@ export function entriesIn(page: Buffer, block: Block, copy: Copy, { from, to }: 
   for (let slot = firstIndex(slots, (at) => partitionAt(page, at) >= from); slot < slots; slot++) {
     if (partitionAt(page, slot) >= to) break;
     const stream = streamAt(block, page, slot);
-    if (stream?.copy === copy) entries.push(entryAt(block, page, slot, stream));
+    if (stream?.copy === copy && !stream.discarded) entries.push(entryAt(block, page, slot, stream));
   }
   return entries;
 }

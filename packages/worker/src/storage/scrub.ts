@@ -24,9 +24,12 @@ export function scrubSoon(copy: Copy): void {
   scrub(copy).catch(ignore);
 }
 
-/** Reads and checks batches. One that is damaged or gone gives undefined. */
-export async function readChecked(copy: Copy, entries: readonly Entry[]): Promise<(Batch | undefined)[]> {
-  const bytes = Buffer.allocUnsafe(sum(entries, ({ sizeBytes }) => sizeBytes));
+/** Reads batches into `bytes` and checks them. One that is damaged or gone gives undefined. */
+export async function readChecked(
+  copy: Copy,
+  entries: readonly Entry[],
+  bytes: Buffer = Buffer.allocUnsafe(sum(entries, ({ sizeBytes }) => sizeBytes)),
+): Promise<(Batch | undefined)[]> {
   try {
     await readEntries(copy, entries, bytes);
   } catch (error) {
@@ -70,10 +73,12 @@ async function scrubNow(copy: Copy): Promise<void> {
     for (const { stream, position } of pooledEntries(copy, span)) {
       unseen.get(stream)!.remove(position);
     }
-  for (const block of [...copy.blocks]) await scrubBlock(copy, block, found, damage);
+  for (const block of [...copy.blocks])
+    for await (const entries of intactBatches(copy, block, damage)) entries.forEach(found);
 
   let lost = 0;
   for (const [stream, missing] of unseen) {
+    if (stream.discarded) continue;
     const positions = intact.get(stream)?.intervals ?? [];
     missing.removeAll(positions);
     stream.held.addAll(positions);
@@ -90,12 +95,8 @@ async function scrubNow(copy: Copy): Promise<void> {
   log.error({ copy: copy.key }, `${lost} batches in ${directory.base} are damaged or gone`);
 }
 
-async function scrubBlock(
-  copy: Copy,
-  block: Block,
-  found: (entry: Entry) => void,
-  damage: Set<string>,
-): Promise<void> {
+/** Reads back a copy's part of a block. It yields the sound batches of each read, and adds the others to `damage`. */
+export async function* intactBatches(copy: Copy, block: Block, damage: Set<string>): AsyncGenerator<Entry[]> {
   const spans = spansOf(copy);
   await mendBlockHead(copy.shuffle, block).catch(confirmDamage.bind(null, copy));
   for (const number of new Set(spans.flatMap((span) => pagesFor(block, span)))) {
@@ -104,10 +105,9 @@ async function scrubBlock(
     const listed = page ? spans.flatMap((span) => entriesIn(page, block, copy, span)) : [];
     for (const entries of inChunks(listed, MIB)) {
       const batches = await readChecked(copy, entries);
-      for (const [index, entry] of entries.entries()) {
-        if (batches[index]) found(entry);
-        else damage.add(batchName(entry.flushed!));
-      }
+      for (const [index, { flushed }] of entries.entries())
+        if (!batches[index]) damage.add(batchName(flushed!));
+      yield entries.filter((_, index) => batches[index]);
     }
   }
 }

@@ -1,6 +1,7 @@
 import { ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
 import { type CopyAssignment, type CopyKey, required, type Welcome } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
 import { Accounts } from '../tenants/accounts.ts';
 import type { Copy } from './copy.ts';
 import type { Store } from './store.ts';
@@ -9,16 +10,20 @@ import type { StoredShuffle } from './stored-shuffle.ts';
 /** A worker's stores, and the copies that the master has assigned to them. */
 export class Storage {
   readonly stores: readonly Store[];
-  readonly accounts = new Accounts();
+  readonly accounts: Accounts;
   /** The id of the master's state, once it is known. */
   state: string | undefined;
+  /** The highest shuffle counter that this state had issued at its last welcome. */
+  #issued = 0;
   readonly #incarnation: string;
   /** Between a new stream to the master and its welcome: the copies that it has assigned. */
   #listed: Set<Copy> | undefined;
 
-  constructor(stores: readonly Store[], incarnation: string) {
+  constructor(stores: readonly Store[], incarnation: string, clock: Clock) {
     this.stores = stores;
+    this.accounts = new Accounts(clock);
     this.#incarnation = incarnation;
+    for (const store of stores) store.onLoaded = this.#adopt.bind(this, store);
   }
 
   find({ shuffle, range, epoch, store }: CopyKey): Copy | undefined {
@@ -29,7 +34,7 @@ export class Storage {
   get(field: CopyKey | null): Copy {
     const key = required(field, 'key');
     const copy = this.find(key);
-    if (copy) return copy;
+    if (copy) return checkLoaded(copy);
     const name = `range ${key.range}, epoch ${key.epoch} of shuffle ${key.shuffle}`;
     throw new ShoalError('NOT_FOUND', `the copy of ${name} has moved, or was deleted`);
   }
@@ -60,21 +65,11 @@ export class Storage {
   /** Drops what this state issued and no longer lists. Shuffles of other states are sealed, and only age out. */
   reconcile({ state, issued, copies }: Welcome): void {
     this.state = state;
+    this.#issued = issued;
     for (const assignment of copies) this.assign(assignment);
     const listed = required(this.#listed, 'the start of a welcome');
     this.#listed = undefined;
-    for (const store of this.stores) {
-      for (const shuffle of [...store.shuffles.values()]) {
-        const id = parseId(shuffle.id)!;
-        const ours = id.state === state && id.counter <= issued;
-        if (ours && shuffle.copies.size === 0) store.deleteShuffle(shuffle);
-        for (const copy of [...shuffle.copies.values()].filter((one) => !listed.has(one))) {
-          if (ours) store.dropCopy(copy);
-          else copy.seal();
-        }
-      }
-      void store.scrubUnchecked();
-    }
+    for (const store of this.stores) this.#dropUnlisted(store, (copy) => listed.has(copy));
   }
 
   /** A decommissioned worker holds no listed copy, but may have the start of one that it was being sent. */
@@ -86,7 +81,34 @@ export class Storage {
     }
   }
 
+  /** A directory that was out of service at the start has come back, with whatever it held before. */
+  #adopt(store: Store): void {
+    for (const copy of store.copies()) copy.needsTopUp = copy.partitions !== undefined;
+    if (this.state !== undefined && !this.#listed)
+      this.#dropUnlisted(store, ({ partitions }) => partitions !== undefined);
+  }
+
+  #dropUnlisted(store: Store, isListed: (copy: Copy) => boolean): void {
+    for (const shuffle of [...store.shuffles.values()]) {
+      const id = parseId(shuffle.id)!;
+      const ours = id.state === this.state && id.counter <= this.#issued;
+      if (ours && shuffle.copies.size === 0) store.deleteShuffle(shuffle);
+      for (const copy of [...shuffle.copies.values()].filter((one) => !isListed(one))) {
+        if (ours) store.dropCopy(copy);
+        else copy.seal();
+      }
+    }
+    void store.scrubUnchecked();
+  }
+
   #store(id: string): Store | undefined {
     return this.stores.find((store) => store.id === id);
   }
+}
+
+/** A copy in a directory that has not been read is not empty, but unknown. */
+export function checkLoaded(copy: Copy): Copy {
+  const { loaded, directory, health } = copy.shuffle.store;
+  if (loaded) return copy;
+  throw new ShoalError('UNAVAILABLE', `directory ${directory.base} has failed: ${health.problem}`);
 }

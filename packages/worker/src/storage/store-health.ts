@@ -1,10 +1,13 @@
 import { join } from 'node:path';
+import type { Logger } from 'pino';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
-import { KIB, MIB } from '#common/protocol/limits';
+import { KIB } from '#common/protocol/limits';
 import type { Clock } from '#common/runtime/clock';
-import { coalesce, ignore, seconds, within } from '#common/runtime/waiting';
+import { coalesce, ignore, seconds } from '#common/runtime/waiting';
 import type { DeviceActivity, Disk } from '../disk/disk.ts';
+import { diskFault, isDiskFault, withinDiskTime } from '../disk/disk-faults.ts';
 import type { Directory } from './directory.ts';
+import { type DiskSpace, MARGIN_BYTES } from './disk-space.ts';
 
 /**
  * - slow: it takes pushes, but no new locations.
@@ -14,29 +17,27 @@ import type { Directory } from './directory.ts';
 export const HEALTH_STATES = ['healthy', 'slow', 'full', 'failed'] as const;
 export type Health = (typeof HEALTH_STATES)[number];
 
-/** Room for indexes and the probe, which admission does not count. */
-const MARGIN_BYTES = MIB;
 const PROBE = Buffer.alloc(4 * KIB, 'shoal');
 
 interface HealthOptions {
   readonly disk: Disk;
   readonly clock: Clock;
+  readonly log: Logger;
   readonly directory: Directory;
-  readonly watermarkBytes: () => number;
+  readonly space: DiskSpace;
   readonly checkTimeoutMs: number;
-  /** Bytes in the pool that the disk has yet to take. */
-  readonly unflushedBytes: () => number;
   readonly changed: () => void;
   /** The folder was found empty, and has been set up again. */
   readonly emptied: () => void;
+  /** Recovers what the folder holds, unless that is done. */
+  readonly load: () => Promise<void>;
 }
 
-/** Judges one directory from its errors, its free space and a probe. */
+/** Judges one directory from its errors, its free space and a probe. It is out of service until its first check. */
 export class StoreHealth {
-  state: Health = 'healthy';
-  problem = '';
-  freeBytes = 0;
-  /** Probes now, and updates the state. */
+  state: Health = 'failed';
+  problem = 'it has not been opened yet';
+  /** Probes now, and updates the state. Gives the error, if one that is not the disk's kept it from a verdict. */
   readonly check = coalesce(() => this.#check());
   readonly #options: HealthOptions;
   #probing = false;
@@ -50,18 +51,24 @@ export class StoreHealth {
     this.#options = options;
   }
 
+  /** By the last measurement, the push that made it full would fit. */
+  get hasRoom(): boolean {
+    return this.#options.space.spareBytes >= this.#refusedBytes + MARGIN_BYTES;
+  }
+
   /** Takes no more into the pool than the disk has room for, so that what is acknowledged can be flushed. */
   admits(sizeBytes: number): boolean {
+    const { space } = this.#options;
     if (this.state === 'failed' || this.state === 'full') return false;
-    if (this.#spareBytes() >= sizeBytes) return true;
+    if (space.spareBytes >= sizeBytes) return true;
     this.#refusedBytes = sizeBytes;
-    this.#set('full', this.#spaceProblem());
+    this.#set('full', space.describe());
     return false;
   }
 
   wrote(sizeBytes: number): void {
     this.#writesDone++;
-    this.freeBytes = Math.max(0, this.freeBytes - sizeBytes);
+    this.#options.space.wrote(sizeBytes);
   }
 
   /** A write has passed a time limit. Gives the function to call when it ends. */
@@ -74,53 +81,55 @@ export class StoreHealth {
   }
 
   writeFailed(error: unknown): void {
-    this.#set(hasCode(error, 'ENOSPC', 'EDQUOT') ? 'full' : 'failed', messageOf(error));
+    const { log, directory } = this.#options;
+    if (isDiskFault(error))
+      this.#set(hasCode(error, 'ENOSPC', 'EDQUOT') ? 'full' : 'failed', messageOf(error));
+    else log.warn(`cannot use ${directory.base} for now, through no fault of its disk: ${messageOf(error)}`);
   }
 
   /** Data that cannot be read is lost only if its directory works. One that has failed may come back with it. */
   async confirmWorking(): Promise<void> {
-    await this.check();
-    if (this.state !== 'failed') return;
-    throw new ShoalError(
-      'UNAVAILABLE',
-      `directory ${this.#options.directory.base} has failed: ${this.problem}`,
-    );
+    const obstacle = await this.check();
+    if (!obstacle && this.state !== 'failed') return;
+    const verdict = obstacle ? `cannot be checked: ${obstacle.message}` : `has failed: ${this.problem}`;
+    throw new ShoalError('UNAVAILABLE', `directory ${this.#options.directory.base} ${verdict}`);
   }
 
-  async measureSpace(): Promise<void> {
-    this.freeBytes = await this.#options.disk.freeBytes(this.#options.directory.root);
-  }
-
-  async #check(): Promise<void> {
-    const { clock, checkTimeoutMs } = this.#options;
+  async #check(): Promise<Error | undefined> {
+    const { directory, space, checkTimeoutMs, load } = this.#options;
     // A probe that hangs holds a thread, so no other starts until it returns.
-    if (this.#probing) return;
+    if (this.#probing) return undefined;
     const writesBefore = this.#writesDone;
     try {
-      await within(clock, checkTimeoutMs, 'a test write', this.#probe());
+      await withinDiskTime(this.#options, checkTimeoutMs, 'a test write', this.#probe()).finally(
+        // A folder that takes no writes may still be read.
+        () => !this.#probing && directory.readable && load(),
+      );
     } catch (error) {
-      if (hasCode(error, 'TIMEOUT') && this.#writesDone > writesBefore) this.#set('slow', messageOf(error));
+      if (hasCode(error, 'TIMEOUT'))
+        this.#set(this.#writesDone > writesBefore ? 'slow' : 'failed', messageOf(error));
       else this.writeFailed(error);
-      return;
+      return hasCode(error, 'TIMEOUT') || isDiskFault(error) ? undefined : (error as Error);
     }
-    if (this.#spareBytes() < this.#refusedBytes + MARGIN_BYTES) this.#set('full', this.#spaceProblem());
+    if (!this.hasRoom) this.#set('full', space.describe());
     else if (this.#overdueWrites === 0) {
       this.#refusedBytes = 0;
       this.#set('healthy', '');
     }
+    return undefined;
   }
 
   async #probe(): Promise<void> {
-    const { disk, directory, emptied } = this.#options;
+    const { disk, directory, space, emptied } = this.#options;
     const path = join(directory.root, 'probe');
     this.#probing = true;
     try {
       await this.#checkDevice();
       if (await directory.confirm()) emptied();
-      await this.measureSpace();
+      await space.measure();
       try {
         await disk.writeFile(path, PROBE);
-        if (!PROBE.equals(await disk.readFile(path))) throw new Error('a test file read back wrong');
+        if (!PROBE.equals(await disk.readFile(path))) throw diskFault('a test file read back wrong');
       } catch (error) {
         await disk.remove(path).catch(ignore);
         throw error;
@@ -139,22 +148,10 @@ export class StoreHealth {
     if (!activity || activity.inFlight === 0) this.#lastActivity = undefined;
     else if (last?.completed !== activity.completed) this.#lastActivity = { ...activity, since: clock.now() };
     else if (clock.now() - last.since >= checkTimeoutMs) {
-      throw new Error(
+      throw diskFault(
         `its device has I/O in flight, and has completed none in ${seconds(clock.now() - last.since)}`,
       );
     }
-  }
-
-  #spareBytes(): number {
-    return this.freeBytes - this.#options.watermarkBytes() - this.#options.unflushedBytes() - MARGIN_BYTES;
-  }
-
-  #spaceProblem(): string {
-    const { unflushedBytes } = this.#options;
-    const watermarkBytes = this.#options.watermarkBytes();
-    const left = `${Math.floor(Math.max(0, this.freeBytes - unflushedBytes()) / MIB)} MiB of space is left`;
-    const mark = `, and rss.disk.space.safe.watermark.size is ${Math.ceil(watermarkBytes / MIB)} MiB`;
-    return watermarkBytes > 0 ? left + mark : left;
   }
 
   #set(state: Health, problem: string): void {

@@ -1,11 +1,13 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { sum } from '#common/collections';
 import { byteLength } from '#common/data/frame';
-import { hasCode, ShoalError } from '#common/errors';
+import { ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
-import { ignore, within } from '#common/runtime/waiting';
+import { deferred, type Deferred, seconds } from '#common/runtime/waiting';
 import type { Disk, Extent } from '../disk/disk.ts';
+import { isDiskFault, watchOperation } from '../disk/disk-faults.ts';
 import type { WorkerMetrics } from '../metrics.ts';
+import type { Directory } from './directory.ts';
 import type { StoreHealth } from './store-health.ts';
 
 export interface IoLimits {
@@ -22,7 +24,7 @@ interface IoParts {
   readonly clock: Clock;
   readonly health: StoreHealth;
   readonly metrics: WorkerMetrics;
-  readonly name: string;
+  readonly directory: Pick<Directory, 'base' | 'locked'>;
 }
 
 /** One directory's disk operations. Each directory has its own limits, so a hung one holds only its own threads. */
@@ -34,6 +36,8 @@ export class StoreIo {
   readonly #syncs: LimitFunction;
   /** Reads that have timed out and not returned. While there are any, readers are sent to the other copy at once. */
   #hungReads = 0;
+  /** The callers of the reads that are queued or under way. */
+  readonly #readers = new Set<Deferred<void>>();
 
   constructor(parts: IoParts, limits: IoLimits) {
     this.#parts = parts;
@@ -45,13 +49,16 @@ export class StoreIo {
 
   /** Runs a step that changes the disk. It cannot be called off, so a late one only changes the store's health. */
   change<T>(step: (disk: Disk) => Promise<T>): Promise<T> {
-    const { disk, clock, health } = this.#parts;
+    const { disk, health, directory } = this.#parts;
     const { slowWriteMs, writeTimeoutMs } = this.#limits;
     return this.#writes(async () => {
+      if (!directory.locked) throw new ShoalError('UNAVAILABLE', `directory ${directory.base} is not open`);
       const ends: (() => void)[] = [];
       const timers = [
-        clock.after(slowWriteMs, () => ends.push(health.writeOverdue('slow', slowWriteMs))),
-        clock.after(writeTimeoutMs, () => ends.push(health.writeOverdue('failed', writeTimeoutMs))),
+        watchOperation(this.#parts, slowWriteMs, () => ends.push(health.writeOverdue('slow', slowWriteMs))),
+        watchOperation(this.#parts, writeTimeoutMs, () =>
+          ends.push(health.writeOverdue('failed', writeTimeoutMs)),
+        ),
       ];
       try {
         return await step(disk);
@@ -66,24 +73,48 @@ export class StoreIo {
     return this.#syncs(() => this.#parts.disk.sync(path));
   }
 
-  /** After a failure the targets may still be written to, and must not be reused. */
+  /** After a `TIMEOUT` the targets may still be written to, and must not be reused. */
   async read(path: string, extents: readonly Extent[]): Promise<void> {
-    const { disk, clock, health, metrics, name } = this.#parts;
-    if (this.#hungReads > 0) throw new ShoalError('UNAVAILABLE', `reads in directory ${name} are hanging`);
+    const { health, metrics, directory } = this.#parts;
+    if (this.#hungReads > 0)
+      throw new ShoalError('UNAVAILABLE', `reads in directory ${directory.base} are hanging`);
     const finish = metrics.diskReads();
-    const reading = this.#reads(() => disk.read(path, extents));
+    const reader = deferred();
+    this.#readers.add(reader);
+    this.#reads(() => (this.#readers.has(reader) ? this.#readWatched(path, extents) : undefined)).then(
+      reader.resolve,
+      reader.reject,
+    );
     try {
-      await within(clock, this.#limits.readTimeoutMs, `a read in directory ${name}`, reading);
+      await reader.promise;
     } catch (error) {
-      if (hasCode(error, 'TIMEOUT')) {
-        this.#hungReads++;
-        reading.finally(() => this.#hungReads--).catch(ignore);
-      }
-      void health.check();
+      if (isDiskFault(error)) void health.check();
       throw error;
+    } finally {
+      this.#readers.delete(reader);
     }
     finish();
     metrics.diskExtents.inc(extents.length);
     metrics.diskReadBytes.inc(sum(extents, ({ targets }) => byteLength(targets)));
+  }
+
+  /** Its deadline starts with its turn, since a long queue is no hang. One that hangs fails the whole queue. */
+  async #readWatched(path: string, extents: readonly Extent[]): Promise<void> {
+    const { disk, health, directory } = this.#parts;
+    const { readTimeoutMs } = this.#limits;
+    let hung = 0;
+    const watch = watchOperation(this.#parts, readTimeoutMs, () => {
+      this.#hungReads += hung = 1;
+      const late = `a read in directory ${directory.base} took more than ${seconds(readTimeoutMs)}`;
+      for (const { reject } of this.#readers) reject(new ShoalError('TIMEOUT', late));
+      this.#readers.clear();
+      void health.check();
+    });
+    try {
+      await disk.read(path, extents);
+    } finally {
+      watch.cancel();
+      this.#hungReads -= hung;
+    }
   }
 }

@@ -12,9 +12,12 @@ import type { WorkerMetrics } from '../metrics.ts';
 import { Arena, type Claim, type Lease } from '../pool/arena.ts';
 import type { Copy } from './copy.ts';
 import type { Directory } from './directory.ts';
+import { DiskSpace } from './disk-space.ts';
 import { FlushQueue } from './flush-queue.ts';
 import { IndexCache } from './index-cache.ts';
 import { ManifestCache } from './manifest-cache.ts';
+import { reclaim } from './reclaim.ts';
+import { recover } from './recovery.ts';
 import { scrub } from './scrub.ts';
 import { removeSegments, Segments } from './segments.ts';
 import { StoreHealth } from './store-health.ts';
@@ -32,11 +35,14 @@ export interface StoreOptions {
   /** For each of the index and manifest caches. */
   readonly cacheBytes: number;
   readonly maxAgeMs: number;
-  readonly watermarkBytes: () => number;
+  readonly watermarkBytes: () => number | undefined;
   readonly createTries: number;
   readonly io: IoLimits;
   readonly healthChanged: (store: Store) => void;
 }
+
+/** At most about what a batch adds to its block's index and summary. */
+const BATCH_OVERHEAD_BYTES = 100;
 
 /** One directory with a stable id: its share of the pool, its flush queue, and the shuffles that it holds. */
 export class Store {
@@ -46,6 +52,7 @@ export class Store {
   readonly log: Logger;
   readonly metrics: WorkerMetrics;
   readonly arena: Arena;
+  readonly space: DiskSpace;
   readonly health: StoreHealth;
   readonly io: StoreIo;
   readonly index: IndexCache;
@@ -58,6 +65,20 @@ export class Store {
       if (copy.unchecked && !copy.dropped && !this.#closing) await scrub(copy).catch(ignore);
     }
   });
+  /** Gives back the space that nobody can read in shuffles that live on. */
+  readonly reclaim = coalesce(async () => {
+    for (const shuffle of [...this.shuffles.values()]) {
+      if (shuffle.wasteful.size === 0 || this.#closing || this.health.state === 'failed') continue;
+      await reclaim(shuffle).catch((error: unknown) => {
+        if (shuffle.copies.size > 0)
+          this.log.warn(`cannot free space in shuffle ${shuffle.id}: ${messageOf(error)}`);
+      });
+    }
+  });
+  /** What its directory holds has been recovered. Until then, nothing is known of its copies. */
+  loaded = false;
+  /** Runs in the same step as `loaded` turns true. */
+  onLoaded: () => void = ignore;
   readonly #options: StoreOptions;
   #closing = false;
   /** Removals under way, by shuffle. They never reject. */
@@ -73,28 +94,53 @@ export class Store {
     this.log = options.live.log('worker.storage.files');
     this.metrics = metrics;
     this.arena = new Arena(options.buffers, options.bufferBytes, clock);
+    this.space = new DiskSpace({
+      ...options,
+      path: directory.root,
+      sharers: directory.plan.sharers,
+      poolBytes: this.arena.capacityBytes,
+      unflushedBytes: () =>
+        this.flushQueue.pooledBytes + this.flushQueue.pooledBatches * BATCH_OVERHEAD_BYTES,
+    });
     this.health = new StoreHealth({
       ...options,
       directory,
+      space: this.space,
+      log: options.live.log('worker.storage.health'),
       checkTimeoutMs: options.io.readTimeoutMs,
-      unflushedBytes: () => this.flushQueue.pooledBytes,
+      load: async () => {
+        if (this.loaded) return;
+        await recover(disk, this);
+        this.loaded = true;
+        this.onLoaded();
+      },
       changed: options.healthChanged.bind(null, this),
       emptied: () => {
         for (const copy of this.copies()) copy.unchecked = true;
         void this.scrubUnchecked();
       },
     });
-    this.io = new StoreIo({ disk, clock, metrics, health: this.health, name: directory.base }, options.io);
+    this.io = new StoreIo({ disk, clock, metrics, health: this.health, directory }, options.io);
     this.index = new IndexCache(this.io, options.cacheBytes);
     this.manifests = new ManifestCache(options.cacheBytes);
-    const measureSpace = coalesce(() => this.health.measureSpace().catch(ignore));
     this.flushQueue = new FlushQueue({
       ...options,
       arena: this.arena,
       log: options.live.log('worker.storage.flush'),
       concurrency: options.io.writes,
-      flushed: () => void measureSpace(),
+      space: this.space,
     });
+  }
+
+  /** Files are being removed, so the disk will soon have more room than was measured. */
+  get removing(): boolean {
+    return this.#removals.size > 0;
+  }
+
+  /** Pushes wait for room, while half of the pool is held by others that have not arrived whole. */
+  get blockedByArrivals(): boolean {
+    const { starved, usedBytes, capacityBytes } = this.arena;
+    return starved && usedBytes - this.flushQueue.pooledBytes >= capacityBytes / 2;
   }
 
   copies(): Copy[] {
@@ -120,11 +166,10 @@ export class Store {
   ): Lease | undefined | Promise<Lease | undefined> {
     if (this.flushQueue.hasTooManyBatches(shuffle)) return undefined;
     const claim = { ...wanted, tenant: shuffle.tenant };
-    const lease = this.arena.take(claim);
-    if (lease) return lease;
-    const waiting = this.arena.wait(claim, waitMs);
+    const onDisk = this.space.awaitRoom(waitMs);
+    if (!onDisk) return this.#lease(claim, waitMs);
     this.flushQueue.pump();
-    return waiting;
+    return onDisk.then((hasRoom) => (hasRoom ? this.#lease(claim, waitMs) : undefined));
   }
 
   /** The copies of a shuffle share its files, which go with the last of them. */
@@ -157,7 +202,9 @@ export class Store {
       path: this.directory.base,
       health: this.health.state,
       problem: this.health.problem,
-      freeBytes: Math.max(0, this.health.freeBytes - this.#options.watermarkBytes()),
+      freeBytes: this.space.usableBytes,
+      totalBytes: this.space.totalBytes,
+      device: this.directory.device,
       storedBytes: sum(this.shuffles.values(), ({ segments }) => segments.sizeBytes),
       poolBytes: this.arena.capacityBytes,
       poolUsedBytes: this.arena.usedBytes,
@@ -172,7 +219,16 @@ export class Store {
     await Promise.all(this.#removals.values());
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     // Without the mark, the next start only checks more than it needs to.
-    if (!this.copies().some(({ unchecked }) => unchecked)) await this.directory.markClean().catch(ignore);
+    if (this.loaded && !this.copies().some(({ unchecked }) => unchecked))
+      await this.directory.markClean().catch(ignore);
+  }
+
+  #lease(claim: Claim, waitMs: number): Lease | Promise<Lease | undefined> {
+    const lease = this.arena.take(claim);
+    if (lease) return lease;
+    const waiting = this.arena.wait(claim, waitMs);
+    this.flushQueue.pump();
+    return waiting;
   }
 
   #removeFiles(id: string, hasFiles: () => Promise<boolean>): void {
@@ -182,6 +238,7 @@ export class Store {
       // In a directory that has vanished, nothing was found to remove, and it may come back.
       if (this.health.state === 'failed') this.#failedRemovals.add(id);
       else this.#failedRemovals.delete(id);
+      await this.space.measure().catch(ignore);
       if (this.health.state === 'full') void this.health.check();
     };
     const removal = remove()

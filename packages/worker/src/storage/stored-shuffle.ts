@@ -22,8 +22,8 @@ export class StoredShuffle {
   /** In the pool, in order of arrival. */
   pooled: Entry[] = [];
   pooledBytes = 0;
-  /** In the pool and on disk. */
-  storedBytes = 0;
+  /** Copies that were dropped or have discarded an attempt, and may have bytes on disk to give back. */
+  readonly wasteful = new Set<Copy>();
   /** Known once the master has assigned a copy. */
   account: Account | undefined;
   /** When the oldest batch in the pool arrived. */
@@ -31,7 +31,7 @@ export class StoredShuffle {
   /** The wall time of the last push or read, by which a shuffle that no master claims ages. */
   usedAt: number;
   /** Writes out all that is in the pool when it is called. */
-  readonly flush = coalesce(() => (this.#writing = this.#writeBlocks()));
+  readonly flush = coalesce(() => this.inTurn(() => this.#writeBlocks()));
   /** Also puts it on stable storage. */
   readonly sync = coalesce(async () => {
     await this.flush();
@@ -53,6 +53,16 @@ export class StoredShuffle {
 
   get tenant(): string {
     return this.account?.tenant ?? '';
+  }
+
+  /** What counts toward quotas. */
+  get countedBytes(): number {
+    return sum(this.copies.values(), ({ counted }) => counted.sizeBytes);
+  }
+
+  /** In the pool and on disk. */
+  get occupiedBytes(): number {
+    return this.pooledBytes + this.segments.sizeBytes;
   }
 
   find(range: number, epoch: number): Copy | undefined {
@@ -89,22 +99,25 @@ export class StoredShuffle {
     }
     stream.held.add(position, position + batches.length);
     stream.length = Math.max(stream.length, position + batches.length);
-    copy.sizeBytes += sizeBytes;
-    this.storedBytes += sizeBytes;
+    copy.grow(stream, batches.length, sizeBytes);
     this.#count(batches.length, sizeBytes);
   }
 
-  /** Frees the pool of an attempt that can never win. What it has flushed goes with the shuffle. */
+  /** Forgets an attempt that can never win. */
   discard(attempt: string): void {
-    const entries = this.pooled.filter(({ stream }) => stream.attempt === attempt);
-    for (const { stream, position } of entries) stream.held.remove(position);
-    this.storedBytes -= sum(entries, ({ sizeBytes }) => sizeBytes);
-    this.#unpool(entries);
+    for (const copy of this.copies.values()) {
+      const stream = copy.streams.get(attempt);
+      if (!stream) continue;
+      copy.discard(stream);
+      this.wasteful.add(copy);
+    }
+    this.#unpool(this.pooled.filter(({ stream }) => stream.discarded));
   }
 
   dropCopy(copy: Copy): void {
     copy.seal();
     copy.dropped = true;
+    this.wasteful.add(copy);
     this.store.manifests.forget(copy);
     this.copies.delete(`${copy.key.range}/${copy.key.epoch}`);
     this.#unpool([...copy.pooled.values()].flat());
@@ -115,8 +128,14 @@ export class StoredShuffle {
     await this.#writing.catch(ignore);
   }
 
+  /** Runs a step that appends to the segments, after those before it. */
+  inTurn<T>(write: () => Promise<T>): Promise<T> {
+    const writing = this.settled().then(write);
+    this.#writing = writing;
+    return writing;
+  }
+
   async #writeBlocks(): Promise<void> {
-    await this.settled();
     const waiting = [...this.pooled];
     const takenAt = this.store.clock.now();
     while (waiting.length > 0) {

@@ -2,12 +2,17 @@ import { getOrAdd, sum } from '#common/collections';
 import { MIB } from '#common/protocol/limits';
 import type { Allowance, ShuffleUsage } from '#common/protocol/messages';
 import { describeBytes, quotaExceeded } from '#common/quota';
+import type { Clock } from '#common/runtime/clock';
 import { UNLIMITED } from '#common/settings/security-keys';
 import type { StoredShuffle } from '../storage/stored-shuffle.ts';
 
 /** Other workers were offered the same room, so the master hears as soon as this share of it is taken. */
 const REPORT_AT = 1 / 16;
 const MAX_UNREPORTED_BYTES = 16 * MIB;
+/** A push that finds no room is refused only after the master has had this long to send what others have freed. */
+const ASK_MS = 300;
+/** An answer that is older than this is asked for again. */
+const ANSWER_MS = 2000;
 
 /** One application on this worker: what it holds, and how much more its quotas allow. */
 export class Account {
@@ -15,14 +20,18 @@ export class Account {
   /** Who gets a fair share: the user, or in an open cluster the application. */
   readonly tenant: string;
   partitionCap = UNLIMITED;
-  /** With the bytes last reported for each. */
-  readonly #shuffles = new Map<StoredShuffle, number | undefined>();
+  /** With what was last reported of each. */
+  readonly #shuffles = new Map<StoredShuffle, ShuffleUsage | undefined>();
+  readonly #clock: Clock;
   readonly #report: (usage: ShuffleUsage[]) => void;
   #quota: Pick<Allowance, 'holder' | 'quotaBytes'> | undefined;
   #roomBytes = Infinity;
-  #reportAtRoom = -Infinity;
+  /** What may be taken before the next report. */
+  #untilReportBytes = Infinity;
+  #askedAt = -Infinity;
 
-  constructor(application: string, user: string, report: (usage: ShuffleUsage[]) => void) {
+  constructor(application: string, user: string, clock: Clock, report: (usage: ShuffleUsage[]) => void) {
+    this.#clock = clock;
     this.application = application;
     this.tenant = user || application;
     this.#report = report;
@@ -40,23 +49,38 @@ export class Account {
   allow(allowance: Allowance): void {
     this.partitionCap = allowance.partitionBytes;
     this.#quota = allowance.quotaBytes === UNLIMITED ? undefined : allowance;
-    this.#roomBytes = this.#quota ? allowance.ceilingBytes - sum(this.#shuffles.keys(), heldBytes) : Infinity;
+    this.#roomBytes = this.#quota
+      ? allowance.ceilingBytes - sum(this.#shuffles.keys(), (one) => one.countedBytes)
+      : Infinity;
     this.#setNextReport();
   }
 
-  /** `bytes` counts every copy. */
-  checkRoom(bytes: number): void {
-    if (!this.#quota || bytes <= this.#roomBytes) return;
-    // The answer may bring room that others have freed.
+  /** Throws if there is no room for `bytes` of all copies. Gives false while the master is asked whether there is. */
+  checkRoom(bytes: number): boolean {
+    if (!this.#quota || bytes <= this.#roomBytes) return true;
+    const now = this.#clock.now();
+    if (now - this.#askedAt > ANSWER_MS) this.#askedAt = now;
     this.#report(this.changes(true));
+    if (now - this.#askedAt < ASK_MS) return false;
     const { holder, quotaBytes } = this.#quota;
     const [limit, used, wanted] = [quotaBytes, quotaBytes - this.#roomBytes, bytes].map(describeBytes);
     throw quotaExceeded(holder, 'stored bytes', limit!, used!, wanted);
   }
 
-  took(bytes: number): void {
-    this.#roomBytes -= bytes;
-    if (!this.#quota || this.#roomBytes > this.#reportAtRoom) return;
+  took(countedBytes: number, occupiedBytes: number): void {
+    this.#roomBytes -= countedBytes;
+    this.#untilReportBytes -= occupiedBytes;
+  }
+
+  /** An attempt was discarded, and its retry may need the room at once. */
+  freed(): void {
+    this.#askedAt = -Infinity;
+    this.#untilReportBytes = 0;
+    this.reportIfDue();
+  }
+
+  reportIfDue(): void {
+    if (!this.#quota || this.#untilReportBytes > 0) return;
     this.#setNextReport();
     this.#report(this.changes(false));
   }
@@ -65,21 +89,22 @@ export class Account {
   changes(all: boolean): ShuffleUsage[] {
     const usage: ShuffleUsage[] = [];
     for (const [shuffle, reported] of this.#shuffles) {
-      const bytes = heldBytes(shuffle);
-      if (all || bytes !== reported) usage.push({ shuffle: shuffle.id, store: shuffle.store.id, bytes });
-      if (shuffle.copies.size > 0) this.#shuffles.set(shuffle, bytes);
-      else this.#shuffles.delete(shuffle);
+      const [bytes, occupiedBytes] = [
+        shuffle.countedBytes,
+        shuffle.copies.size > 0 ? shuffle.occupiedBytes : 0,
+      ];
+      if (all || bytes !== reported?.bytes || occupiedBytes !== reported.occupiedBytes) {
+        usage.push({ shuffle: shuffle.id, store: shuffle.store.id, bytes, occupiedBytes });
+        this.#shuffles.set(shuffle, usage.at(-1));
+      }
+      if (shuffle.copies.size === 0) this.#shuffles.delete(shuffle);
     }
     return usage;
   }
 
   #setNextReport(): void {
-    this.#reportAtRoom = this.#roomBytes - Math.min(this.#roomBytes * REPORT_AT, MAX_UNREPORTED_BYTES);
+    this.#untilReportBytes = Math.min(this.#roomBytes * REPORT_AT, MAX_UNREPORTED_BYTES);
   }
-}
-
-function heldBytes({ copies, storedBytes }: StoredShuffle): number {
-  return copies.size > 0 ? storedBytes : 0;
 }
 
 /** The accounts of the applications that have shuffles here. */
@@ -87,10 +112,15 @@ export class Accounts {
   /** Sends usage to the master. */
   report: (usage: ShuffleUsage[]) => void = () => undefined;
   readonly #accounts = new Map<string, Account>();
+  readonly #clock: Clock;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   enrol(shuffle: StoredShuffle, application: string, user: string): void {
     const open = (): Account =>
-      new Account(application, user, (usage) => {
+      new Account(application, user, this.#clock, (usage) => {
         this.report(usage);
       });
     if (!shuffle.account) getOrAdd(this.#accounts, application, open).enrol(shuffle);

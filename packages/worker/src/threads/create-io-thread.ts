@@ -1,5 +1,6 @@
 import type { Registry } from 'prom-client';
 import type { ProcessReading } from '#common/daemon';
+import { getOrAdd } from '#common/collections';
 import { ConnectionPool } from '#common/data/connection-pool';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
@@ -13,10 +14,11 @@ import type { LiveSettings } from '#common/settings/live';
 import { Commands } from '../control/commands.ts';
 import { heartbeatOf } from '../control/heartbeat.ts';
 import { peerIntroduction } from '../control/peer-introduction.ts';
+import { PeerWatch } from '../control/peer-watch.ts';
 import { Puller } from '../control/puller.ts';
 import { VitalsMeter } from '../control/vitals.ts';
 import type { Disk } from '../disk/disk.ts';
-import { ChunkBuffers } from '../fetch/chunk-buffers.ts';
+import { ChunkMemory } from '../fetch/chunk-memory.ts';
 import { Cursors } from '../fetch/cursors.ts';
 import { Fetches } from '../fetch/fetches.ts';
 import { OpenPlans } from '../fetch/open-plans.ts';
@@ -49,11 +51,11 @@ export interface ThreadEnvironment {
   readonly readProcess?: (() => ProcessReading) | undefined;
 }
 
-/** Serves these locked directories from the calling thread. */
+/** Serves these directories from the calling thread. */
 export async function createIoThread(
   plan: Plan,
   directories: readonly Directory[],
-  events: ThreadEvents,
+  events: Omit<ThreadEvents, 'fellBehind'>,
   environment: ThreadEnvironment,
 ): Promise<IoThread> {
   const { settings, incarnation } = plan;
@@ -71,7 +73,7 @@ export async function createIoThread(
       );
   };
   const stores = await openStores(directories, settings, { ...environment, metrics, healthChanged });
-  const storage = new Storage(stores, incarnation);
+  const storage = new Storage(stores, incarnation, clock);
   storage.accounts.report = events.used;
   const peers = new ConnectionPool(
     network,
@@ -79,8 +81,9 @@ export async function createIoThread(
     1,
     keyring && peerIntroduction.bind(null, keyring, random),
   );
+  const watch = new PeerWatch(peers, clock, events.healthChanged);
   const plans = new OpenPlans(clock);
-  const server = dataServer(plan, environment, { storage, peers, plans, metrics });
+  const server = dataServer(plan, environment, { storage, peers, watch, plans, metrics });
   gaugeStores(meter, stores);
   meter.gauge('connections', 'Open data connections.', () => server.connections);
 
@@ -90,7 +93,7 @@ export async function createIoThread(
     throw error;
   });
   const bytesPerSecond = (): number => live.get('worker.repair.rate') / plan.count;
-  const puller = new Puller({ peers, clock, metrics, bytesPerSecond });
+  const puller = new Puller({ peers, watch, clock, metrics, bytesPerSecond });
   const commands = new Commands({ storage, puller, live, clock, flushTimeoutMs: settings['flush.timeout'] });
   const vitals = readProcess && new VitalsMeter(metrics, readProcess, clock);
   const timers = startUpkeep(storage, clock, {
@@ -100,6 +103,8 @@ export async function createIoThread(
     leftoverAgeMs: settings['expire.nonEmptyDir.duration'],
     emptyLeftoverAgeMs: settings['expire.emptyDir.duration'],
     leftoversPerSweep: settings['expire.nonEmptyDir.cleanUp.threshold'],
+    scrubEveryMs: settings['worker.scrub.interval'],
+    scrubBytesPerSecond: () => live.get('worker.scrub.rate'),
   });
   timers.push(every(clock, TRIM_PLANS_MS, plans.trim.bind(plans)));
 
@@ -107,13 +112,15 @@ export async function createIoThread(
     begin: commands.begin.bind(commands),
     run: commands.run.bind(commands),
     heartbeat: () => ({
-      ...heartbeatOf(stores, { incarnation, ...ports }),
+      ...heartbeatOf(stores, { incarnation, ...ports }, clock.now()),
+      unreachable: watch.unreachable,
       vitals: vitals?.latest() ?? null,
     }),
     usage: (all) => storage.accounts.changes(all),
     metrics: () => environment.registry.getMetricsAsJSON(),
     close() {
       server.close();
+      watch.stop();
       peers.close();
       vitals?.stop();
       for (const timer of timers) timer.cancel();
@@ -125,26 +132,31 @@ export async function createIoThread(
 interface ServerNeeds {
   readonly storage: Storage;
   readonly peers: ConnectionPool;
+  readonly watch: PeerWatch;
   readonly plans: OpenPlans;
   readonly metrics: WorkerMetrics;
 }
 
 function dataServer(
-  { settings, incarnation, count }: Plan,
+  { settings, incarnation, index, count }: Plan,
   environment: ThreadEnvironment,
-  { storage, peers, plans, metrics }: ServerNeeds,
+  { storage, peers, watch, plans, metrics }: ServerNeeds,
 ): DataServer {
   const { clock, live, keyring } = environment;
-  const forwarder = new Forwarder(peers, clock, metrics, settings['worker.replicate.numThreads']);
-  const buffers = new ChunkBuffers(Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']));
+  const forwarder = new Forwarder(peers, watch, metrics, settings['worker.replicate.numThreads']);
+  const chunkBytes = Math.min(CHUNK_BYTES, settings['worker.fetch.chunk.size']);
+  // A hung directory holds only its own.
+  const memories = new Map<Store, ChunkMemory>();
+  const memoryOf = (store: Store): ChunkMemory =>
+    getOrAdd(memories, store, () => new ChunkMemory(clock, chunkBytes, store.arena.capacityBytes));
   const pacer = new Pacer(clock);
   return new DataServer({
     ...{ ...environment, storage, pacer, incarnation, keyring },
     log: live.log('worker.server'),
-    maxConnections: Math.ceil(settings['limit.connections'] / count),
+    maxConnections: Math.max(1, Math.ceil((settings['limit.connections'] - index) / count)),
     pushes: new Pushes({ storage, forwarder, pacer, metrics, live }),
-    fetches: new Fetches(storage, buffers.chunkBytes),
-    newCursors: () => new Cursors(buffers, plans, metrics),
+    fetches: new Fetches(storage, chunkBytes),
+    newCursors: () => new Cursors(memoryOf, plans, metrics),
     closeIdle: settings['worker.closeIdleConnections'],
   });
 }

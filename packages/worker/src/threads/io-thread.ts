@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client';
 import type { ShoalError } from '#common/errors';
 import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
 import type { Settings } from '#common/settings/index';
-import type { Identity } from '../storage/directory.ts';
+import type { DirectoryPlan } from '../storage/directory.ts';
 
 export type MetricValues = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
 
@@ -24,7 +24,10 @@ export interface IoThread {
 }
 
 export interface ThreadEvents {
+  /** The master should hear at once of a change in a directory, or in which peers can be reached. */
   readonly healthChanged: () => void;
+  /** It has missed commands, so the worker must register again. */
+  readonly fellBehind: () => void;
   readonly used: (usage: ShuffleUsage[]) => void;
   /** The worker cannot go on. */
   readonly failed: (error: ShoalError) => void;
@@ -36,5 +39,5 @@ export interface ThreadPlan {
   readonly count: number;
   readonly incarnation: string;
   readonly bindHost: string;
-  readonly directories: readonly { readonly base: string; readonly identity: Identity }[];
+  readonly directories: readonly DirectoryPlan[];
 }

@@ -8,8 +8,17 @@ import type { IoThread, MetricValues, ThreadEvents } from './io-thread.ts';
 import { BEAT_MS, type News, type Order, type ThreadData } from './thread-messages.ts';
 
 const METRICS_MS = 5000;
-/** Commands and scrapes that are kept for a thread that has stopped answering. */
-const MAX_UNANSWERED = 1024;
+/** A thread this silent is not waited for in a registration. */
+const LATE_MS = 1000;
+/** One this silent is stuck, as a worker is unreachable after as long. It gets no more commands. */
+const STUCK_MS = 5000;
+
+interface Pending {
+  readonly order: Order | undefined;
+  readonly answer: Deferred<unknown>;
+  /** It came between a new stream and its welcome. */
+  readonly registers: boolean;
+}
 
 /** The main thread's side of another I/O thread. */
 export class RemoteThread implements IoThread {
@@ -17,13 +26,16 @@ export class RemoteThread implements IoThread {
   readonly #events: ThreadEvents;
   readonly #live: LiveSettings;
   readonly #worker: Worker;
-  readonly #pending = new Map<number, Deferred<unknown>>([[0, deferred()]]);
+  readonly #pending = new Map<number, Pending>();
   readonly #watchdog: Timer;
   #lastId = 0;
   #heartbeat: Heartbeat | undefined;
   /** Counted in ticks, so that a stall of the main thread is not blamed on this one. */
   #silentTicks = 0;
   #stream: AbortSignal | undefined;
+  #registering = false;
+  /** It has missed commands, and no welcome has made up for that. */
+  #behind = false;
   #failure: ShoalError | undefined;
 
   private constructor(data: ThreadData, events: ThreadEvents, live: LiveSettings) {
@@ -37,16 +49,18 @@ export class RemoteThread implements IoThread {
           cause,
         });
         live.log('worker.control').fatal({ err: cause }, this.#failure.message);
-        for (const { reject } of this.#pending.values()) reject(this.#failure);
+        for (const { answer } of this.#pending.values()) answer.reject(this.#failure);
         events.failed(this.#failure);
       });
-    this.#watchdog = every(systemClock, BEAT_MS, () => this.#silentTicks++);
+    this.#watchdog = every(systemClock, BEAT_MS, this.#tick.bind(this));
   }
 
   static async start(data: ThreadData, events: ThreadEvents, live: LiveSettings): Promise<RemoteThread> {
     const thread = new RemoteThread(data, events, live);
+    const answer = deferred<unknown>();
+    thread.#pending.set(0, { order: undefined, answer, registers: false });
     try {
-      await thread.#pending.get(0)!.promise;
+      await answer.promise;
       return thread;
     } catch (error) {
       thread.#end();
@@ -55,24 +69,29 @@ export class RemoteThread implements IoThread {
   }
 
   begin(): void {
+    this.#registering = true;
+    this.#behind = false;
     this.#tell({ kind: 'begin' });
   }
 
   run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
     if (signal !== this.#stream) signal.addEventListener('abort', () => this.#tell({ kind: 'end' }));
     this.#stream = signal;
-    return this.#askUnlessStuck({ kind: 'run', command });
+    const reply = this.#ask<CommandReplyInit>({ kind: 'run', command });
+    if (command.welcome) this.#registering = false;
+    return reply;
   }
 
   heartbeat(): Heartbeat {
     const last = this.#heartbeat!;
-    if (!this.#isStuck()) return last;
-    const problem = `its thread has not answered for ${seconds(this.#silentTicks * BEAT_MS)}`;
-    return { ...last, stores: last.stores.map((store) => ({ ...store, health: 'failed', problem })) };
+    if (!this.#isStuck() && !this.#behind) return last;
+    const problem = `its thread has not answered for ${seconds(STUCK_MS)} or more`;
+    const stores = last.stores.map((store) => ({ ...store, health: 'unresponsive', problem }));
+    return { ...last, stores, stranded: [], damaged: [], unreachable: [] };
   }
 
   usage(all: boolean): ShuffleUsage[] {
-    if (all || !this.#isStuck()) this.#tell({ kind: 'usage', all });
+    this.#tell({ kind: 'usage', all });
     return [];
   }
 
@@ -82,44 +101,71 @@ export class RemoteThread implements IoThread {
       systemClock,
       METRICS_MS,
       `reading the metrics of I/O thread ${this.#data.index}`,
-      this.#askUnlessStuck({ kind: 'metrics' }),
+      this.#ask({ kind: 'metrics' }),
     );
   }
 
   close(): Promise<void> {
-    return this.#ask<void>({ kind: 'close' }).finally(this.#end.bind(this));
+    const limitMs = this.#data.settings['flush.timeout'] + STUCK_MS;
+    const closing = this.#ask<void>({ kind: 'close' });
+    return within(systemClock, limitMs, `closing I/O thread ${this.#data.index}`, closing).finally(
+      this.#end.bind(this),
+    );
   }
 
+  /** Until its first heartbeat it is starting, which takes as long as its disks do. */
   #isStuck(): boolean {
-    return (
-      this.#silentTicks * BEAT_MS > Math.max(this.#data.settings['worker.status.check.timeout'], 20 * BEAT_MS)
-    );
+    return this.#heartbeat !== undefined && this.#silentTicks * BEAT_MS >= STUCK_MS;
+  }
+
+  #tick(): void {
+    const wasStuck = this.#isStuck();
+    if (++this.#silentTicks * BEAT_MS < LATE_MS) return;
+    const stuck = this.#isStuck();
+    for (const [id, pending] of this.#pending) {
+      // A thread that wakes up still saves its pool, so a close has a deadline of its own.
+      if (pending.order?.kind === 'close' || !(stuck || pending.registers)) continue;
+      this.#pending.delete(id);
+      this.#answerInItsPlace(pending);
+    }
+    if (stuck && !wasStuck) this.#events.healthChanged();
+  }
+
+  /** What the next welcome would make up for counts as done, so that the worker's other threads stay in service. */
+  #answerInItsPlace({ order, answer, registers }: Pending): void {
+    if (order?.kind === 'run' && !needsItsThread(order.command, registers)) answer.resolve({});
+    else answer.reject(new ShoalError('UNAVAILABLE', `I/O thread ${this.#data.index} is not answering`));
   }
 
   #tell(order: Order): void {
     this.#ask(order).catch(ignore);
   }
 
-  #askUnlessStuck<T>(order: Order): Promise<T> {
-    if (this.#pending.size < MAX_UNANSWERED || !this.#isStuck()) return this.#ask(order);
-    return Promise.reject(new ShoalError('UNAVAILABLE', `I/O thread ${this.#data.index} is not answering`));
-  }
-
   #ask<T>(order: Order): Promise<T> {
     if (this.#failure) return Promise.reject(this.#failure);
-    const answer = deferred<unknown>();
-    this.#pending.set(++this.#lastId, answer);
-    this.#worker.postMessage({ ...order, id: this.#lastId });
-    return answer.promise as Promise<T>;
+    const command = order.kind === 'run' ? order.command : undefined;
+    const registers = this.#registering && Boolean(command?.open ?? command?.welcome);
+    const pending = { order, answer: deferred<unknown>(), registers };
+    // A thread that has missed the start of a stream must miss the rest of it too.
+    if (order.kind !== 'close' && (this.#isStuck() || (this.#behind && order.kind !== 'metrics'))) {
+      this.#behind = true;
+      this.#answerInItsPlace(pending);
+    } else {
+      this.#pending.set(++this.#lastId, pending);
+      this.#worker.postMessage({ ...order, id: this.#lastId });
+    }
+    return pending.answer.promise as Promise<T>;
   }
 
   #hear(news: News): void {
+    const wasStuck = this.#isStuck();
     this.#silentTicks = 0;
+    if (wasStuck && this.#behind) this.#events.fellBehind();
     if (news.kind === 'answer') {
-      const answer = this.#pending.get(news.id)!;
+      const answer = this.#pending.get(news.id)?.answer;
       this.#pending.delete(news.id);
-      if (news.failure) answer.reject(fromFailure(news.failure));
-      else answer.resolve(news.value);
+      if (news.failure) answer?.reject(fromFailure(news.failure));
+      else answer?.resolve(news.value);
     } else if (news.kind === 'beat') {
       this.#heartbeat = news.heartbeat;
       if (news.urgent) this.#events.healthChanged();
@@ -137,4 +183,8 @@ export class RemoteThread implements IoThread {
     this.#watchdog.cancel();
     this.#worker.terminate().catch(ignore);
   }
+}
+
+function needsItsThread({ open, seal, audit, pull, measure }: Command, registers: boolean): boolean {
+  return !registers && Boolean(open ?? seal ?? audit ?? pull ?? measure);
 }

@@ -12,7 +12,7 @@ import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
 import { LiveSettings } from '#common/settings/live';
 import { systemDisk } from '../disk/system-disk.ts';
-import { Directory, naming } from '../storage/directory.ts';
+import { Directory } from '../storage/directory.ts';
 import { createIoThread } from './create-io-thread.ts';
 import type { IoThread, ThreadEvents } from './io-thread.ts';
 import { BEAT_MS, type News, type Order, type ThreadData } from './thread-messages.ts';
@@ -26,7 +26,7 @@ function beat(urgent: boolean): void {
   if (thread) post({ kind: 'beat', heartbeat: thread.heartbeat(), urgent });
 }
 
-const events: ThreadEvents = {
+const events: Omit<ThreadEvents, 'fellBehind'> = {
   healthChanged: () => beat(true),
   used: (usage) => usage.length > 0 && post({ kind: 'used', usage }),
   failed: (error) => post({ kind: 'failed', failure: toFailure(error) }),
@@ -49,14 +49,14 @@ async function start(): Promise<void> {
     },
     { write: (line) => post({ kind: 'log', line: JSON.parse(line) as never }) },
   );
-  const disk = systemDisk(settings['sys.block.dir']);
-  const directories = data.directories.map(({ base, identity }) => new Directory(disk, base, identity));
-  for (const directory of directories) await naming(directory.base, () => directory.lock());
+  const live = new LiveSettings(settings, log);
+  const disk = systemDisk(settings['sys.block.dir'], (text) => live.log('worker.storage.files').warn(text));
+  const directories = data.directories.map((plan) => new Directory(disk, plan));
   thread = await createIoThread(data, directories, events, {
     ...{ disk, readProcess, clock: systemClock, random: systemRandom },
     network: new TcpNetwork(mode, Tls.of(settings)),
     keyring: Keyring.of(settings),
-    live: new LiveSettings(settings, log),
+    live,
     registry: new Registry(),
   });
   beat(false);
@@ -66,6 +66,8 @@ async function start(): Promise<void> {
 async function obey(order: Order): Promise<unknown> {
   switch (order.kind) {
     case 'begin':
+      // The end of the last stream is not sent to a thread that is stuck.
+      stream.abort();
       setMaxListeners(0, (stream = new AbortController()).signal);
       return thread!.begin();
     case 'end':

@@ -54,6 +54,7 @@ export class Threads {
       stores: beats.flatMap(({ stores }) => stores),
       stranded: beats.flatMap(({ stranded }) => stranded),
       damaged: beats.flatMap(({ damaged }) => damaged),
+      unreachable: beats.flatMap(({ unreachable }) => unreachable),
       vitals: beats[0]!.vitals && mergeVitals(beats.flatMap(({ vitals }) => vitals ?? [])),
     };
   }

@@ -1,19 +1,54 @@
 import { expect, it, vi } from 'vitest';
 import { systemClock } from '#common/runtime/clock';
-import { settle } from '../../../../test/support/property.ts';
-import { ChunkBuffers } from '../../src/fetch/chunk-buffers.ts';
+import { Process, World } from '../../../../test/simulator/world/world.ts';
+import { ChunkMemory } from '../../src/fetch/chunk-memory.ts';
 import { OpenPlans } from '../../src/fetch/open-plans.ts';
-import type { StoredShuffle } from '../../src/storage/stored-shuffle.ts';
 
-it("leaves chunk buffers to others while one tenant's readers are stalled", async () => {
-  const buffers = new ChunkBuffers(16);
-  const lent: string[] = [];
-  for (const tenant of [...Array<string>(100).fill('stalled'), 'other']) {
-    const shuffle = { store: { id: 'store' }, tenant } as StoredShuffle;
-    void buffers.lend(shuffle, 16, () => new Promise(() => lent.push(tenant)));
-  }
-  await settle();
-  expect(lent).toEqual([...Array<string>(8).fill('stalled'), 'other']);
+const MIB = 2 ** 20;
+
+function stage() {
+  const world = new World(1);
+  const memory = new ChunkMemory(new Process(world, 'worker').clock, 2 * MIB, 128 * MIB);
+  /** A reader that is sent one chunk, and never takes it. */
+  const stall = (batchBytes: number) =>
+    memory.inTurn((maxBytes) => {
+      const lease = memory.lease(Math.max(batchBytes, Math.floor(maxBytes)));
+      let open = true;
+      const disconnect = () => open && world.after(0, () => lease.release(false)) && (open = false);
+      lease.sending(disconnect);
+      return { bytes: lease.bytes, isOpen: () => open };
+    });
+  return { world, memory, stall };
+}
+
+it('cuts smaller chunks as readers stall, and gives each bytes of its own', async () => {
+  const { world, stall } = stage();
+  const readers = await world.run(() => Promise.all(Array.from({ length: 300 }, () => stall(65_584))));
+  expect([readers[0]!.bytes.length, readers.at(-1)!.bytes.length]).toEqual([2 * MIB, 65_584]);
+  expect(readers.filter(({ isOpen }) => !isOpen())).toEqual([]);
+  readers.forEach(({ bytes }, index) => bytes.fill(index));
+  const isOverwritten = ({ bytes }: { bytes: Buffer }, index: number) =>
+    bytes[0] !== index % 256 || bytes.at(-1) !== index % 256;
+  expect(readers.filter(isOverwritten)).toEqual([]);
+});
+
+it('keeps a reader waiting for under 3 s behind 1,000 that stall at once, by disconnecting some', async () => {
+  const { world, memory, stall } = stage();
+  const readers = await world.run(async () => {
+    const stalled = Array.from({ length: 1000 }, () => stall(65_584));
+    await memory.inTurn(() => undefined);
+    return Promise.all(stalled);
+  });
+  expect(world.now).toBeLessThan(3000);
+  const held = readers.filter(({ isOpen }) => isOpen());
+  expect(held.reduce((total, { bytes }) => total + bytes.length, 0)).toBeLessThan(49 * MIB);
+});
+
+it('does not lend out again the bytes that a hung read may still write to', () => {
+  const memory = new ChunkMemory(systemClock, 16, 16);
+  const hung = memory.lease(16);
+  hung.release(true);
+  expect(memory.lease(16).bytes.buffer).not.toBe(hung.bytes.buffer);
 });
 
 it('closes the cursors unused for longest, when there are too many batches or after ten minutes', () => {

@@ -93,7 +93,15 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     route: 'POST /workers/:id/decommission',
     summary: "Move a worker's data away and let it exit. It answers at once: repeat it until done (admins)",
     reply: 'DecommissionReply',
-    run: ({ master, id }) => master.call('Decommission', { worker: id }),
+    body: {
+      ...object(
+        { force: { type: 'boolean', description: 'Even if some data then has one copy in place of two' } },
+        [],
+      ),
+      nullable: true,
+    },
+    run: ({ master, id, body }) =>
+      master.call('Decommission', { ...(body as object | undefined), worker: id }),
   },
   listDirectories: {
     route: 'GET /directories',
