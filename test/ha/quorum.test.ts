@@ -26,7 +26,10 @@ it('without a quorum calls fail, data moves, nobody expires, and all resumes by 
 
   let struck: Promise<unknown> | undefined;
   const strike = () => (struck ??= Promise.all(others.map((index) => group.masters[index]!.kill())));
-  expect(await data.check(beingRead, strike)).toBe(data.total);
+  // Its records come, and its end waits for a leader to confirm them.
+  let recordsRead = 0;
+  const read = data.check(beingRead, (count) => (recordsRead = count) && strike());
+  await expect.poll(() => recordsRead).toBe(data.total);
   const pushedBytes = () => readMetric(group.workers[0]!, 'shoal_worker_pushed_bytes_total');
   const before = await pushedBytes();
   await data.write(writer, 1, 50);
@@ -39,6 +42,7 @@ it('without a quorum calls fail, data moves, nobody expires, and all resumes by 
   expect(await httpGet(group.masters[leader]!, '/readyz')).toMatchObject({ status: 503 });
 
   await group.startMaster(others[0]!);
+  expect(await read).toBe(data.total);
   expect(await commit).toEqual({ won: true });
   expect(await data.check(beingWritten)).toBe(data.total);
   await healed(group);

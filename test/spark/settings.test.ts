@@ -31,7 +31,7 @@ const OFF_DEFAULT: Record<ClientKey, string> = {
   'rpc.timeout': '45s',
   'rpc.max.parallelism': '1',
   'rpc.io.numConnectionsPerPeer': '3',
-  'remove.shuffle.delay': '0',
+  'remove.shuffle.delay': '1s',
   'data.io.threads': '1',
 };
 
