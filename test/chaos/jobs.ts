@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Application, Shuffle } from 'shoal';
 import { waitFor } from '../support/cluster-state.ts';
 import { Dataset } from '../support/dataset.ts';
-import { Dice } from './dice.ts';
+import { Dice } from '../support/dice.ts';
 import { StallMeter } from './stall-meter.ts';
 
 /** Half of the default `rss.worker.timeout`: no job may have to wait for a worker to be declared lost. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'shoal';
 import { getOrAdd } from '#common/collections';
 import { emptied, healed } from '../support/cluster-state.ts';
-import { Dice } from './dice.ts';
+import { Dice } from '../support/dice.ts';
 import { Jobs } from './jobs.ts';
 import { type Rig, WORKERS } from './rig.ts';
 import type { Fault } from './scene.ts';
@@ -47,7 +47,7 @@ async function causeFaults(rig: Rig, jobs: Jobs, plan: Plan): Promise<Map<string
   for (let number = 1; number <= plan.faults && performance.now() < endAt; number++) {
     if (number % KEEP_FOR === 0) await jobs.renewKept();
     const fault = kinds.next().value;
-    const dice = new Dice(plan.seed, -number);
+    const dice = new Dice(plan.seed, 3 + number);
     const victim = dice.below(WORKERS);
     await sleep(dice.below(300));
     process.stderr.write(`${number}: ${fault.name}`);

@@ -1,5 +1,5 @@
 import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import type { Dice } from './dice.ts';
+import type { Dice } from '../support/dice.ts';
 import type { Jobs } from './jobs.ts';
 import type { Equipment, Rig } from './rig.ts';
 

@@ -3,7 +3,7 @@ import { connect, type Socket as NodeSocket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { frameParts, FrameType, helloFrame } from '#common/data/frame';
-import { FrameReader, type Landing } from '#common/data/frame-reader';
+import { FrameReader, type Destination } from '#common/data/frame-reader';
 import { canAdoptSockets } from '#common/runtime/adopt-socket';
 import { type ReceiveMode, TcpNetwork } from '#common/runtime/tcp-network';
 import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
@@ -24,12 +24,12 @@ async function serve(mode: ReceiveMode): Promise<Served> {
       begin({ id, payloadBytes }) {
         const payload = Buffer.allocUnsafeSlow(payloadBytes);
         landings.add(payload.buffer);
-        const landing: Landing = {
+        const destination: Destination = {
           parts: [payload],
           arrived: () => served.payloads.push(payload),
           abandoned: () => served.events.push('abandoned'),
         };
-        return id % 2 === 0 ? landing : nextTurn(landing);
+        return id % 2 === 0 ? destination : nextTurn(destination);
       },
       resume: () => socket.resume(),
       violated: () => served.events.push('violated'),

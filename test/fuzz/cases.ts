@@ -1,4 +1,4 @@
-import { Dice } from '../simulator/world/dice.ts';
+import { Dice } from '../support/dice.ts';
 import { segmentCase } from './segment-case.ts';
 import { batchCase, frameCase, manifestCase } from './wire-cases.ts';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Dice } from '../simulator/world/dice.ts';
+import { Dice } from '../support/dice.ts';
 import { SEEDED } from '../support/property.ts';
 import { CASES, runCase } from './cases.ts';
 import { segmentCase } from './segment-case.ts';

@@ -1,4 +1,4 @@
-import type { Dice } from '../simulator/world/dice.ts';
+import type { Dice } from '../support/dice.ts';
 
 const EDGES = [
   0,

@@ -1,20 +1,16 @@
 import assert from 'node:assert/strict';
 import { pino } from 'pino';
 import { hasCode } from '#common/errors';
-import { systemClock } from '#common/runtime/clock';
 import type { Disk } from '#worker/disk/disk';
-import { encodeBlock } from '#worker/storage/block-format';
-import { listEntries } from '#worker/storage/entries';
-import { BAD_CHECKSUM, IndexCache } from '#worker/storage/index-cache';
-import { restoreBlocks } from '#worker/storage/recovery';
-import { scanSegment } from '#worker/storage/scan';
-import { readChecked } from '#worker/storage/scrub';
-import type { Segments } from '#worker/storage/segments';
-import type { Store } from '#worker/storage/store';
-import type { StoreIo } from '#worker/storage/store-io';
-import { StoredShuffle } from '#worker/storage/stored-shuffle';
-import { entryOf, streamsOf } from '../../packages/worker/test/storage/entries.ts';
-import type { Dice } from '../simulator/world/dice.ts';
+import { newCopy } from '#worker/storage/copies/copy';
+import { BatchList } from '#worker/storage/index/batch-list';
+import { encodeBlock } from '#worker/storage/index/block-format';
+import { BAD_CHECKSUM, BlockIndex, newPageCache } from '#worker/storage/index/block-index';
+import { scanSegment } from '#worker/storage/medium/scan';
+import { type Plan, readChecked } from '#worker/storage/read-batches';
+import { recoverBlocks } from '#worker/storage/recovery';
+import { entryOf, listFrom, streamsOf } from '../../packages/worker/test/storage/lists.ts';
+import type { Dice } from '../support/dice.ts';
 import { mutate } from './mutate.ts';
 import { batchOf } from './wire-cases.ts';
 
@@ -38,7 +34,7 @@ export async function segmentCase(dice: Dice, damage = mutate): Promise<number> 
         sizeBytes: written[number]!.length,
       }),
     );
-    const { head, index } = encodeBlock('shuffle', entries);
+    const { head, index } = encodeBlock('shuffle', listFrom(entries));
     return [head, index, ...numbers.map((number) => written[number]!)];
   });
   const file = damage(Buffer.concat(blocks), dice);
@@ -53,22 +49,23 @@ export async function segmentCase(dice: Dice, damage = mutate): Promise<number> 
     }
     return Promise.resolve();
   };
-  const io = { read } as StoreIo;
-  const store = { id: 'store', clock: systemClock, log, io, index: new IndexCache(io, 2 ** 20) } as Store;
-  const shuffle = new StoredShuffle('shuffle', store, {} as Segments, Promise.resolve());
+  const medium = { read, confirmWorking: () => Promise.resolve() };
+  const index = new BlockIndex(newPageCache(2 ** 20));
+  const copy = newCopy(stream!.copy.key, 'segment');
   const scanned = await scanSegment({ read } as Disk, 'segment', file.length);
-  restoreBlocks(shuffle, [{ path: 'segment', sizeBytes: file.length, blocks: scanned }]);
+  recoverBlocks({ index, medium, log, copyOf: () => copy }, [
+    { path: 'segment', sizeBytes: file.length, blocks: scanned },
+  ]);
 
-  let intact = 0;
-  for (const copy of shuffle.copies.values()) {
-    const entries = await listEntries(copy, { from: 0, to: 3 }, () => true).catch((error: unknown) => {
-      if (hasCode(error, BAD_CHECKSUM)) return [];
-      throw error;
-    });
-    for (const [index, batch] of (await readChecked(copy, entries)).entries()) {
-      if (batch) assert.deepEqual(batch.bytes, written[entries[index]!.position]);
-      if (batch) intact++;
-    }
+  const plan: Plan = new BatchList();
+  try {
+    await index.scan(copy, { from: 0, to: 3 }, (page, row) => plan.addFrom(page, row));
+  } catch (error) {
+    if (hasCode(error, BAD_CHECKSUM)) return 0;
+    throw error;
   }
-  return intact;
+  const batches = await readChecked(medium, plan);
+  for (const [row, batch] of batches.entries())
+    if (batch) assert.deepEqual(batch.bytes, written[plan.position(row)]);
+  return batches.filter(Boolean).length;
 }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { compressSync } from 'lz4-napi';
 import protobuf from 'protobufjs';
 import { BatchDecoder } from '#client/read/batch-decoder';
-import { frameParts, FrameType, helloFrame } from '#common/data/frame';
+import { checkHello, frameParts, FrameType, helloFrame } from '#common/data/frame';
 import { FrameReader } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
 import {
@@ -24,8 +24,8 @@ import { checkBulk } from '#common/protocol/bulk';
 import { MAX_BATCH_BYTES, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import { decode, encode } from '#common/protocol/messages';
 import { checkBatch, checkPush } from '#worker/push/push-checks';
-import type { Copy } from '#worker/storage/copy';
-import type { Dice } from '../simulator/world/dice.ts';
+import type { Copy } from '#worker/storage/index';
+import type { Dice } from '../support/dice.ts';
 import { mutate } from './mutate.ts';
 
 export const ATTEMPT = 'ab'.repeat(16);
@@ -88,10 +88,20 @@ export function frameCase(dice: Dice): void {
       refusable(() => checkPush(decode('Push', message), payloadBytes));
       refusable(() => checkBulk(message, 2));
       refusable(() => decode('ManifestQuery', message));
-      const landing = Buffer.allocUnsafe(payloadBytes);
+      const destination = Buffer.allocUnsafe(payloadBytes);
       return {
-        parts: [landing],
-        arrived: () => void given.push(...frameParts(type, id, message, [landing])),
+        parts: [destination],
+        arrived() {
+          // Damage can turn the hello into that of a peer which sends no checksums.
+          const { checksums } = checkHello(
+            bytes.subarray(0, 16),
+            bytes.subarray(16, 16 + bytes.readUInt32LE(8)),
+          );
+          const prefix = Buffer.from(Uint32Array.of(type, id, message.length, payloadBytes).buffer);
+          given.push(
+            ...(checksums ? frameParts(type, id, message, [destination]) : [prefix, message, destination]),
+          );
+        },
       };
     },
     resume: () => assert.fail('nothing paused it'),

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { getOrAdd } from '#common/collections';
 import type { Shuffle, Span, Writer } from '#client/index';
-import type { Dice } from './world/dice.ts';
+import type { Dice } from '../support/dice.ts';
 
 export type Output = readonly (readonly [partition: number, record: Buffer])[];
 

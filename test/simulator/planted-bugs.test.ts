@@ -5,10 +5,10 @@ import { RangeStream } from '#client/write/range-stream';
 import { Separation } from '#master/healing/separation';
 import { Catalog } from '#master/state/catalog';
 import { Journal } from '#master/store/journal';
-import { Forwarder } from '#worker/push/forwarder';
-import { Lease } from '#worker/pool/arena';
-import { Segments } from '#worker/storage/segments';
-import { Store } from '#worker/storage/store';
+import { Forwarder } from '#worker/replication/forwarder';
+import { Reservation } from '#worker/storage/pool/arena';
+import { Segments } from '#worker/storage/medium/segments';
+import { Storage } from '#worker/storage/storage';
 import { runSeed } from './run-seed.ts';
 
 /** Replaces a method by one that may call the original. */
@@ -65,9 +65,9 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
     /./,
     () => {
       plant(
-        Lease.prototype,
+        Reservation.prototype,
         'retain',
-        (_, self) => ({ bytes: self.bytes, retain: () => self.retain(), release() {} }) as Lease,
+        (_, self) => ({ bytes: self.bytes, retain: () => self.retain(), release() {} }) as Reservation,
       );
     },
   ],
@@ -92,7 +92,7 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
   ],
   'a deleted shuffle stays on its workers': [
     /back to zero/,
-    () => plant(Store.prototype, 'deleteShuffle', () => undefined),
+    () => plant(Storage.prototype, 'dropShuffle', () => undefined),
   ],
 };
 

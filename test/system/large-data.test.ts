@@ -5,7 +5,7 @@ import { crc32 } from '@node-rs/crc32';
 import { expect, it } from 'vitest';
 import { MAX_RECORD_BYTES, MIB } from '#common/protocol/limits';
 import { decode } from '#common/protocol/messages';
-import { BLOCK_PREFIX_BYTES, decodeBlockPrefix } from '#worker/storage/block-format';
+import { BLOCK_PREFIX_BYTES, decodeBlockPrefix } from '#worker/storage/index/block-format';
 import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
 import { locationsOf, segmentsOf, testApplication, writtenShuffle } from '../faults/fixture.ts';
 import { readMetric, restartWorker, startCluster } from '../support/cluster.ts';

@@ -1,8 +1,5 @@
 import type { Counter } from 'prom-client';
-import { sum } from '#common/collections';
 import type { Meter, Stopwatch } from '#common/metrics';
-import type { Store } from './storage/store.ts';
-import { HEALTH_STATES } from './storage/store-health.ts';
 
 export interface WorkerMetrics {
   readonly pushes: Stopwatch;
@@ -52,39 +49,4 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
     scrubbedBytes: meter.counter('scrubbed_bytes_total', 'Bytes that the background scrub has read back.'),
     damagedBatches: meter.counter('damaged_batches_total', 'Stored batches found to be damaged or gone.'),
   };
-}
-
-export function gaugeStores(meter: Meter, stores: readonly Store[]): void {
-  const perStore = (name: string, help: string, read: (store: Store) => number): void => {
-    meter.gauge(name, help, () => stores.map((store) => [{ dir: store.directory.base }, read(store)]), [
-      'dir',
-    ]);
-  };
-  perStore('pool_bytes', "The directory's share of the pool.", ({ arena }) => arena.capacityBytes);
-  perStore('pool_used_bytes', 'Bytes of the pool in use.', ({ arena }) => arena.usedBytes);
-  perStore('flush_queue_length', 'Flushes under way or due.', ({ flushQueue }) => flushQueue.length);
-  perStore(
-    'flush_queue_bytes',
-    'Bytes of batches not yet flushed.',
-    ({ flushQueue }) => flushQueue.pooledBytes,
-  );
-  perStore('stored_bytes', 'Bytes in segments.', (store) => store.report().storedBytes);
-  perStore(
-    'free_bytes',
-    "The directory's share of its file system's free space, at the last check or flush.",
-    ({ space }) => space.freeBytes,
-  );
-  perStore('copies', 'Copies held.', ({ shuffles }) => sum(shuffles.values(), ({ copies }) => copies.size));
-  meter.gauge(
-    'directory_health',
-    "1 for the directory's state, and 0 for the others.",
-    () =>
-      stores.flatMap(({ directory, health }) =>
-        HEALTH_STATES.map((state): [Record<'dir' | 'state', string>, number] => [
-          { dir: directory.base, state },
-          Number(health.state === state),
-        ]),
-      ),
-    ['dir', 'state'],
-  );
 }

@@ -8,7 +8,7 @@ import { deferred, ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/index';
 import { LiveSettings } from '#common/settings/live';
 import { MasterLink } from './control/master-link.ts';
-import { cannotUse, lockDirectories } from './storage/lock-directories.ts';
+import { cannotUse, lockDirectories } from './storage/index.ts';
 import { createIoThread, type ThreadEnvironment } from './threads/create-io-thread.ts';
 import type { IoThread, ThreadEvents, ThreadPlan } from './threads/io-thread.ts';
 import { mergeMetrics } from './threads/merge-metrics.ts';

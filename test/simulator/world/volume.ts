@@ -1,5 +1,5 @@
 import { basename, dirname } from 'node:path';
-import type { Dice } from './dice.ts';
+import type { Dice } from '../../support/dice.ts';
 
 export interface Node {
   /** Undefined for a directory. */

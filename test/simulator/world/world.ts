@@ -1,6 +1,6 @@
 import { firstIndex } from '#common/collections';
 import type { Clock } from '#common/runtime/clock';
-import { Dice } from './dice.ts';
+import { Dice } from '../../support/dice.ts';
 
 const EPOCH = Date.UTC(2030, 0, 1);
 

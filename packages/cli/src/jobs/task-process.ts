@@ -1,21 +1,16 @@
 import { fork, type ChildProcess } from 'node:child_process';
-import { ShoalError, fromFailure, toFailure } from '#common/errors';
+import { ShoalError } from '#common/errors';
+import { connectRpc, type Rpc } from '#common/runtime/rpc';
 
 /** The functions that a task process offers, by name. */
 export type Tasks = Record<string, (input: never) => Promise<unknown>>;
-
-interface Request {
-  readonly name: string;
-  readonly input: unknown;
-}
-type Reply = { output: unknown } | { failure: { code: string; message: string } };
 
 /** A child process that runs the tasks of a module which calls `serveTasks`, one at a time. */
 export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
   readonly #child: ChildProcess;
   readonly #ended: Promise<void>;
   #endedError: ShoalError | undefined;
-  #settle: ((reply: Reply) => void) | undefined;
+  readonly #tasks: Rpc<Tasks>;
 
   constructor(module: URL, signal: AbortSignal, execArgv: string[] = []) {
     this.#child = fork(module, {
@@ -25,14 +20,20 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
       signal,
       killSignal: 'SIGKILL',
     });
-    this.#child.on('message', (reply: Reply) => this.#settle?.(reply));
+    this.#tasks = connectRpc<Tasks>(
+      {},
+      {
+        post: (message: object) => this.#child.send(message),
+        on: (listener) => this.#child.on('message', listener),
+      },
+    );
     this.#ended = new Promise((resolve) => {
       let cause: string | undefined;
       this.#child.on('error', (error) => (cause = error.message));
       this.#child.on('close', (code, killedBy) => {
         cause ??= killedBy ? `it was killed by ${killedBy}` : `it exited with status ${code}`;
         this.#endedError = new ShoalError('INTERNAL', `a task process ended early: ${cause}`);
-        this.#settle?.({ failure: this.#endedError });
+        this.#tasks.$close(this.#endedError);
         resolve();
       });
     });
@@ -47,12 +48,7 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
     input: Parameters<Offered[Name]>[0],
   ): Promise<Awaited<ReturnType<Offered[Name]>>> {
     if (this.#endedError) throw this.#endedError;
-    const reply = await new Promise<Reply>((resolve) => {
-      this.#settle = resolve;
-      this.#child.send({ name, input } satisfies Request);
-    });
-    if ('failure' in reply) throw fromFailure(reply.failure);
-    return reply.output as Awaited<ReturnType<Offered[Name]>>;
+    return (await this.#tasks.$call(name, input as never)) as Awaited<ReturnType<Offered[Name]>>;
   }
 
   /** Resolves once the process is gone, so the caller may remove the files that it used. */
@@ -67,11 +63,8 @@ export function serveTasks(tasks: Tasks): void {
   // Ctrl-C reaches the whole process group. The parent ends its tasks itself, as part of cleaning up.
   process.on('SIGINT', () => undefined);
   process.on('disconnect', () => process.exit(1));
-  process.on('message', ({ name, input }: Request) => {
-    const reply = (message: Reply): unknown => process.send?.(message);
-    tasks[name]?.(input as never).then(
-      (output) => reply({ output }),
-      (error: unknown) => reply({ failure: toFailure(error) }),
-    );
+  connectRpc(tasks, {
+    post: (message) => process.send?.(message),
+    on: (listener) => process.on('message', listener),
   });
 }

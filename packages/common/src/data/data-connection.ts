@@ -6,7 +6,7 @@ import type { Network, Route, Socket } from '../runtime/network.ts';
 import { deferred, type Deferred, ignore, seconds } from '../runtime/waiting.ts';
 import { frameParts, FrameType, helloFrame, REQUESTS } from './frame.ts';
 import type { ReplyMessage, RequestMessage, RequestName } from './frame.ts';
-import { type FrameHead, FrameReader, type Landing } from './frame-reader.ts';
+import { type FrameHead, FrameReader, type Destination } from './frame-reader.ts';
 import type { Introduction } from './introduction.ts';
 
 const TICK_MS = 1000;
@@ -134,7 +134,7 @@ export class DataConnection {
       });
   }
 
-  #begin(head: FrameHead): Landing {
+  #begin(head: FrameHead): Destination {
     const payload = head.payloadBytes > 0 ? Buffer.allocUnsafeSlow(head.payloadBytes) : NO_PAYLOAD;
     const failure = head.type === FrameType.reply ? undefined : fromFailure(decode('Failure', head.message));
     if (failure && head.id === 0) throw failure;

@@ -11,7 +11,7 @@ export interface FrameHead {
 }
 
 /** Where a frame's payload goes. */
-export interface Landing {
+export interface Destination {
   /** Buffers to fill, and counts of bytes to skip, adding up to the payload's length. */
   readonly parts: readonly (Uint8Array | number)[];
   arrived(): void;
@@ -23,8 +23,8 @@ export interface FrameSink {
   greeted?(nonce: string): void;
   /** May refuse a frame by its prefix, before anything is allocated for it. That ends the connection. */
   screen?(type: number, messageBytes: number, payloadBytes: number): void;
-  /** Gets every frame but the hello. The connection is paused while a promised landing is awaited. */
-  begin(head: FrameHead): Landing | Promise<Landing>;
+  /** Gets every frame but the hello. The connection is paused while a promised destination is awaited. */
+  begin(head: FrameHead): Destination | Promise<Destination>;
   resume(): void;
   /** The peer broke the protocol, and nothing more can be read. */
   violated(error: ShoalError): void;
@@ -45,7 +45,7 @@ export class FrameReader implements Receiver {
   #checksums = false;
   #stopped = false;
   /** What is being filled: the prefix, a message, or a payload. */
-  #landing: Landing;
+  #destination: Destination;
   #partIndex = 0;
   #filled = 0;
   #direct: Uint8Array | undefined;
@@ -58,21 +58,23 @@ export class FrameReader implements Receiver {
 
   constructor(sink: FrameSink) {
     this.#sink = sink;
-    this.#landing = this.#prefixLanding();
+    this.#destination = this.#prefixDestination();
   }
 
   /** Whether the peer has left a frame, or its hello, unfinished. */
   get waitingForPeer(): boolean {
-    return !this.#backlog && (!this.#greeted || this.#landing.parts[0] !== this.#prefix || this.#filled > 0);
+    return (
+      !this.#backlog && (!this.#greeted || this.#destination.parts[0] !== this.#prefix || this.#filled > 0)
+    );
   }
 
   /** Whether it is within a payload whose memory must be given back if the connection ends. */
   get fillsPayload(): boolean {
-    return this.#landing.abandoned !== undefined;
+    return this.#destination.abandoned !== undefined;
   }
 
   target(): Uint8Array {
-    const part = this.#stopped || this.#backlog ? undefined : this.#landing.parts[this.#partIndex];
+    const part = this.#stopped || this.#backlog ? undefined : this.#destination.parts[this.#partIndex];
     const direct = typeof part === 'object' && part.length - this.#filled >= DIRECT_BYTES;
     this.#direct = direct ? part.subarray(this.#filled) : undefined;
     return this.#direct ?? scratch;
@@ -99,7 +101,7 @@ export class FrameReader implements Receiver {
   stop(): void {
     if (this.#stopped) return;
     this.#stopped = true;
-    this.#landing.abandoned?.();
+    this.#destination.abandoned?.();
   }
 
   #consume(bytes: Uint8Array): void {
@@ -109,10 +111,10 @@ export class FrameReader implements Receiver {
         this.#backlog = Buffer.from(bytes.subarray(offset));
         return;
       }
-      const part = this.#landing.parts[this.#partIndex];
+      const part = this.#destination.parts[this.#partIndex];
       if (part === undefined) {
-        const finished = this.#landing;
-        this.#expect(this.#prefixLanding());
+        const finished = this.#destination;
+        this.#expect(this.#prefixDestination());
         finished.arrived();
         continue;
       }
@@ -128,13 +130,13 @@ export class FrameReader implements Receiver {
     }
   }
 
-  #expect(landing: Landing): void {
-    this.#landing = landing;
+  #expect(destination: Destination): void {
+    this.#destination = destination;
     this.#partIndex = 0;
     this.#filled = 0;
   }
 
-  #prefixLanding(): Landing {
+  #prefixDestination(): Destination {
     return { parts: [this.#prefix], arrived: this.#guarded(this.#readPrefix.bind(this)) };
   }
 
@@ -185,23 +187,23 @@ export class FrameReader implements Receiver {
       return;
     }
     const message = this.#checksums ? checkMessage(this.#prefix, head.message) : head.message;
-    const landing = this.#sink.begin({ ...head, message });
-    if (landing instanceof Promise) {
+    const destination = this.#sink.begin({ ...head, message });
+    if (destination instanceof Promise) {
       this.#backlog = new Uint8Array(0);
-      landing.then(this.#carryOn.bind(this), this.#violated.bind(this));
+      destination.then(this.#carryOn.bind(this), this.#violated.bind(this));
     } else {
-      this.#expect(landing);
+      this.#expect(destination);
     }
   }
 
-  #carryOn(landing: Landing): void {
+  #carryOn(destination: Destination): void {
     if (this.#stopped) {
-      landing.abandoned?.();
+      destination.abandoned?.();
       return;
     }
     const backlog = this.#backlog!;
     this.#backlog = undefined;
-    this.#expect(landing);
+    this.#expect(destination);
     if (this.received(backlog, backlog.length)) this.#sink.resume();
   }
 }

@@ -40,3 +40,17 @@ export function required<T>(field: T | null | undefined, name: string): T {
   if (field === null || field === undefined) throw new ShoalError('INVALID_ARGUMENT', `${name} is missing`);
   return field;
 }
+
+type OneOf<M> = {
+  [K in keyof M]-?: undefined extends M[K] ? { kind: K; body: NonNullable<M[K]> } : never;
+}[keyof M];
+
+/** Gives the field that is set of a message's `oneof body`, for an exhaustive switch. A newer peer's has no kind. */
+export function bodyOf<Name extends 'Command' | 'WorkerMessage'>(
+  name: Name,
+  message: Message<Name>,
+): OneOf<Message<Name>> | { kind: undefined; body: undefined } {
+  const fields = message as Record<string, unknown>;
+  const kind = typeOf(name).oneofs.body!.oneof.find((field) => (fields[field] ?? null) !== null);
+  return { kind, body: kind && fields[kind] } as OneOf<Message<Name>>;
+}

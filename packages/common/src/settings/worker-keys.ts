@@ -40,8 +40,8 @@ export const WORKER_KEYS = {
   'flush.timeout': setting(duration(), '240s', 'Deadline of a flush or a `sync()`.'),
   'worker.fetch.chunk.size': setting(
     size({ min: 4096 }),
-    '8m',
-    'Most bytes in a fetched chunk, unless one batch is larger. Chunks are cut at 2 MiB anyway, which pipelines better.',
+    '2m',
+    'Most bytes in a fetched chunk, unless one batch is larger. The memory for reads allows no more than the default.',
   ),
   'worker.numSlots': setting(
     slotCount,

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it, vi } from 'vitest';
 import { below, listOf, SEEDED, settle } from '../../../../test/support/property.ts';
-import { FrameReader, type FrameSink, type Landing } from '../../src/data/frame-reader.ts';
+import { FrameReader, type FrameSink, type Destination } from '../../src/data/frame-reader.ts';
 import { frameParts, FrameType, helloFrame } from '../../src/data/frame.ts';
 import { MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES } from '../../src/protocol/limits.ts';
 import { encode } from '../../src/protocol/messages.ts';
@@ -40,8 +40,11 @@ it('gives the same frames however the bytes are cut, delivered or paused', async
     const got: string[] = [];
     const { reader, sink } = readerWith(({ id, message }) => {
       const parts = frames[id]!.parts.map(({ size, skipped }) => (skipped ? size : Buffer.alloc(size)));
-      const landing = { parts, arrived: () => got.push(`${id} ${message.toString('hex')} ${parts.join()}`) };
-      return frames[id]!.pauses ? Promise.resolve(landing) : landing;
+      const destination = {
+        parts,
+        arrived: () => got.push(`${id} ${message.toString('hex')} ${parts.join()}`),
+      };
+      return frames[id]!.pauses ? Promise.resolve(destination) : destination;
     });
 
     const reads = [...someReads, { size: 5000, inPlace: true }];
@@ -70,13 +73,13 @@ it('gives the same frames however the bytes are cut, delivered or paused', async
 });
 
 it('keeps bytes that arrive during a pause', async () => {
-  const landing = deferred<Landing>();
-  const { feed, sink } = readerWith(() => landing.promise);
+  const destination = deferred<Destination>();
+  const { feed, sink } = readerWith(() => destination.promise);
   const payload = Buffer.alloc(4);
   const arrived = vi.fn();
   expect(feed(Buffer.concat([PLAIN_HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]))).toBe(false);
   expect(feed(Buffer.from('cd'))).toBe(false);
-  landing.resolve({ parts: [payload], arrived });
+  destination.resolve({ parts: [payload], arrived });
   await settle();
   expect([payload.toString(), arrived.mock.calls.length, sink.resume.mock.calls.length]).toEqual([
     'abcd',
@@ -103,16 +106,16 @@ it.each([
   expect(sink.begin).not.toHaveBeenCalled();
 });
 
-it.each([false, true])('abandons a half-filled landing once (promised: %s)', async (promised) => {
-  const landing = { parts: [Buffer.alloc(4)], arrived: vi.fn(), abandoned: vi.fn() };
-  const { reader, feed } = readerWith(() => (promised ? Promise.resolve(landing) : landing));
+it.each([false, true])('abandons a half-filled destination once (promised: %s)', async (promised) => {
+  const destination = { parts: [Buffer.alloc(4)], arrived: vi.fn(), abandoned: vi.fn() };
+  const { reader, feed } = readerWith(() => (promised ? Promise.resolve(destination) : destination));
   feed(Buffer.concat([PLAIN_HELLO, prefix(FrameType.push, 0, 4), Buffer.from('ab')]));
   expect(reader.waitingForPeer).toBe(!promised);
   reader.closed(new Error('reset'));
   reader.stop();
   await settle();
-  expect(landing.abandoned).toHaveBeenCalledOnce();
-  expect(landing.arrived).not.toHaveBeenCalled();
+  expect(destination.abandoned).toHaveBeenCalledOnce();
+  expect(destination.arrived).not.toHaveBeenCalled();
 });
 
 it('acts on no frame after a bit has flipped anywhere in a hello, a prefix or a message', () => {

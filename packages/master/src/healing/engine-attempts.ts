@@ -11,16 +11,19 @@ export class EngineAttempts {
     this.#limit = limit;
   }
 
-  /** Adds a caller's attempts to the next audit: all of them, or none. */
+  /** Adds a caller's attempts to the next verification: all of them, or none. */
   queue(attempts: readonly string[]): void {
     const added = new Set(attempts.filter((attempt) => !this.#queued.has(attempt)));
     if (this.#queued.size + added.size > this.#limit) {
-      throw new ShoalError('UNAVAILABLE', `the next audit has no room for ${added.size} more attempts`);
+      throw new ShoalError(
+        'UNAVAILABLE',
+        `the next verification has no room for ${added.size} more attempts`,
+      );
     }
     for (const attempt of added) this.#queued.add(attempt);
   }
 
-  /** The attempts for an audit that begins now. */
+  /** The attempts for a verification that begins now. */
   take(): Set<string> {
     const taken = this.#queued;
     this.#queued = new Set();

@@ -1,18 +1,18 @@
 import { getOrAdd } from '#common/collections';
 import { IntervalSet } from '#common/protocol/interval-set';
-import type { AuditedStream, StreamLength } from '#common/protocol/messages';
+import type { InventoryItem, StreamLength } from '#common/protocol/messages';
 
 /** What one copy of a range holds. */
-export interface AuditedCopy {
+export interface CopyInventory {
   readonly epoch: number;
-  readonly streams: readonly AuditedStream[];
+  readonly streams: readonly InventoryItem[];
 }
 
 /**
  * The attempts that cannot be read in full from these copies of one range: no copy has the manifest, or the
  * copies of some epoch do not add up to the stream length that it names.
  */
-export function findMissing(attempts: Iterable<string>, copies: readonly AuditedCopy[]): string[] {
+export function findMissing(attempts: Iterable<string>, copies: readonly CopyInventory[]): string[] {
   const lengths = new Map<string, readonly StreamLength[]>();
   const held = new Map<string, IntervalSet>();
   for (const { epoch, streams } of copies) {

@@ -13,9 +13,9 @@ import type { LocationState, ShuffleState } from '../state/entities.ts';
 import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
 import { LONG_COMMAND_MS } from '../workers/worker-session.ts';
 import { EngineAttempts } from './engine-attempts.ts';
-import { type AuditedCopy, findMissing } from './find-missing.ts';
+import { type CopyInventory, findMissing } from './find-missing.ts';
 
-/** Each range's audit is as large as the number of maps, so only a few are held at once. */
+/** Each range's inventory is as large as the number of maps, so only a few are held at once. */
 const RANGES_AT_ONCE = 8;
 const ATTEMPTS_LOGGED = 20;
 
@@ -35,8 +35,8 @@ interface Findings {
   readonly waitingFor: Set<string>;
 }
 
-/** The outcome of one audit, for all who shared it. */
-interface Audited {
+/** The outcome of one verification, for all who shared it. */
+interface Verification {
   readonly reply: VerifyReplyInit;
   /** Empty while any copy is in doubt. */
   readonly lost: ReadonlySet<string>;
@@ -45,8 +45,8 @@ interface Audited {
 interface Checks {
   readonly suspects: Set<number>;
   readonly engine: EngineAttempts;
-  readonly verify: () => Promise<Audited>;
-  readonly sync: () => Promise<Audited>;
+  readonly verify: () => Promise<Verification>;
+  readonly sync: () => Promise<Verification>;
 }
 
 /** The only judge of loss. It checks the winners' manifests against what the workers say that they hold. */
@@ -94,7 +94,7 @@ export class Verifier {
     ranges: readonly number[],
     engineAttempts: Iterable<string>,
     depth: Depth,
-  ): Promise<Audited> {
+  ): Promise<Verification> {
     const winners = shuffle.winners.standing();
     const attempts = [...winners.map(({ attempt }) => attempt), ...engineAttempts];
     const findings: Findings = { lost: new Set(), waitingFor: new Set() };
@@ -126,14 +126,16 @@ export class Verifier {
   ): Promise<void> {
     const locations = [...shuffle.locations[range]!];
     const storesBefore = locations.map(({ stores }) => stores);
-    const audits = await Promise.all(
-      locations.flatMap((location) => location.stores.map((store) => this.#audit(location, store, depth))),
+    const inventories = await Promise.all(
+      locations.flatMap((location) =>
+        location.stores.map((store) => this.#inventory(location, store, depth)),
+      ),
     );
-    const answered = audits.filter((audit) => typeof audit === 'object');
+    const answered = inventories.filter((one) => typeof one === 'object');
     const missing = findMissing(attempts, answered);
     if (missing.length === 0) return;
 
-    const doubts = audits.filter((audit) => typeof audit === 'string');
+    const doubts = inventories.filter((one) => typeof one === 'string');
     if (locations.some(({ stores }, index) => stores !== storesBefore[index]))
       doubts.push('a copy has just moved');
     for (const doubt of doubts) findings.waitingFor.add(doubt);
@@ -141,17 +143,17 @@ export class Verifier {
   }
 
   /** What the copy holds, or why that is not known. A copy that is written off holds nothing. */
-  async #audit(location: LocationState, store: string, depth: Depth): Promise<AuditedCopy | string> {
+  async #inventory(location: LocationState, store: string, depth: Depth): Promise<CopyInventory | string> {
     const { registry } = this.#parts;
     const { epoch } = location;
     const worker = registry.ownerOf(store);
     let problem = 'it is unreachable, and not yet lost';
     try {
       const reply = await worker?.session?.ask(
-        { audit: { key: keyOf(location, store), ...depth } },
+        { inventory: { key: keyOf(location, store), ...depth } },
         LONG_COMMAND_MS,
       );
-      if (reply) return { epoch, streams: reply.audit };
+      if (reply) return { epoch, streams: reply.inventory };
     } catch (error) {
       problem = messageOf(error);
     }

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { EngineAttempts } from '../../src/healing/engine-attempts.ts';
 
-it('gives an audit the union of what was queued since the last one', () => {
+it('gives a verification the union of what was queued since the last one', () => {
   const engine = new EngineAttempts();
   engine.queue(['a', 'b']);
   engine.queue(['b', 'c']);
@@ -10,7 +10,7 @@ it('gives an audit the union of what was queued since the last one', () => {
   expect([[...first], [...engine.take()], [...engine.take()]]).toEqual([['a', 'b', 'c'], ['d'], []]);
 });
 
-it('refuses the whole of a caller that would overfill the audit, and takes it for the next', () => {
+it('refuses the whole of a caller that would overfill the verification, and takes it for the next', () => {
   const engine = new EngineAttempts(3);
   engine.queue(['a', 'b']);
   expect(() => engine.queue(['c', 'd'])).toThrow(expect.objectContaining({ code: 'UNAVAILABLE' }));

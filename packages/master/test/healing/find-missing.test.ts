@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { type AuditedCopy, findMissing } from '../../src/healing/find-missing.ts';
+import { type CopyInventory, findMissing } from '../../src/healing/find-missing.ts';
 
 /** The attempt had 4 batches acknowledged in epoch 1, and 2 in epoch 2. */
 const STREAMS = [
@@ -7,7 +7,7 @@ const STREAMS = [
   { epoch: 2, length: 2 },
 ];
 
-function copy(epoch: number, held: number[], streams?: typeof STREAMS, attempt = 'a'): AuditedCopy {
+function copy(epoch: number, held: number[], streams?: typeof STREAMS, attempt = 'a'): CopyInventory {
   const holding = { attempt, positions: held.map((from) => ({ from, to: from + 1 })) };
   const manifest = streams ? { partitions: [], batches: [], records: [], bytes: [], streams } : null;
   return { epoch, streams: [{ holding, manifest }] };

@@ -1,28 +1,38 @@
-import { messageOf, ShoalError } from '#common/errors';
-import { type Audit, type AuditedStreamInit, type Command, required } from '#common/protocol/messages';
-import type { CommandReplyInit, PartitionSizes, StreamLength } from '#common/protocol/messages';
-import type { Clock } from '#common/runtime/clock';
-import { within } from '#common/runtime/waiting';
+import { ShoalError } from '#common/errors';
+import {
+  bodyOf,
+  type Command,
+  type CommandReplyInit,
+  type CopyAssignment,
+  type CopyKey,
+  type Inventory,
+  type InventoryItemInit,
+  type PartitionSizes,
+  required,
+  type StreamLength,
+  type Welcome,
+} from '#common/protocol/messages';
+import { ignore } from '#common/runtime/waiting';
 import type { LiveSettings } from '#common/settings/live';
-import { UNLIMITED } from '#common/settings/security-keys';
-import type { Copy } from '../storage/copy.ts';
-import { visitManifests } from '../storage/manifest-cache.ts';
-import { isBeingRecounted, measure, measureCopies } from '../storage/partition-sizes.ts';
-import { scrub } from '../storage/scrub.ts';
-import { checkLoaded, type Storage } from '../storage/storage.ts';
-import { holdingsOf, type Puller } from './puller.ts';
+import { visitManifests } from '../fetch/manifests.ts';
+import type { Puller } from '../replication/puller.ts';
+import type { Copy, Storage } from '../storage/index.ts';
+import type { Accounts } from '../tenants/accounts.ts';
 
 interface CommandParts {
   readonly storage: Storage;
+  readonly accounts: Accounts;
   readonly puller: Puller;
   readonly live: LiveSettings;
-  readonly clock: Clock;
-  readonly flushTimeoutMs: number;
+  readonly incarnation: string;
 }
 
 /** Carries out the master's commands. Each changes the set of copies before its first await, so they keep order. */
 export class Commands {
   readonly #parts: CommandParts;
+  #welcome: Pick<Welcome, 'state' | 'issued'> | undefined;
+  /** From the opening of a stream until its welcome, this gathers the copies that the master has assigned. */
+  #listed: Set<Copy> | undefined;
 
   constructor(parts: CommandParts) {
     this.#parts = parts;
@@ -30,76 +40,119 @@ export class Commands {
 
   /** A new stream has opened. */
   begin(): void {
-    this.#parts.storage.beginListing();
+    this.#listed = new Set();
+  }
+
+  /** A directory that was out of service has come back, with whatever it held before. */
+  storeLoaded(): void {
+    if (!this.#welcome || this.#listed) return;
+    const { state, issued } = this.#welcome;
+    this.#parts.storage.reconcile(state, issued, ({ partitions }) => partitions !== undefined);
   }
 
   /** The signal aborts when the stream that brought the command closes. */
-  run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
+  async run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
     const reply = this.#runBody(command, signal);
-    this.#parts.storage.accounts.allow(command.allowances);
-    return reply;
+    this.#parts.accounts.allow(command.allowances);
+    return (await reply) ?? {};
   }
 
-  async #runBody(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
-    const { storage, puller, live } = this.#parts;
-    const { welcome, open, seal, drop, deleteShuffle, audit, pull, ping, exit, carry, allowances } = command;
-    if (welcome) {
-      live.override(welcome.overrides);
-      storage.reconcile(welcome);
-    } else if (command.configure) live.override(command.configure.overrides);
-    else if (command.listSettings) return { settings: live.statuses() };
-    else if (command.measure) return { sizes: await measureCopies(storage, command.measure.keys) };
-    else if (open) for (const assignment of open.copies) storage.assign(assignment);
-    else if (seal)
-      return {
-        sizes: await Promise.all(seal.keys.map((key) => sealCopy(storage.find(key) ?? storage.get(key)))),
-      };
-    else if (carry) storage.get(carry.key).carriedBytes = carry.bytes;
-    else if (drop)
-      for (const copy of drop.keys.map((key) => storage.find(key))) copy?.shuffle.store.dropCopy(copy);
-    else if (deleteShuffle)
-      for (const one of storage.holdersOf(deleteShuffle.shuffle)) one.store.deleteShuffle(one);
-    else if (audit) return { audit: await this.#audit(audit) };
-    else if (pull) {
-      const copy = checkLoaded(storage.assign(required(pull.copy, 'copy')));
-      if (pull.scrub) await scrub(copy);
-      await puller.pull(copy, pull.sources, signal);
-      await this.#sync(copy);
-    } else if (exit) storage.leave();
-    else if (!ping && allowances.length === 0)
-      throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
-    return {};
+  async #runBody(command: Command, signal: AbortSignal): Promise<CommandReplyInit | void> {
+    const { storage, accounts, puller, live } = this.#parts;
+    const { kind, body } = bodyOf('Command', command);
+    switch (kind) {
+      case 'welcome':
+        return this.#reconcile(body);
+      case 'configure':
+        return live.override(body.overrides);
+      case 'listSettings':
+        return { settings: live.statuses() };
+      case 'open':
+        return body.copies.forEach((assignment) => this.#assign(assignment));
+      case 'seal':
+        return { sizes: await Promise.all(body.keys.map((key) => this.#seal(key))) };
+      case 'measure':
+        return { sizes: await this.#measure(body.keys) };
+      case 'carry':
+        return accounts.of(body.key?.shuffle ?? '')?.carry(storage.get(body.key), body.bytes);
+      case 'drop':
+        for (const key of body.keys) if (storage.find(key)) storage.drop(storage.find(key)!);
+        return;
+      case 'deleteShuffle':
+        return storage.dropShuffle(body.shuffle);
+      case 'inventory':
+        return { inventory: await this.#inventory(body) };
+      case 'pull': {
+        const copy = storage.get(this.#assign(required(body.copy, 'copy')).key);
+        if (body.scrub) await storage.scrub(copy);
+        await puller.pull(copy, body.sources, signal);
+        return storage.sync(copy);
+      }
+      case 'exit':
+        // A decommissioned worker holds no listed copy, but may have the start of one that it was being sent.
+        return this.#welcome && storage.reconcile(this.#welcome.state, Infinity, () => false);
+      case 'ping':
+        return;
+      case 'masters':
+      case 'challenge':
+      case undefined:
+        if (command.allowances.length === 0)
+          throw new ShoalError('UNSUPPORTED', 'this worker does not know the command');
+    }
   }
 
-  async #audit(audit: Audit): Promise<AuditedStreamInit[]> {
-    const copy = this.#parts.storage.get(audit.key);
-    if (audit.sync) await this.#sync(copy);
-    if (audit.scrub || copy.unchecked) await scrub(copy);
+  #assign(assignment: CopyAssignment): Copy {
+    const { storage, accounts, incarnation } = this.#parts;
+    const { key, partitions, owner, user, peer, second } = assignment;
+    const role = assignment.incarnation === incarnation ? { peer, second } : undefined;
+    const copy = storage.assign(required(key, 'key'), required(partitions, 'partitions'), role);
+    accounts.enrol(copy.key.shuffle, owner, user);
+    this.#listed?.add(copy);
+    return copy;
+  }
+
+  #reconcile({ state, issued, copies, overrides }: Welcome): void {
+    const listed = required(this.#listed, 'the start of a welcome');
+    this.#parts.live.override(overrides);
+    for (const assignment of copies) this.#assign(assignment);
+    this.#welcome = { state, issued };
+    this.#listed = undefined;
+    this.#parts.storage.reconcile(state, issued, (copy) => listed.has(copy));
+  }
+
+  /** Gives the sizes that the cap on a partition carries into the next epoch. */
+  async #seal(key: CopyKey): Promise<PartitionSizes> {
+    const { storage } = this.#parts;
+    const copy = storage.find(key) ?? storage.get(key);
+    const bytes = copy.role ? storage.measure(copy).catch(() => []) : [];
+    storage.seal(copy);
+    return { key, bytes: await bytes };
+  }
+
+  /** A copy that is absent or cannot be read is left out. */
+  async #measure(keys: readonly CopyKey[]): Promise<PartitionSizes[]> {
+    const { storage } = this.#parts;
+    const sizes: PartitionSizes[] = [];
+    const measure = async (key: CopyKey): Promise<void> => {
+      const copy = storage.get(key);
+      if (copy.partitions) sizes.push({ key, bytes: await storage.measure(copy) });
+    };
+    for (const key of keys) await measure(key).catch(ignore);
+    return sizes;
+  }
+
+  async #inventory({ key, sync, scrub }: Inventory): Promise<InventoryItemInit[]> {
+    const { storage } = this.#parts;
+    const copy = storage.get(key);
+    if (sync) await storage.sync(copy);
+    if (scrub || copy.unchecked) await storage.scrub(copy);
     const lengths = new Map<string, StreamLength[]>();
-    await visitManifests(copy, copy.streams.values(), ({ attempt }, { streams }) =>
+    await visitManifests(storage, copy, copy.streams.keys(), (attempt, { streams }) =>
       lengths.set(attempt, streams),
     );
-    return holdingsOf(copy).map((holding) => {
+    return copy.holdings().map((holding) => {
       const streams = lengths.get(holding.attempt);
       return { holding, manifest: streams && { streams } };
     });
   }
-
-  async #sync({ shuffle }: Copy): Promise<void> {
-    const { clock, flushTimeoutMs } = this.#parts;
-    try {
-      await within(clock, flushTimeoutMs, 'it', shuffle.sync());
-    } catch (error) {
-      throw new ShoalError('UNAVAILABLE', `cannot sync ${shuffle.store.directory.base}: ${messageOf(error)}`);
-    }
-  }
-}
-
-/** Gives the sizes that the cap on a partition carries into the next epoch. */
-async function sealCopy(copy: Copy): Promise<PartitionSizes> {
-  const bytes = [...(copy.partitionBytes ?? [])];
-  const capped = bytes.length > 0 && copy.shuffle.account?.partitionCap !== UNLIMITED;
-  const outdated = capped && (copy.counted.changed || isBeingRecounted(copy));
-  copy.seal();
-  return { key: copy.key, bytes: outdated ? await measure(copy).catch(() => bytes) : bytes };
 }

@@ -1,20 +1,18 @@
 import type { Endpoint, Heartbeat } from '#common/protocol/messages';
-import type { Store } from '../storage/store.ts';
+import type { Storage } from '../storage/index.ts';
 
 const MAX_KEYS = 4096;
-/** How long each page of a longer list is reported. */
+/** Each page of a longer list is reported for this long. */
 const PAGE_MS = 2000;
 
 export function heartbeatOf(
-  stores: readonly Store[],
+  storage: Pick<Storage, 'reports' | 'troubles'>,
   servedAt: Pick<Endpoint, 'incarnation' | 'pushPort' | 'fetchPort'>,
   now: number,
 ): Omit<Heartbeat, 'vitals' | 'unreachable'> {
-  const blocked = stores.filter(({ flushQueue }) => flushQueue.blocked);
-  const stranded = blocked.flatMap((store) => store.copies().filter(({ pooled }) => pooled.size > 0));
-  const damaged = stores.flatMap((store) => store.copies().filter(({ needsTopUp }) => needsTopUp));
+  const { stranded, damaged } = storage.troubles();
   return {
-    stores: stores.map((store) => ({ ...store.report(), ...servedAt })),
+    stores: storage.reports().map((report) => ({ ...report, ...servedAt })),
     stranded: pageAt(stranded, now).map(({ key }) => key),
     damaged: pageAt(damaged, now).map(({ key }) => key),
   };

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { ControlChannel, Link } from '#common/control/channel';
 import { ShoalError, toFailure, toShoalError } from '#common/errors';
-import { decode, encode, type Heartbeat, type RegistrationInit } from '#common/protocol/messages';
+import { bodyOf, decode, encode, type Heartbeat, type RegistrationInit } from '#common/protocol/messages';
 import type { Command, ShuffleUsage, WorkerMessageInit } from '#common/protocol/messages';
 import { type Clock, every, type Timer } from '#common/runtime/clock';
 import { runningClock } from '#common/runtime/running-clock';
@@ -126,15 +126,12 @@ export class MasterLink {
       });
     let timer = awaitWelcome();
     commands.begin();
-    const obey = (command: Command): void => {
+    const handle = (command: Command): void => {
       if (command.masters) {
         channel.masters.learn(command.masters.addresses);
         return;
       }
-      log.debug(
-        { command: Object.keys(command).find((name) => !['id', 'allowances'].includes(name)) },
-        'obeying',
-      );
+      log.debug({ command: bodyOf('Command', command).kind }, 'running a command');
       if (command.exit) this.#toldToExit = true;
       void commands
         .run(command, stream.signal)
@@ -160,7 +157,7 @@ export class MasterLink {
       closed: ended.resolve,
       message: (bytes) => {
         try {
-          if (!this.#stop.signal.aborted) obey(decode('Command', bytes));
+          if (!this.#stop.signal.aborted) handle(decode('Command', bytes));
         } catch (error) {
           ended.resolve(toShoalError(error));
         }

@@ -18,7 +18,7 @@ const DISCONNECT_MS = 500;
 const LOOK_MS = 25;
 const MAX_WAIT_MS = 30_000;
 
-export interface ChunkLease {
+export interface ChunkBuffer {
   readonly bytes: Buffer;
   /** The bytes are being sent, and `disconnect` would end that. */
   sending(disconnect: () => void): void;
@@ -67,8 +67,8 @@ export class ChunkMemory {
     return this.#turn.pendingCount === 0 && this.#stalledBytes < this.#budgetBytes / 4;
   }
 
-  /** Runs `take` in its turn, with the size that its chunk may have unless one batch is larger. */
-  inTurn<T>(take: (maxBytes: number) => T): Promise<T> {
+  /** Runs `cut` in its turn, with the size that its chunk may have unless one batch is larger. */
+  inTurn<T>(cut: (maxBytes: number) => T): Promise<T> {
     const deadline = this.#clock.now() + MAX_WAIT_MS;
     return this.#turn(async () => {
       for (; !this.#hasRoom(); await this.#released.wait(LOOK_MS)) {
@@ -76,12 +76,12 @@ export class ChunkMemory {
           throw new ShoalError('UNAVAILABLE', 'it has no memory for more readers');
       }
       const leftBytes = Math.max(this.#budgetBytes - this.#stalledBytes, this.#budgetBytes * LEAST_SHARE);
-      return take(Math.min(this.#maxChunkBytes, leftBytes / CHUNKS));
+      return cut(Math.min(this.#maxChunkBytes, leftBytes / CHUNKS));
     });
   }
 
   /** `costBytes` is what it counts for, with the heap that goes with it. */
-  lease(sizeBytes: number, costBytes = sizeBytes): ChunkLease {
+  take(sizeBytes: number, costBytes = sizeBytes): ChunkBuffer {
     const slabBytes = 2 * this.#budgetBytes;
     const slab = (this.#slab ??= {
       memory: new SharedArrayBuffer(slabBytes),

@@ -1,26 +1,31 @@
 import { groupBy } from '#common/collections';
-import type { Entry, Stream } from '../storage/copy.ts';
+import type { Plan } from '../storage/index.ts';
 
 /**
  * Orders batches for a reader: by partition, and each attempt's by number. Within a partition the order of storage
- * is kept where it will do, since that reads the disk in long runs.
+ * is kept where it can be, since that reads the disk in long runs.
  */
-export function inFetchOrder(entries: readonly Entry[]): Entry[] {
-  return [...groupBy(entries, ({ partition }) => partition)]
-    .sort(([a], [b]) => a - b)
-    .flatMap(([, batches]) => (willDo(batches) ? batches : batches.sort(byAttempt)));
+export function inFetchOrder(plan: Plan): Plan {
+  const partitions = [...groupBy(plan.rows(), (row) => plan.partition(row))].sort(([a], [b]) => a - b);
+  return plan.select(
+    partitions.flatMap(([, rows]) => (isInOrder(plan, rows) ? rows : byAttempt(plan, rows))),
+  );
 }
 
-/** A top-up stores batches out of turn. Records that span batches are sent whole, one at a time. */
-function willDo(batches: readonly Entry[]): boolean {
-  const last = new Map<Stream, number>();
-  for (const { stream, number, fragment } of batches) {
-    if (fragment || number < (last.get(stream) ?? 0)) return false;
-    last.set(stream, number);
+/** A top-up stores batches out of turn. Records that span batches must be sent whole, one at a time. */
+function isInOrder(plan: Plan, rows: readonly number[]): boolean {
+  const last = new Map<object, number>();
+  for (const row of rows) {
+    if (plan.isFragment(row) || plan.number(row) < (last.get(plan.stream(row)) ?? 0)) return false;
+    last.set(plan.stream(row), plan.number(row));
   }
   return true;
 }
 
-function byAttempt(a: Entry, b: Entry): number {
-  return a.stream.map - b.stream.map || a.stream.cacheKey - b.stream.cacheKey || a.number - b.number;
+function byAttempt(plan: Plan, rows: number[]): number[] {
+  return rows.sort((a, b) => {
+    const [one, other] = [plan.stream(a), plan.stream(b)];
+    if (one === other) return plan.number(a) - plan.number(b);
+    return one.map - other.map || (one.attempt < other.attempt ? -1 : 1);
+  });
 }

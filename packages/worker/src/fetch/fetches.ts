@@ -1,129 +1,119 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { getOrAdd } from '#common/collections';
-import { hasCode, messageOf, ShoalError } from '#common/errors';
+import { ShoalError } from '#common/errors';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { checkInteger, MAX_PARTITIONS, MAX_RANGE_PARTITIONS } from '#common/protocol/limits';
 import { type Export, type Fetch, type Interval, required } from '#common/protocol/messages';
 import type { ManifestQuery, ManifestReplyInit } from '#common/protocol/messages';
-import type { Copy, Entry, Stream } from '../storage/copy.ts';
-import { listEntries, spansOf } from '../storage/entries.ts';
-import { scrubSoon } from '../storage/scrub.ts';
-import type { Storage } from '../storage/storage.ts';
-import type { Store } from '../storage/store.ts';
+import { type Copy, type Filter, type Plan, spansOf, type Storage } from '../storage/index.ts';
 import { AttemptSets } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
 import { countBatches, sizesByAttempt, sumSizes } from './manifest-answers.ts';
+import type { ManifestCache } from './manifests.ts';
 import { PairTables } from './pair-tables.ts';
-import { compact, type PlannedBatches } from './planned-batches.ts';
 
 const MAX_EXPORT_BATCHES = 65_536;
-/** Attempts in a set. Smaller sets come and go, as with readers that follow, and share excerpts of manifests instead. */
+/** Sets of this many attempts get tables. Smaller ones come and go, as with readers that follow, and share excerpts of manifests instead. */
 const TABLES_FROM = 512;
 /** A fetch is planned about this far ahead, so that a long span costs no more heap than a short one. */
 const CHUNKS_PER_PLAN = 16;
 const BATCHES_PER_PLAN = 8192;
-/** In one store. Making a plan or an answer takes many times the heap that keeping it does. */
+/** Making a plan or an answer takes many times the heap that keeping it does, so a store makes few at once. */
 const PLANS_AT_ONCE = 4;
 
-/** The batches that a cursor will send next. */
-export interface Plan {
+/** A cursor sends these batches of a copy next. */
+export interface FetchPlan {
   readonly copy: Copy;
-  readonly entries: PlannedBatches;
-  /** Plans the partitions after these, if the fetch has any. */
-  readonly rest?: () => Promise<Plan>;
-  /** Set for an export, which needs the whole entries. */
-  readonly export?: { readonly entries: readonly Entry[]; readonly partial: boolean };
-}
-
-/** A failed read is the copy's trouble, not the caller's: it should try another copy, while this one is checked. */
-export function readFailure(copy: Copy, error: unknown): ShoalError {
-  if (hasCode(error, 'NOT_FOUND', 'INVALID_ARGUMENT', 'UNAVAILABLE', 'TIMEOUT')) return error as ShoalError;
-  scrubSoon(copy);
-  return new ShoalError(
-    'UNAVAILABLE',
-    `cannot read ${copy.shuffle.store.directory.base}: ${messageOf(error)}`,
-  );
+  readonly batches: Plan;
+  /** Plans the batches after these, if there may be any. */
+  readonly rest?: () => Promise<FetchPlan>;
+  /** An export is partial if the copy may hold more than one cursor covers. */
+  readonly export?: { readonly partial: boolean };
 }
 
 /** Works out what a copy has for a reader, or for another copy. It serves whichever attempts are asked for. */
 export class Fetches {
   readonly #storage: Storage;
+  readonly #manifests: ManifestCache;
+  readonly #tables: PairTables;
   readonly #sets = new AttemptSets();
-  readonly #tables = new PairTables();
   readonly #planBytes: number;
-  readonly #turns = new Map<Store, LimitFunction>();
+  readonly #turns = new Map<string, LimitFunction>();
 
-  constructor(storage: Storage, chunkBytes: number) {
+  constructor(storage: Storage, manifests: ManifestCache, chunkBytes: number) {
     this.#storage = storage;
+    this.#manifests = manifests;
+    this.#tables = new PairTables(storage);
     this.#planBytes = chunkBytes * CHUNKS_PER_PLAN;
   }
 
-  async manifests(query: ManifestQuery): Promise<ManifestReplyInit> {
-    const copy = this.#storage.get(query.key);
-    const attempts = this.#sets.resolve(query.attempts);
-    const span = checkSpan(query.partitions);
-    const skip = new IntervalSet(query.skip);
-    if (!query.sizes && attempts.size >= TABLES_FROM && copy.partitions && holds(copy.partitions, span.from))
-      return this.#reading(copy, () =>
-        this.#tables.answer(copy, query.attempts!.digest, attempts, span, skip),
+  async manifests(request: ManifestQuery): Promise<ManifestReplyInit> {
+    const copy = this.#storage.get(request.key);
+    const attempts = this.#sets.resolve(request.attempts);
+    const span = checkSpan(request.partitions);
+    const skip = new IntervalSet(request.skip);
+    if (
+      !request.sizes &&
+      attempts.size >= TABLES_FROM &&
+      copy.partitions &&
+      holds(copy.partitions, span.from)
+    )
+      return this.#inTurn(copy, () =>
+        this.#tables.answer(copy, request.attempts!.digest, attempts, span, skip),
       );
-    const asked = new Map<Stream, number>();
-    for (const [attempt, index] of attempts) {
-      const stream = copy.streams.get(attempt);
-      if (stream && !skip.has(index)) asked.set(stream, index);
-    }
-    return this.#reading(copy, () => {
-      if (!query.sizes) return countBatches(copy, asked, span, attempts.size);
-      return query.byAttempt ? sizesByAttempt(copy, asked, span.from) : sumSizes(copy, asked, span);
+    const asked = new Map(
+      [...attempts].filter(([attempt, index]) => copy.streams.has(attempt) && !skip.has(index)),
+    );
+    const query = { copy, span, asked };
+    return this.#inTurn(copy, () => {
+      if (!request.sizes) return countBatches(this.#manifests, query, attempts.size);
+      return (request.byAttempt ? sizesByAttempt : sumSizes)(this.#storage, query);
     });
   }
 
-  async fetch(request: Fetch): Promise<Plan> {
+  async fetch(request: Fetch): Promise<FetchPlan> {
     const copy = this.#storage.get(request.key);
     const attempts = this.#sets.resolve(request.attempts);
     const span = checkSpan(request.partitions);
     const starts = new Map(
       request.startAttempts.map((attempt, at) => [attempt, request.startNumbers[at] ?? 0]),
     );
-    const wanted = ({ stream, partition, number }: Entry): boolean => {
-      const index = attempts.get(stream.attempt);
-      return index !== undefined && (partition !== span.from || number >= (starts.get(index) ?? 0));
-    };
-    return this.#plan(copy, span, wanted);
+    return this.#plan(copy, span, (batches, row) => {
+      const index = attempts.get(batches.stream(row).attempt);
+      if (index === undefined) return false;
+      return batches.partition(row) !== span.from || batches.number(row) >= (starts.get(index) ?? 0);
+    });
   }
 
-  async export(request: Export): Promise<Plan> {
+  async export(request: Export): Promise<FetchPlan> {
     const copy = this.#storage.get(request.key);
     if (!copy.sealed) throw new ShoalError('CONFLICT', 'a copy must be sealed before it is exported');
     const held = new Map(request.held.map(({ attempt, positions }) => [attempt, new IntervalSet(positions)]));
-    const wanted = ({ stream, position }: Entry): boolean => !held.get(stream.attempt)?.has(position);
-    const lists = await this.#reading(copy, () =>
-      Promise.all(spansOf(copy).map((span) => listEntries(copy, span, wanted, MAX_EXPORT_BATCHES))),
+    const isLacking: Filter = (batches, row) =>
+      !held.get(batches.stream(row).attempt)?.has(batches.position(row));
+    const [batches, manifests] = await this.#inTurn(copy, () =>
+      Promise.all(spansOf(copy).map((span) => this.#storage.plan(copy, span, isLacking, MAX_EXPORT_BATCHES))),
     );
-    const entries = lists.flat();
-    return { copy, entries, export: { entries, partial: entries.length >= MAX_EXPORT_BATCHES } };
+    for (const row of manifests!.rows()) batches!.addFrom(manifests!, row);
+    return { copy, batches: batches!, export: { partial: batches!.length >= MAX_EXPORT_BATCHES } };
   }
 
-  async #plan(copy: Copy, span: Interval, wanted: (entry: Entry) => boolean): Promise<Plan> {
+  async #plan(copy: Copy, span: Interval, wanted: Filter): Promise<FetchPlan> {
     const all = copy.partitions ?? span;
     const share = Math.min(this.#planBytes / copy.sizeBytes, BATCHES_PER_PLAN / copy.batches);
-    const width = Math.ceil((all.to - all.from) * share);
-    const to = Math.min(span.to, span.from + width);
-    const entries = await this.#reading(copy, async () =>
-      compact(inFetchOrder(await listEntries(copy, { from: span.from, to }, wanted))),
+    const to = Math.min(span.to, span.from + Math.ceil((all.to - all.from) * share));
+    const batches = await this.#inTurn(copy, async () =>
+      inFetchOrder(await this.#storage.plan(copy, { from: span.from, to }, wanted)),
     );
-    const rest = to < span.to ? () => this.#plan(copy, { from: to, to: span.to }, wanted) : undefined;
-    return { copy, entries, rest };
+    return {
+      copy,
+      batches,
+      rest: to < span.to ? () => this.#plan(copy, { from: to, to: span.to }, wanted) : undefined,
+    };
   }
 
-  async #reading<T>(copy: Copy, read: () => Promise<T>): Promise<T> {
-    const { store } = copy.shuffle;
-    copy.shuffle.usedAt = store.clock.wallTime();
-    try {
-      return await getOrAdd(this.#turns, store, () => pLimit(PLANS_AT_ONCE))(read);
-    } catch (error) {
-      throw readFailure(copy, error);
-    }
+  #inTurn<T>({ key }: Copy, work: () => Promise<T>): Promise<T> {
+    return getOrAdd(this.#turns, key.store, () => pLimit(PLANS_AT_ONCE))(work);
   }
 }
 

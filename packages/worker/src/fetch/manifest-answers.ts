@@ -1,77 +1,71 @@
 import { firstIndex } from '#common/collections';
 import { IntervalSet } from '#common/protocol/interval-set';
 import type { Interval, ManifestReplyInit } from '#common/protocol/messages';
-import type { Copy, Stream } from '../storage/copy.ts';
-import { visitManifests } from '../storage/manifest-cache.ts';
+import type { Copy, Storage } from '../storage/index.ts';
+import { type ManifestCache, visitManifests } from './manifests.ts';
 
 /** A query is answered for as many partitions as keep the (partition, attempt) pairs below this, and at least one. */
 export const MAX_PAIRS = 65_536;
 
-/** The streams that a query asks about, with their attempts' indexes in its set. */
-export type Asked = ReadonlyMap<Stream, number>;
+export interface Query {
+  readonly copy: Copy;
+  readonly span: Interval;
+  /** These are the attempts to answer for, each with its index in the reader's set. */
+  readonly asked: ReadonlyMap<string, number>;
+}
 
-/** How many batches each attempt has in each partition, from the start of `span` on. */
+/** Says how many batches each attempt has in each partition, from the start of the span on. */
 export async function countBatches(
-  copy: Copy,
-  asked: Asked,
-  span: Interval,
+  cache: ManifestCache,
+  { copy, span, asked }: Query,
   setSize: number,
 ): Promise<ManifestReplyInit> {
   const width = 2 ** Math.floor(Math.log2(Math.max(1, MAX_PAIRS / Math.max(1, setSize))));
   const from = span.from - (span.from % width);
   const to = Math.min(span.to, from + width);
   const covered = new IntervalSet();
-  const pairs: Record<'partitions' | 'attempts' | 'batches', number[]> = {
-    partitions: [],
-    attempts: [],
-    batches: [],
-  };
-  const window = { from, to: from + width };
-  await copy.shuffle.store.manifests.visit(
-    copy,
-    [...asked.keys()],
-    window,
-    (stream, { partitions, batches }) => {
-      const index = asked.get(stream)!;
-      covered.add(index);
-      let at = firstIndex(partitions.length, (one) => partitions[one]! >= span.from);
-      for (; at < partitions.length && partitions[at]! < to; at++) {
-        pairs.partitions.push(partitions[at]!);
-        pairs.attempts.push(index);
-        pairs.batches.push(batches[at]!);
-      }
-    },
-  );
-  return { covered: [...covered.intervals], to, ...pairs };
+  const [partitions, attempts, batches]: [number[], number[], number[]] = [[], [], []];
+  await cache.visit(copy, asked.keys(), { from, to: from + width }, (attempt, excerpt) => {
+    const index = asked.get(attempt)!;
+    covered.add(index);
+    let at = firstIndex(excerpt.partitions.length, (one) => excerpt.partitions[one]! >= span.from);
+    for (; at < excerpt.partitions.length && excerpt.partitions[at]! < to; at++) {
+      partitions.push(excerpt.partitions[at]!);
+      attempts.push(index);
+      batches.push(excerpt.batches[at]!);
+    }
+  });
+  return { covered: [...covered.intervals], to, partitions, attempts, batches };
 }
 
-/** The record bytes in each partition of the span, summed over the attempts. */
-export async function sumSizes(copy: Copy, asked: Asked, { from, to }: Interval): Promise<ManifestReplyInit> {
+/** Gives the record bytes in each partition of the span, summed over the attempts. */
+export async function sumSizes(
+  storage: Storage,
+  { copy, span: { from, to }, asked }: Query,
+): Promise<ManifestReplyInit> {
   const covered = new IntervalSet();
   const sizes = new Array<number>(to - from).fill(0);
-  await visitManifests(copy, asked.keys(), (stream, { partitions, bytes }) => {
-    covered.add(asked.get(stream)!);
-    for (const [at, partition] of partitions.entries()) {
+  await visitManifests(storage, copy, asked.keys(), (attempt, { partitions, bytes }) => {
+    covered.add(asked.get(attempt)!);
+    for (const [at, partition] of partitions.entries())
       if (partition >= from && partition < to) sizes[partition - from]! += bytes[at]!;
-    }
   });
   return { covered: [...covered.intervals], to, sizes };
 }
 
-/** The record bytes of each attempt that wrote to one partition. */
+/** Gives the record bytes of each attempt that wrote to the span's first partition. */
 export async function sizesByAttempt(
-  copy: Copy,
-  asked: Asked,
-  partition: number,
+  storage: Storage,
+  { copy, span, asked }: Query,
 ): Promise<ManifestReplyInit> {
   const covered = new IntervalSet();
   const [attempts, sizes]: [number[], number[]] = [[], []];
-  await visitManifests(copy, asked.keys(), (stream, { partitions, bytes }) => {
-    covered.add(asked.get(stream)!);
-    const at = partitions.indexOf(partition);
+  await visitManifests(storage, copy, asked.keys(), (attempt, { partitions, bytes }) => {
+    covered.add(asked.get(attempt)!);
+    const at = partitions.indexOf(span.from);
     if (at < 0) return;
-    attempts.push(asked.get(stream)!);
+    attempts.push(asked.get(attempt)!);
     sizes.push(bytes[at]!);
   });
-  return { covered: [...covered.intervals], to: partition + 1, attempts, sizes };
+  return { covered: [...covered.intervals], to: span.from + 1, attempts, sizes };
 }

@@ -1,6 +1,6 @@
 import type { Clock } from '#common/runtime/clock';
 
-/** A batch in a plan costs about 16 bytes. */
+/** A batch in a plan costs about 32 bytes. */
 const MAX_BATCHES = 2_000_000;
 const CURSOR_BATCHES = 160;
 const IDLE_MS = 600_000;

@@ -4,11 +4,10 @@ import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { MIB } from '#common/protocol/limits';
 import type { Interval, ManifestReplyInit } from '#common/protocol/messages';
-import type { Copy } from '../storage/copy.ts';
-import { listEntries, MANIFESTS } from '../storage/entries.ts';
-import { visitManifests } from '../storage/manifest-cache.ts';
+import { type Copy, MANIFESTS, type Storage } from '../storage/index.ts';
 import type { Attempts } from './attempt-sets.ts';
 import { MAX_PAIRS } from './manifest-answers.ts';
+import { visitManifests } from './manifests.ts';
 
 const BUDGET_BYTES = 32 * MIB;
 const PAIRS_PER_TABLE = 2 ** 19;
@@ -40,6 +39,11 @@ export class PairTables {
   });
   readonly #making = new Map<string, Promise<Table>>();
   readonly #widths = new WeakMap<Copy, { readonly sizeBytes: number; readonly width: number }>();
+  readonly #storage: Storage;
+
+  constructor(storage: Storage) {
+    this.#storage = storage;
+  }
 
   async answer(
     copy: Copy,
@@ -74,12 +78,14 @@ export class PairTables {
   async #tableAt(copy: Copy, digest: string, set: Attempts, partition: number): Promise<Table> {
     const width = await this.#widthFor(copy);
     const from = partition - ((partition - copy.partitions!.from) % width);
-    const key = `${copy.cacheKey}/${digest}/${from}/${width}`;
+    const key = `${copy.id}/${digest}/${from}/${width}`;
     const known = this.#tables.get(key);
     if (known && (known.covered.prefix === set.size || known.sizeBytes === copy.sizeBytes)) return known;
     let making = this.#making.get(key);
     if (!making) {
-      making = makeTable(copy, set, { from, to: from + width }).finally(() => this.#making.delete(key));
+      making = makeTable(this.#storage, copy, set, { from, to: from + width }).finally(() =>
+        this.#making.delete(key),
+      );
       this.#making.set(key, making);
     }
     const table = await making;
@@ -92,8 +98,8 @@ export class PairTables {
     const { sizeBytes, partitions } = copy;
     const known = this.#widths.get(copy);
     if (known?.sizeBytes === sizeBytes) return known.width;
-    const manifests = await listEntries(copy, MANIFESTS, () => true);
-    const mostPairs = sum(manifests, (entry) => entry.sizeBytes - BATCH_HEADER_BYTES) / LEAST_PAIR_BYTES;
+    const manifests = await this.#storage.plan(copy, MANIFESTS, () => true);
+    const mostPairs = (manifests.totalBytes() - manifests.length * BATCH_HEADER_BYTES) / LEAST_PAIR_BYTES;
     const all = partitions!.to - partitions!.from;
     const width = Math.ceil(all / 2 ** Math.ceil(Math.log2(Math.max(1, mostPairs / PAIRS_PER_TABLE))));
     this.#widths.set(copy, { sizeBytes, width });
@@ -101,13 +107,12 @@ export class PairTables {
   }
 }
 
-async function makeTable(copy: Copy, set: Attempts, span: Interval): Promise<Table> {
+async function makeTable(storage: Storage, copy: Copy, set: Attempts, span: Interval): Promise<Table> {
   const { sizeBytes } = copy;
-  const streams = [...set.keys()].flatMap((attempt) => copy.streams.get(attempt) ?? []);
   const found: number[] = [];
   // Pairs of an attempt and its batches, by partition.
   const rows = Array.from({ length: span.to - span.from }, (): number[] => []);
-  await visitManifests(copy, streams, ({ attempt }, { partitions, batches }) => {
+  await visitManifests(storage, copy, set.keys(), (attempt, { partitions, batches }) => {
     const index = set.get(attempt)!;
     found.push(index);
     for (const [at, partition] of partitions.entries())

@@ -12,7 +12,7 @@ import {
   MAX_SECTIONS,
 } from '#common/protocol/limits';
 import { decode, type Interval, type Push } from '#common/protocol/messages';
-import type { Copy } from '../storage/copy.ts';
+import type { Copy } from '../storage/index.ts';
 
 export function checkPush({ attempt, sections }: Push, payloadBytes: number): void {
   checkAttempt(attempt);

@@ -39,7 +39,7 @@ export class DataServer {
     this.#parts = parts;
     this.#guardParts = { ...parts, connections: new Budget(Infinity, parts.maxConnections / 2) };
     this.#ticker = every(parts.clock, TICK_MS, () => {
-      const poolIsBlocked = parts.storage.stores.some(({ blockedByArrivals }) => blockedByArrivals);
+      const poolIsBlocked = parts.storage.blockedByArrivals;
       for (const connection of this.#connections) connection.tick(parts.closeIdle, poolIsBlocked);
     });
   }

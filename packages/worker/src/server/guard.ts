@@ -8,8 +8,9 @@ import {
 } from '#common/protocol/limits';
 import type { Authenticate, AuthenticatedInit } from '#common/protocol/messages';
 import { type Keyring, unauthenticated } from '#common/security/keyring';
-import { peerChallenge } from '../control/peer-introduction.ts';
-import type { Storage } from '../storage/storage.ts';
+import { peerChallenge } from '../replication/peer-proof.ts';
+import type { Storage } from '../storage/index.ts';
+import type { Accounts } from '../tenants/accounts.ts';
 import type { Budget } from '../tenants/budget.ts';
 
 const FOR_WORKERS: readonly number[] = [FrameType.replicate, FrameType.export];
@@ -24,6 +25,7 @@ const WITH_ATTEMPTS: readonly number[] = [FrameType.manifests, FrameType.fetch];
 export interface GuardParts {
   readonly keyring: Keyring | undefined;
   readonly storage: Storage;
+  readonly accounts: Accounts;
   readonly incarnation: string;
   /** Of each user's connections. */
   readonly connections: Budget;
@@ -98,18 +100,18 @@ export class Guard {
   }
 
   /** A shuffle that was found on disk has no owner until the master names one. It is sealed, but could be read. */
-  checkOwner(shuffle: string | undefined, use: 'read' | 'write'): void {
+  checkOwner(shuffle: string, use: 'read' | 'write'): void {
     const application = this.#caller?.application;
     if (application === undefined) return;
-    for (const { account } of this.#parts.storage.holdersOf(shuffle ?? '')) {
-      if (account && account.application !== application)
-        throw new ShoalError('PERMISSION_DENIED', `shuffle ${shuffle} is another application's`);
-      if (!account && use === 'read')
-        throw new ShoalError(
-          'UNAVAILABLE',
-          `this worker has not heard from the master whose shuffle ${shuffle} is`,
-        );
-    }
+    const owner = this.#parts.accounts.of(shuffle)?.application;
+    if (owner === application || this.#parts.storage.usage(shuffle).length === 0) return;
+    if (owner !== undefined)
+      throw new ShoalError('PERMISSION_DENIED', `shuffle ${shuffle} is another application's`);
+    if (use === 'read')
+      throw new ShoalError(
+        'UNAVAILABLE',
+        `this worker has not heard from the master whose shuffle ${shuffle} is`,
+      );
   }
 
   close(): void {

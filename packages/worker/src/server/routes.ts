@@ -7,8 +7,8 @@ import { type CopyKey, decode, type Message } from '#common/protocol/messages';
 import type { Cursors } from '../fetch/cursors.ts';
 import type { Fetches } from '../fetch/fetches.ts';
 import type { Pushes } from '../push/pushes.ts';
-import type { Storage } from '../storage/storage.ts';
-import type { Store } from '../storage/store.ts';
+import type { Storage } from '../storage/index.ts';
+import type { Accounts } from '../tenants/accounts.ts';
 import type { Pacer } from '../tenants/pacer.ts';
 import type { Guard } from './guard.ts';
 import type { Call, Handler } from './served-connection.ts';
@@ -19,6 +19,7 @@ const ATTEMPTS_FIELD: Partial<Record<RequestName, number>> = { manifests: 2, fet
 
 export interface RouteParts {
   readonly storage: Storage;
+  readonly accounts: Accounts;
   readonly pacer: Pacer;
   readonly pushes: Pushes;
   readonly fetches: Fetches;
@@ -26,15 +27,15 @@ export interface RouteParts {
 
 /** One connection's handlers, by frame type. Every port takes every kind. */
 export function routes(
-  { storage, pacer, pushes, fetches }: RouteParts,
+  { storage, accounts, pacer, pushes, fetches }: RouteParts,
   guard: Guard,
   cursors: Cursors,
 ): Map<number, Handler> {
-  const turns = new Map<Store, LimitFunction>();
+  const turns = new Map<string, LimitFunction>();
   const reading = async (key: CopyKey | null, read: () => Promise<void>): Promise<void> => {
-    guard.checkOwner(key?.shuffle, 'read');
-    const { store, tenant } = storage.get(key).shuffle;
-    pacer.reading(tenant);
+    guard.checkOwner(key?.shuffle ?? '', 'read');
+    const { store, shuffle } = storage.get(key).key;
+    pacer.reading(accounts.of(shuffle)?.tenant ?? '');
     await getOrAdd(turns, store, () => pLimit(READS_AT_ONCE))(read);
   };
   const receive =

@@ -7,7 +7,7 @@ import {
   type RequestName,
   REQUESTS,
 } from '#common/data/frame';
-import { type FrameHead, FrameReader, type Landing } from '#common/data/frame-reader';
+import { type FrameHead, FrameReader, type Destination } from '#common/data/frame-reader';
 import { messageOf, ShoalError, toFailure } from '#common/errors';
 import { encode, type Init } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
@@ -43,13 +43,13 @@ export interface Call {
   ): Promise<void>;
   fail(error: unknown): void;
   /** Fails it once its payload has been passed over. */
-  readonly skip: (error: unknown) => Landing;
+  readonly skip: (error: unknown) => Destination;
   /** Closes its connection, which ends every request on it. */
   readonly disconnect: () => void;
 }
 
 /** Starts on a request once its message has come. If it throws, the request fails. */
-export type Handler = (call: Call) => Landing | Promise<Landing>;
+export type Handler = (call: Call) => Destination | Promise<Destination>;
 
 interface ConnectionParts {
   readonly clock: Clock;
@@ -146,7 +146,7 @@ export class ServedConnection {
       throw new ShoalError('UNAVAILABLE', 'it has too many large requests under way');
   }
 
-  async #beginLater(head: FrameHead): Promise<Landing> {
+  async #beginLater(head: FrameHead): Promise<Destination> {
     const hasRoom = (): boolean => this.#unanswered.size < MAX_OUTSTANDING || !this.#open;
     if (!(await this.#room.until(hasRoom, STALLED_REPLY_TICKS * TICK_MS)) || !this.#open) {
       throw new ShoalError(
@@ -157,7 +157,7 @@ export class ServedConnection {
     return this.#begin(head);
   }
 
-  #begin(head: FrameHead): Landing | Promise<Landing> {
+  #begin(head: FrameHead): Destination | Promise<Destination> {
     const call = this.#call(head);
     try {
       const handler = this.#parts.handlers.get(head.type);

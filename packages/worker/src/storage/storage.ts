@@ -1,114 +1,300 @@
-import { ShoalError } from '#common/errors';
+import { hasCode, messageOf, ShoalError } from '#common/errors';
+import type { Meter } from '#common/metrics';
+import type { Batch } from '#common/protocol/batch';
 import { parseId } from '#common/protocol/ids';
-import { type CopyAssignment, type CopyKey, required, type Welcome } from '#common/protocol/messages';
-import type { Clock } from '#common/runtime/clock';
-import { Accounts } from '../tenants/accounts.ts';
-import type { Copy } from './copy.ts';
-import type { Store } from './store.ts';
-import type { StoredShuffle } from './stored-shuffle.ts';
+import { type CopyKey, type Interval, required, type ShuffleUsage } from '#common/protocol/messages';
+import type { Timer } from '#common/runtime/clock';
+import { ignore, within } from '#common/runtime/waiting';
+import type { Copy, Role } from './copies/copy.ts';
+import { gaugeStores } from './gauges.ts';
+import type { Sums } from './index/partition-sizes.ts';
+import type { Directory } from './medium/directory.ts';
+import { cannotUse } from './medium/lock-directories.ts';
+import type { Claim, Reservation } from './pool/arena.ts';
+import { type Plan, readBatches, readChecked } from './read-batches.ts';
+import { type Report, Store, type StoreEvents, type StoreOptions } from './store.ts';
+import type { Filter, StoredShuffle } from './stored-shuffle.ts';
+import { startUpkeep, type UpkeepOptions } from './upkeep/upkeep.ts';
 
-/** A worker's stores, and the copies that the master has assigned to them. */
+export interface StorageOptions extends StoreOptions, UpkeepOptions {
+  readonly meter: Meter;
+  readonly syncTimeoutMs: number;
+  /** Whether the storage starts without a directory whose disk is at fault. */
+  readonly toleratesFailed: boolean;
+}
+
+/** Callers outside the core may look at a copy, and change it only through `Storage`. */
+export type CopyView = Omit<
+  Copy,
+  | 'assign'
+  | 'seal'
+  | 'drop'
+  | 'record'
+  | 'discard'
+  | 'markUnchecked'
+  | 'setNeedsTopUp'
+  | 'scrubbed'
+  | 'counted'
+> & { readonly counted: Readonly<Pick<Copy['counted'], 'includes' | 'costOf' | 'version'>> };
+
+/** Holds the copies of one thread's stores. This is the core's whole interface, and it knows no frame or socket. */
 export class Storage {
-  readonly stores: readonly Store[];
-  readonly accounts: Accounts;
-  /** The id of the master's state, once it is known. */
-  state: string | undefined;
-  /** The highest shuffle counter that this state had issued at its last welcome. */
-  #issued = 0;
-  readonly #incarnation: string;
-  /** Between a new stream to the master and its welcome: the copies that it has assigned. */
-  #listed: Set<Copy> | undefined;
+  readonly #stores: ReadonlyMap<string, Store>;
+  readonly #options: StorageOptions;
+  readonly #events: StoreEvents;
+  #timers: Timer[] | undefined;
+  #masterState: string | undefined;
 
-  constructor(stores: readonly Store[], incarnation: string, clock: Clock) {
-    this.stores = stores;
-    this.accounts = new Accounts(clock);
-    this.#incarnation = incarnation;
-    for (const store of stores) store.onLoaded = this.#adopt.bind(this, store);
+  constructor(directories: readonly Directory[], options: StorageOptions, events: StoreEvents) {
+    this.#options = options;
+    this.#events = events;
+    // Every store changes its health as it opens, which is news only if it does not end healthy.
+    const healthChanged = (report: Report): void => this.#timers && events.healthChanged(report);
+    const stores = directories.map(
+      (directory) => new Store(directory, options, { ...events, healthChanged }),
+    );
+    this.#stores = new Map(stores.map((store) => [store.id, store]));
+    gaugeStores(options.meter, stores);
   }
 
-  find({ shuffle, range, epoch, store }: CopyKey): Copy | undefined {
-    return this.#store(store)?.shuffles.get(shuffle)?.find(range, epoch);
+  // ---- Life
+
+  /** Recovers what the directories hold, and starts the upkeep. */
+  async start(): Promise<void> {
+    const open = async ({ health, medium }: Store): Promise<void> => {
+      const obstacle = await health.check();
+      if (hasCode(obstacle, 'UNSUPPORTED')) throw obstacle!;
+      if (obstacle || (health.state === 'failed' && !this.#options.toleratesFailed))
+        throw cannotUse(medium.name, obstacle?.message ?? health.problem);
+    };
+    await Promise.all(this.#all().map(open)).catch(async (error: unknown) => {
+      await Promise.allSettled(this.#all().map(({ directory }) => directory.unlock()));
+      throw error;
+    });
+    this.#timers = this.#all().flatMap((store) => startUpkeep(store, () => this.#masterState, this.#options));
+    for (const report of this.reports()) if (report.health !== 'healthy') this.#events.healthChanged(report);
   }
 
-  /** An absent copy has moved. It is never taken to be empty. */
-  get(field: CopyKey | null): Copy {
+  /** Closes every store that can be closed, and then reports those that could not. */
+  async close(): Promise<void> {
+    const { clock, syncTimeoutMs } = this.#options;
+    for (const timer of this.#timers ?? []) timer.cancel();
+    const problems: string[] = [];
+    const close = async (store: Store): Promise<void> => {
+      await within(clock, syncTimeoutMs, 'the last flush', store.close()).catch((error: unknown) => {
+        problems.push(`${store.medium.name}: ${messageOf(error)}`);
+      });
+      await store.directory.unlock();
+    };
+    await Promise.all(this.#all().map(close));
+    if (problems.length > 0)
+      throw new ShoalError('UNAVAILABLE', `not everything was saved in ${problems.join('; ')}`);
+  }
+
+  // ---- Copies
+
+  find({ shuffle, range, epoch, store }: CopyKey): CopyView | undefined {
+    return this.#stores.get(store)?.shuffles.get(shuffle)?.find(range, epoch);
+  }
+
+  /** Gives a copy that can be read. One that is absent has moved, and is never taken to be empty. */
+  get(field: CopyKey | null): CopyView {
     const key = required(field, 'key');
     const copy = this.find(key);
-    if (copy) return checkLoaded(copy);
     const name = `range ${key.range}, epoch ${key.epoch} of shuffle ${key.shuffle}`;
-    throw new ShoalError('NOT_FOUND', `the copy of ${name} has moved, or was deleted`);
-  }
-
-  holdersOf(shuffle: string): StoredShuffle[] {
-    return this.stores.flatMap(({ shuffles }) => shuffles.get(shuffle) ?? []);
-  }
-
-  beginListing(): void {
-    this.#listed = new Set();
-  }
-
-  assign(assignment: CopyAssignment): Copy {
-    const key = required(assignment.key, 'key');
-    const store = this.#store(key.store);
-    if (!store) throw new ShoalError('NOT_FOUND', `this worker has no store ${key.store}`);
-    // The id names a folder.
-    if (!parseId(key.shuffle)) throw new ShoalError('INVALID_ARGUMENT', 'a shuffle id is malformed');
-    const copy = store.shuffle(key.shuffle).copy(key.range, key.epoch);
-    this.accounts.enrol(copy.shuffle, assignment.owner, assignment.user);
-    copy.partitions = required(assignment.partitions, 'partitions');
-    if (assignment.incarnation !== this.#incarnation) copy.seal();
-    else if (!copy.sealed) copy.intake = { peer: assignment.peer, second: assignment.second };
-    this.#listed?.add(copy);
+    if (!copy) throw new ShoalError('NOT_FOUND', `the copy of ${name} has moved, or was deleted`);
+    const { loaded, health } = this.#storeOf(copy);
+    if (!loaded) throw new ShoalError('UNAVAILABLE', `directory ${copy.place} has failed: ${health.problem}`);
     return copy;
   }
 
-  /** Drops what this state issued and no longer lists. Shuffles of other states are sealed, and only age out. */
-  reconcile({ state, issued, copies }: Welcome): void {
-    this.state = state;
-    this.#issued = issued;
-    for (const assignment of copies) this.assign(assignment);
-    const listed = required(this.#listed, 'the start of a welcome');
-    this.#listed = undefined;
-    for (const store of this.stores) this.#dropUnlisted(store, (copy) => listed.has(copy));
+  /** Finds or makes a copy. With no role it is sealed. */
+  assign(key: CopyKey, partitions: Interval, role: Role | undefined): CopyView {
+    const store = this.#stores.get(key.store);
+    if (!store) throw new ShoalError('NOT_FOUND', `this worker has no store ${key.store}`);
+    // The id names a folder.
+    if (!parseId(key.shuffle)) throw new ShoalError('INVALID_ARGUMENT', 'a shuffle id is malformed');
+    const copy = store.findOrCreate(key.shuffle).findOrCreate(key.range, key.epoch);
+    copy.assign(partitions, role);
+    return copy;
   }
 
-  /** A decommissioned worker holds no listed copy, but may have the start of one that it was being sent. */
-  leave(): void {
-    for (const store of this.stores) {
+  seal(copy: CopyView): void {
+    (copy as Copy).seal();
+    this.#shuffleOf(copy).sizes.forget(copy as Copy);
+  }
+
+  drop(copy: CopyView): void {
+    this.#storeOf(copy).drop(this.#shuffleOf(copy), [copy as Copy]);
+  }
+
+  dropShuffle(id: string): void {
+    for (const store of this.#all()) if (store.shuffles.has(id)) store.drop(store.shuffles.get(id)!);
+  }
+
+  /** Forgets an attempt that can never win. */
+  discard(shuffle: string, attempt: string): void {
+    for (const store of this.#all()) store.shuffles.get(shuffle)?.discard(attempt);
+  }
+
+  /** Drops the unlisted copies of shuffles that this master state issued. Other unlisted ones are sealed, and age out. */
+  reconcile(state: string, issued: number, isListed: (copy: CopyView) => boolean): void {
+    this.#masterState = state;
+    for (const store of this.#all()) {
       for (const shuffle of [...store.shuffles.values()]) {
-        if (parseId(shuffle.id)!.state === this.state) store.deleteShuffle(shuffle);
+        const id = parseId(shuffle.id)!;
+        const unlisted = shuffle.copies().filter((copy) => !isListed(copy));
+        if (id.state === state && id.counter <= issued) store.drop(shuffle, unlisted);
+        else for (const copy of unlisted) copy.seal();
       }
+      void store.scrubUnchecked();
     }
   }
 
-  /** A directory that was out of service at the start has come back, with whatever it held before. */
-  #adopt(store: Store): void {
-    for (const copy of store.copies()) copy.needsTopUp = copy.partitions !== undefined;
-    if (this.state !== undefined && !this.#listed)
-      this.#dropUnlisted(store, ({ partitions }) => partitions !== undefined);
+  // ---- Writing
+
+  get maxReservationBytes(): number {
+    return this.#all()[0]!.arena.maxReservationBytes;
   }
 
-  #dropUnlisted(store: Store, isListed: (copy: Copy) => boolean): void {
-    for (const shuffle of [...store.shuffles.values()]) {
-      const id = parseId(shuffle.id)!;
-      const ours = id.state === this.state && id.counter <= this.#issued;
-      if (ours && shuffle.copies.size === 0) store.deleteShuffle(shuffle);
-      for (const copy of [...shuffle.copies.values()].filter((one) => !isListed(one))) {
-        if (ours) store.dropCopy(copy);
-        else copy.seal();
-      }
+  /** Says why the copy's directory takes no more data, if it takes none. */
+  refusal(copy: CopyView, sizeBytes: number): string | undefined {
+    const { health } = this.#storeOf(copy);
+    return health.admits(sizeBytes) ? undefined : `${copy.place} is ${health.state}: ${health.problem}`;
+  }
+
+  /** Says why an append should wait for a flush. Many pushes may have been given room before any was counted. */
+  congestion(copy: CopyView): string | undefined {
+    const { flushQueue, space } = this.#storeOf(copy);
+    if (flushQueue.hasTooManyBatches(this.#shuffleOf(copy))) return 'too many small batches await a flush';
+    return space.overdrawn ? 'its disk is nearly full' : undefined;
+  }
+
+  /** Gives room in the pool at once, or else within `waitMs` while flushes make some. The caller releases it. */
+  reserve(copy: CopyView, claim: Claim, waitMs: number): ReturnType<Store['reserve']> {
+    return this.#storeOf(copy).reserve(this.#shuffleOf(copy), claim, waitMs);
+  }
+
+  /** Keeps checked batches of one attempt that lie in the reservation, the first at `position` of its stream. */
+  append(copy: CopyView, batches: readonly Batch[], position: number, reservation: Reservation): void {
+    const shuffle = this.#shuffleOf(copy);
+    if (batches.length > 0) shuffle.append(copy as Copy, batches, position, reservation);
+    shuffle.touch();
+    this.#storeOf(copy).flushQueue.pump();
+  }
+
+  /** The copy stops asking for a top-up, unless `fill` fails. */
+  async topUp(copy: CopyView, fill: () => Promise<void>): Promise<void> {
+    const wasNeeded = copy.needsTopUp;
+    (copy as Copy).setNeedsTopUp(false);
+    await fill().catch((error: unknown) => {
+      if (wasNeeded) (copy as Copy).setNeedsTopUp(true);
+      throw error;
+    });
+  }
+
+  async sync(copy: CopyView): Promise<void> {
+    const { clock, syncTimeoutMs } = this.#options;
+    await within(clock, syncTimeoutMs, 'it', this.#shuffleOf(copy).sync()).catch((error: unknown) => {
+      throw new ShoalError('UNAVAILABLE', `cannot sync ${copy.place}: ${messageOf(error)}`);
+    });
+  }
+
+  // ---- Reading
+
+  /** Lists what the copy has in these partitions now, in the order of storage. It stops soon after `limit` batches. */
+  plan(copy: CopyView, span: Interval, wanted: Filter, limit?: number): Promise<Plan> {
+    return this.#reading(copy, (shuffle) => shuffle.plan(copy as Copy, span, wanted, limit));
+  }
+
+  /** Puts the batches into `target` unchecked. After a `TIMEOUT` it may still be written to. */
+  read(copy: CopyView, plan: Plan, target: Buffer): Promise<void> {
+    return this.#reading(copy, () => readBatches(plan, target));
+  }
+
+  /** A damaged batch gives undefined. New damage starts a scrub, which the caller may wait for. */
+  readChecked(
+    copy: CopyView,
+    plan: Plan,
+    target?: Buffer,
+  ): Promise<{ batches: (Batch | undefined)[]; scrub?: Promise<void> }> {
+    return this.#reading(copy, async (shuffle) => {
+      const batches = await readChecked(this.#storeOf(copy).medium, plan, target);
+      if (batches.every((batch, row) => batch ?? shuffle.isDamaged(copy as Copy, plan, row)))
+        return { batches };
+      const scrub = this.scrub(copy);
+      scrub.catch(ignore);
+      return { batches, scrub };
+    });
+  }
+
+  /** Reads the copy back, after which it claims only what is intact. */
+  async scrub(copy: CopyView): Promise<void> {
+    await this.#shuffleOf(copy).scrubber.scrub(copy as Copy);
+  }
+
+  // ---- Figures
+
+  /** Gives the bytes that the counted attempts have in each of the copy's partitions. */
+  async measure(copy: CopyView): Promise<number[]> {
+    return this.#shuffleOf(copy).sizes.measure(copy as Copy);
+  }
+
+  /** Gives the same at once for an open copy, though they may be outdated. */
+  runningSums(copy: CopyView): Readonly<Sums> | undefined {
+    return this.#shuffleOf(copy).sizes.peek(copy as Copy);
+  }
+
+  usage(shuffle: string): ShuffleUsage[] {
+    return this.#all().flatMap((store) => store.shuffles.get(shuffle)?.usage() ?? []);
+  }
+
+  reports(): Report[] {
+    return this.#all().map((store) => store.report());
+  }
+
+  /** A stranded copy has batches that its disk cannot take, and a damaged one needs a top-up. */
+  troubles(): Record<'stranded' | 'damaged', CopyView[]> {
+    const blocked = this.#all().filter(({ flushQueue }) => flushQueue.backlog.blocked);
+    return {
+      stranded: blocked.flatMap((store) =>
+        store.copies().filter((copy) => this.#shuffleOf(copy).pool.holds(copy)),
+      ),
+      damaged: this.#all().flatMap((store) => store.copies().filter(({ needsTopUp }) => needsTopUp)),
+    };
+  }
+
+  /** Whether pushes wait for room while half of a pool is reserved for others that have not arrived whole. */
+  get blockedByArrivals(): boolean {
+    return this.#all().some(
+      ({ arena, flushQueue }) =>
+        arena.starved && arena.usedBytes - flushQueue.backlog.bytes >= arena.capacityBytes / 2,
+    );
+  }
+
+  #all(): Store[] {
+    return [...this.#stores.values()];
+  }
+
+  #storeOf({ key }: CopyView): Store {
+    return this.#stores.get(key.store)!;
+  }
+
+  #shuffleOf(copy: CopyView): StoredShuffle {
+    if (copy.dropped) throw new ShoalError('NOT_FOUND', 'the copy has moved, or was deleted');
+    return this.#storeOf(copy).shuffles.get(copy.key.shuffle)!;
+  }
+
+  /** A failed read is the copy's trouble: the caller should try another, while this one is scrubbed. */
+  async #reading<T>(copy: CopyView, read: (shuffle: StoredShuffle) => Promise<T>): Promise<T> {
+    const shuffle = this.#shuffleOf(copy);
+    shuffle.touch();
+    try {
+      return await read(shuffle);
+    } catch (error) {
+      if (error instanceof ShoalError) throw error;
+      this.scrub(copy).catch(ignore);
+      throw new ShoalError('UNAVAILABLE', `cannot read ${copy.place}: ${messageOf(error)}`);
     }
-    void store.scrubUnchecked();
   }
-
-  #store(id: string): Store | undefined {
-    return this.stores.find((store) => store.id === id);
-  }
-}
-
-/** A copy in a directory that has not been read is not empty, but unknown. */
-export function checkLoaded(copy: Copy): Copy {
-  const { loaded, directory, health } = copy.shuffle.store;
-  if (loaded) return copy;
-  throw new ShoalError('UNAVAILABLE', `directory ${directory.base} has failed: ${health.problem}`);
 }

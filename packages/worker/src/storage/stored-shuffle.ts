@@ -1,223 +1,189 @@
+import type { Logger } from 'pino';
 import { getOrAdd, sum } from '#common/collections';
-import { joinNeighbours } from '#common/data/frame';
 import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
-import { MIB } from '#common/protocol/limits';
-import { coalesce, ignore } from '#common/runtime/waiting';
-import type { Lease } from '../pool/arena.ts';
-import type { Account } from '../tenants/accounts.ts';
-import { encodeBlock } from './block-format.ts';
-import { type Block, Copy, type Entry, newCacheKey } from './copy.ts';
-import type { Segments } from './segments.ts';
-import type { Store } from './store.ts';
+import type { Interval, ShuffleUsage } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import { coalesce } from '#common/runtime/waiting';
+import type { WorkerMetrics } from '../metrics.ts';
+import { type Copy, newCopy } from './copies/copy.ts';
+import type { FlushQueue } from './flush/flush-queue.ts';
+import { writeBlocks } from './flush/write-blocks.ts';
+import { BatchList } from './index/batch-list.ts';
+import { BlockIndex, type PageCache } from './index/block-index.ts';
+import { PartitionSizes } from './index/partition-sizes.ts';
+import type { Medium, ScannedShuffle } from './medium/medium.ts';
+import type { Reservation } from './pool/arena.ts';
+import { PooledBatches } from './pool/pooled-batches.ts';
+import { flushedAt, type Plan } from './read-batches.ts';
+import { recoverBlocks } from './recovery.ts';
+import { reclaim } from './upkeep/reclaim.ts';
+import { Scrubber } from './upkeep/scrub.ts';
 
-/** Offsets within a block have 32 bits. */
-const MAX_BLOCK_BYTES = 512 * MIB;
+export interface ShuffleParts {
+  readonly store: string;
+  readonly medium: Medium;
+  readonly pages: PageCache;
+  readonly flushQueue: Pick<FlushQueue, 'count' | 'ended'>;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly metrics: WorkerMetrics;
+}
 
-/** What one store holds of one shuffle: its copies, which share the pool's batches and the segment files. */
+/** Says whether a plan should have a row of this list. */
+export type Filter = (batches: Plan, row: number) => boolean;
+
+/** Owns the copies that one store holds of one shuffle, which share its pooled batches and its segments. */
 export class StoredShuffle {
   readonly id: string;
-  readonly store: Store;
-  readonly segments: Segments;
-  readonly copies = new Map<string, Copy>();
-  /** In the pool, in order of arrival. */
-  pooled: Entry[] = [];
-  pooledBytes = 0;
-  /** Copies that were dropped or have discarded an attempt, and may have bytes on disk to give back. */
-  readonly wasteful = new Set<Copy>();
-  /** Known once the master has assigned a copy. */
-  account: Account | undefined;
-  /** When the oldest batch in the pool arrived. */
-  pooledSince = 0;
-  /** The wall time of the last push or read, by which a shuffle that no master claims ages. */
-  usedAt: number;
+  readonly pool: PooledBatches;
+  readonly scrubber: Scrubber;
+  readonly sizes = new PartitionSizes((copy, span, visit) => this.#scan(copy, span, visit));
   /** Writes out all that is in the pool when it is called. */
-  readonly flush = coalesce(() => this.inTurn(() => this.#writeBlocks()));
-  /** Also puts it on stable storage. */
+  readonly flush = coalesce(() => this.#flush());
+  /** Flushes, and puts the segments on stable storage. */
   readonly sync = coalesce(async () => {
     await this.flush();
-    await this.segments.sync(async () => {
-      await this.store.health.confirmWorking();
-      for (const copy of this.copies.values()) copy.unchecked = true;
-    });
+    await this.#parts.medium.sync(this.id, () => this.copies().forEach((copy) => copy.markUnchecked()));
   });
-  #writing: Promise<unknown>;
+  readonly #parts: ShuffleParts;
+  readonly #index: BlockIndex;
+  readonly #copies = new Map<string, Copy>();
+  #freedBytes = 0;
+  #usedAt: number;
 
-  /** Nothing is written before `cleared`, the removal of any earlier files of this shuffle. */
-  constructor(id: string, store: Store, segments: Segments, cleared: Promise<void>) {
+  constructor(id: string, parts: ShuffleParts) {
     this.id = id;
-    this.store = store;
-    this.segments = segments;
-    this.#writing = cleared;
-    this.usedAt = store.clock.wallTime();
+    this.#parts = parts;
+    this.#index = new BlockIndex(parts.pages);
+    this.#usedAt = parts.clock.wallTime();
+    this.pool = new PooledBatches(parts.flushQueue.count.bind(parts.flushQueue, this));
+    this.scrubber = new Scrubber({ ...parts, shuffle: id, index: this.#index, pool: this.pool });
   }
 
-  get tenant(): string {
-    return this.account?.tenant ?? '';
+  /** A shuffle that no master claims ages from the wall time of its last push or read. */
+  get usedAt(): number {
+    return this.#usedAt;
   }
 
-  /** What counts toward quotas. */
-  get countedBytes(): number {
-    return sum(this.copies.values(), ({ counted }) => counted.sizeBytes);
+  get storedBytes(): number {
+    return this.#parts.medium.sizeOf(this.id) - this.#freedBytes;
   }
 
-  /** In the pool and on disk. */
-  get occupiedBytes(): number {
-    return this.pooledBytes + this.segments.sizeBytes;
+  usage(): ShuffleUsage {
+    const bytes = sum(this.#copies.values(), ({ counted }) => counted.sizeBytes);
+    return {
+      shuffle: this.id,
+      store: this.#parts.store,
+      bytes,
+      occupiedBytes: this.pool.sizeBytes + this.storedBytes,
+    };
+  }
+
+  copies(): Copy[] {
+    return [...this.#copies.values()];
   }
 
   find(range: number, epoch: number): Copy | undefined {
-    return this.copies.get(`${range}/${epoch}`);
+    return this.#copies.get(`${range}/${epoch}`);
   }
 
-  copy(range: number, epoch: number): Copy {
-    const key = { shuffle: this.id, range, epoch, store: this.store.id };
-    return getOrAdd(this.copies, `${range}/${epoch}`, () => new Copy(this, key));
+  findOrCreate(range: number, epoch: number): Copy {
+    const { store, medium } = this.#parts;
+    return getOrAdd(this.#copies, `${range}/${epoch}`, () =>
+      newCopy({ shuffle: this.id, range, epoch, store }, medium.name),
+    );
   }
 
-  /** Keeps checked batches of one attempt that lie in `lease`, the first at `position` of its stream. */
-  append(copy: Copy, batches: readonly Batch[], position: number, lease: Lease): void {
-    if (batches.length === 0) return;
-    const stream = copy.stream(batches[0]!.attempt, batches[0]!.map);
-    if (this.pooled.length === 0) this.pooledSince = this.store.clock.now();
-    let sizeBytes = 0;
-    for (const [index, { partition, number, bytes, fragment }] of batches.entries()) {
-      const entry: Entry = {
-        stream,
-        partition,
-        number,
-        position: position + index,
-        sizeBytes: bytes.length,
-        fragment: fragment !== 0,
-        pooled: { bytes, lease: lease.retain() },
-        flushed: undefined,
-      };
-      stream.hasManifest ||= partition === MANIFEST_PARTITION;
-      // An empty array would grow to seventeen places for what is often one batch.
-      if (!copy.pooled.get(partition)?.push(entry)) copy.pooled.set(partition, [entry]);
-      this.pooled.push(entry);
-      sizeBytes += bytes.length;
+  /** The copies of an earlier run are sealed, and after an unclean stop they may have holes. */
+  recover({ segments, modifiedAt }: ScannedShuffle, wasClean: boolean): void {
+    const copyOf = this.findOrCreate.bind(this);
+    this.#freedBytes = recoverBlocks({ ...this.#parts, index: this.#index, copyOf }, segments);
+    this.#usedAt = modifiedAt;
+    for (const copy of this.copies()) {
+      copy.seal();
+      if (!wasClean) copy.markUnchecked();
     }
-    stream.held.add(position, position + batches.length);
-    stream.length = Math.max(stream.length, position + batches.length);
-    copy.grow(stream, batches.length, sizeBytes);
-    this.#count(batches.length, sizeBytes);
   }
 
-  /** Forgets an attempt that can never win. */
+  touch(): void {
+    this.#usedAt = this.#parts.clock.wallTime();
+  }
+
+  append(copy: Copy, batches: readonly Batch[], position: number, reservation: Reservation): void {
+    const first = batches[0]!;
+    this.sizes.add(copy, copy.streams.get(first.attempt), batches);
+    const stream = copy.record(
+      first,
+      [{ from: position, to: position + batches.length }],
+      sum(batches, ({ bytes }) => bytes.length),
+      batches.some(({ partition }) => partition === MANIFEST_PARTITION),
+    );
+    this.pool.add(stream, batches, position, reservation, this.#parts.clock.now());
+  }
+
+  async plan(copy: Copy, span: Interval, wanted: Filter, limit = Infinity): Promise<Plan> {
+    const plan: Plan = new BatchList();
+    const visit = (batches: Plan, row: number): void => {
+      if (wanted(batches, row)) plan.addFrom(batches, row);
+    };
+    await this.#scan(copy, span, visit, () => plan.length >= limit);
+    return plan;
+  }
+
+  /** Whether the copy's last scrub found this batch damaged. */
+  isDamaged(copy: Copy, plan: Plan, row: number): boolean {
+    const flushed = flushedAt(plan, row);
+    return flushed !== undefined && this.#index.isDamaged(copy, this.#index.batchName(...flushed));
+  }
+
   discard(attempt: string): void {
-    for (const copy of this.copies.values()) {
-      const stream = copy.streams.get(attempt);
-      if (!stream) continue;
-      copy.discard(stream);
-      this.wasteful.add(copy);
+    for (const copy of this.copies()) if (copy.discard(attempt)) this.#index.shrank(copy);
+    this.pool.removeDead();
+  }
+
+  /** The segments go with the last copy. Gives true if that has gone. */
+  drop(copies: readonly Copy[]): boolean {
+    for (const copy of copies) {
+      copy.drop();
+      this.#copies.delete(`${copy.key.range}/${copy.key.epoch}`);
+      this.#index.shrank(copy);
     }
-    this.#unpool(this.pooled.filter(({ stream }) => stream.discarded));
+    this.pool.removeDead();
+    if (this.#copies.size > 0) return false;
+    this.#index.evict();
+    this.#parts.medium.remove(this.id);
+    return true;
   }
 
-  dropCopy(copy: Copy): void {
-    copy.seal();
-    copy.dropped = true;
-    this.wasteful.add(copy);
-    this.store.manifests.forget(copy);
-    this.copies.delete(`${copy.key.range}/${copy.key.epoch}`);
-    this.#unpool([...copy.pooled.values()].flat());
-  }
-
-  /** Resolves when no write is under way. */
-  async settled(): Promise<void> {
-    await this.#writing.catch(ignore);
-  }
-
-  /** Runs a step that appends to the segments, after those before it. */
-  inTurn<T>(write: () => Promise<T>): Promise<T> {
-    const writing = this.settled().then(write);
-    this.#writing = writing;
-    return writing;
-  }
-
-  async #writeBlocks(): Promise<void> {
-    const waiting = [...this.pooled];
-    const takenAt = this.store.clock.now();
-    while (waiting.length > 0) {
-      let sizeBytes = 0;
-      const tooMany = waiting.findIndex((entry) => (sizeBytes += entry.sizeBytes) > MAX_BLOCK_BYTES);
-      const entries = waiting
-        .splice(0, tooMany < 0 ? waiting.length : tooMany)
-        .filter(({ pooled }) => pooled);
-      if (entries.length > 0) await this.#writeBlock(entries);
+  /** Gives back the space that nobody can read. */
+  async reclaim(): Promise<void> {
+    if (this.#copies.size === 0) return;
+    for await (const freedBytes of reclaim(this.id, this.#index, this.#parts.medium)) {
+      this.#freedBytes += freedBytes;
+      if (this.#copies.size === 0) return;
     }
-    this.pooledSince = Math.max(this.pooledSince, takenAt);
   }
 
-  async #writeBlock(entries: Entry[]): Promise<void> {
-    const { health, metrics, flushQueue, index: cache } = this.store;
-    entries.sort((a, b) => a.partition - b.partition || a.stream.map - b.stream.map);
-    const { head, index, dataBytes, pages, streams } = encodeBlock(this.id, entries);
-    // The entries may be dropped during the write, and their bytes must outlast it.
-    const leases = new Set(entries.map(({ pooled }) => pooled!.lease));
-    for (const lease of leases) lease.retain();
-    const finish = metrics.flushes();
+  /** Visits the batches that the copy has at the moment of the call: those in blocks, and then those in the pool. */
+  async #scan(
+    copy: Copy,
+    span: Interval,
+    visit: (batches: Plan, row: number) => void,
+    done?: () => boolean,
+  ): Promise<void> {
+    const pooled = this.pool.list(copy, span);
+    await this.#index.scan(copy, span, visit, done);
+    if (!done?.()) for (let row = 0; row < pooled.length; row++) visit(pooled, row);
+  }
+
+  async #flush(): Promise<void> {
+    if (this.pool.batches === 0) return;
+    let written = false;
     try {
-      const { path, position } = await this.segments.append([
-        head,
-        index,
-        ...joinNeighbours(entries.map((one) => one.pooled!.bytes)),
-      ]);
-      const indexPosition = position + head.length;
-      const dataPosition = indexPosition + index.length;
-      const block: Block = {
-        cacheKey: newCacheKey(),
-        path,
-        position,
-        indexPosition,
-        dataPosition,
-        pages,
-        streams,
-      };
-      this.addBlock(block);
-      cache.remember(block, index);
-      let offset = 0;
-      for (const entry of entries) {
-        entry.flushed = { block, offset };
-        offset += entry.sizeBytes;
-      }
-      this.#unpool(entries.filter(({ pooled }) => pooled));
-      health.wrote(head.length + index.length + dataBytes);
-      metrics.flushedBytes.inc(dataBytes);
-      finish();
-      flushQueue.ended(true);
-    } catch (error) {
-      flushQueue.ended(false);
-      health.writeFailed(error);
-      throw error;
+      await writeBlocks({ ...this.#parts, shuffle: this.id, pool: this.pool, index: this.#index });
+      written = true;
     } finally {
-      for (const lease of leases) lease.release();
+      this.#parts.flushQueue.ended(written);
     }
-  }
-
-  addBlock(block: Block): void {
-    for (const copy of new Set(block.streams.map((stream) => stream.copy))) copy.blocks.push(block);
-  }
-
-  /** Many at once, since each call walks the lists that they leave. */
-  #unpool(entries: readonly Entry[]): void {
-    if (entries.length === 0) return;
-    const leases = entries.map(({ pooled }) => pooled!.lease);
-    for (const entry of entries) entry.pooled = undefined;
-    const stays = ({ pooled }: Entry): boolean => pooled !== undefined;
-    for (const { pooled } of new Set(entries.map(({ stream }) => stream.copy))) {
-      for (const [partition, ofPartition] of pooled) {
-        if (ofPartition.some(stays)) pooled.set(partition, ofPartition.filter(stays));
-        else pooled.delete(partition);
-      }
-    }
-    this.pooled = this.pooled.filter(stays);
-    this.#count(-entries.length, -sum(entries, ({ sizeBytes }) => sizeBytes));
-    for (const lease of leases) lease.release();
-  }
-
-  #count(batches: number, sizeBytes: number): void {
-    this.pooledBytes += sizeBytes;
-    this.store.flushQueue.count(this, batches, sizeBytes);
   }
 }

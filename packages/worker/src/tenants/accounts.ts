@@ -1,10 +1,12 @@
 import { getOrAdd, sum } from '#common/collections';
+import type { Batch } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
 import type { Allowance, ShuffleUsage } from '#common/protocol/messages';
 import { describeBytes, quotaExceeded } from '#common/quota';
 import type { Clock } from '#common/runtime/clock';
 import { UNLIMITED } from '#common/settings/security-keys';
-import type { StoredShuffle } from '../storage/stored-shuffle.ts';
+import type { Copy, Storage } from '../storage/index.ts';
+import { fitsCap } from './partition-cap.ts';
 
 /** Other workers were offered the same room, so the master hears as soon as this share of it is taken. */
 const REPORT_AT = 1 / 16;
@@ -14,62 +16,71 @@ const ASK_MS = 300;
 /** An answer that is older than this is asked for again. */
 const ANSWER_MS = 2000;
 
-/** One application on this worker: what it holds, and how much more its quotas allow. */
+interface AccountParts {
+  readonly storage: Storage;
+  readonly clock: Clock;
+  /** Sends usage to the master. */
+  readonly report: (usage: ShuffleUsage[]) => void;
+}
+
+/** An account is one application on this worker: what it holds, and how much more its quotas allow. */
 export class Account {
   readonly application: string;
-  /** Who gets a fair share: the user, or in an open cluster the application. */
+  /** The tenant gets a fair share. It is the user, or in an open cluster the application. */
   readonly tenant: string;
-  partitionCap = UNLIMITED;
-  /** With what was last reported of each. */
-  readonly #shuffles = new Map<StoredShuffle, ShuffleUsage | undefined>();
-  readonly #clock: Clock;
-  readonly #report: (usage: ShuffleUsage[]) => void;
+  readonly #parts: AccountParts;
+  /** Each shuffle has the usage that was last reported of it, by store. */
+  readonly #shuffles = new Map<string, Map<string, ShuffleUsage>>();
+  readonly #carried = new WeakMap<Copy, readonly number[]>();
+  #partitionCap = UNLIMITED;
   #quota: Pick<Allowance, 'holder' | 'quotaBytes'> | undefined;
   #roomBytes = Infinity;
-  /** What may be taken before the next report. */
   #untilReportBytes = Infinity;
   #askedAt = -Infinity;
 
-  constructor(application: string, user: string, clock: Clock, report: (usage: ShuffleUsage[]) => void) {
-    this.#clock = clock;
+  constructor(application: string, user: string, parts: AccountParts) {
     this.application = application;
     this.tenant = user || application;
-    this.#report = report;
+    this.#parts = parts;
   }
 
   get empty(): boolean {
     return this.#shuffles.size === 0;
   }
 
-  enrol(shuffle: StoredShuffle): void {
-    shuffle.account = this;
-    this.#shuffles.set(shuffle, undefined);
+  enrol(shuffle: string): void {
+    this.#shuffles.set(shuffle, new Map());
+  }
+
+  /** The copy's partitions hold these bytes in earlier epochs. */
+  carry(copy: Copy, bytes: readonly number[]): void {
+    this.#carried.set(copy, bytes);
   }
 
   allow(allowance: Allowance): void {
-    this.partitionCap = allowance.partitionBytes;
+    const heldOf = (shuffle: string): number => sum(this.#parts.storage.usage(shuffle), ({ bytes }) => bytes);
+    this.#partitionCap = allowance.partitionBytes;
     this.#quota = allowance.quotaBytes === UNLIMITED ? undefined : allowance;
-    this.#roomBytes = this.#quota
-      ? allowance.ceilingBytes - sum(this.#shuffles.keys(), (one) => one.countedBytes)
-      : Infinity;
+    this.#roomBytes = this.#quota ? allowance.ceilingBytes - sum(this.#shuffles.keys(), heldOf) : Infinity;
     this.#setNextReport();
   }
 
-  /** Throws if there is no room for `bytes` of all copies. Gives false while the master is asked whether there is. */
-  checkRoom(bytes: number): boolean {
-    if (!this.#quota || bytes <= this.#roomBytes) return true;
-    const now = this.#clock.now();
-    if (now - this.#askedAt > ANSWER_MS) this.#askedAt = now;
-    this.#report(this.changes(true));
-    if (now - this.#askedAt < ASK_MS) return false;
-    const { holder, quotaBytes } = this.#quota;
-    const [limit, used, wanted] = [quotaBytes, quotaBytes - this.#roomBytes, bytes].map(describeBytes);
-    throw quotaExceeded(holder, 'stored bytes', limit!, used!, wanted);
-  }
-
-  took(countedBytes: number, occupiedBytes: number): void {
-    this.#roomBytes -= countedBytes;
-    this.#untilReportBytes -= occupiedBytes;
+  /** Counts new batches of one attempt toward the quotas. Past one it throws, or gives false until that is certain. */
+  charge(copy: Copy, batches: readonly Batch[]): boolean {
+    const { second, peer } = copy.role!;
+    const stream = copy.streams.get(batches[0]!.attempt);
+    const { map } = stream ?? batches[0]!;
+    const sizeBytes = sum(batches, ({ bytes }) => bytes.length);
+    const copies = second || peer ? 2 : 1;
+    const costBytes = copy.counted.costOf(map, stream, sizeBytes) * copies;
+    // What the first copy has taken, the second must take too.
+    if (!second && !this.#hasRoom(costBytes)) return false;
+    const isCapped = !second && this.#partitionCap !== UNLIMITED && copy.counted.includes(map, stream);
+    if (isCapped && !fitsCap(this.#parts.storage, copy, batches, this.#partitionCap, this.#carried.get(copy)))
+      return false;
+    this.#roomBytes -= costBytes;
+    this.#untilReportBytes -= sizeBytes * copies;
+    return true;
   }
 
   /** An attempt was discarded, and its retry may need the room at once. */
@@ -82,24 +93,36 @@ export class Account {
   reportIfDue(): void {
     if (!this.#quota || this.#untilReportBytes > 0) return;
     this.#setNextReport();
-    this.#report(this.changes(false));
+    this.#parts.report(this.changes(false));
   }
 
-  /** What is to be reported, which then counts as reported. */
-  changes(all: boolean): ShuffleUsage[] {
-    const usage: ShuffleUsage[] = [];
+  /** Gives what is to be reported, which then counts as reported. `gone` hears of each shuffle that has left. */
+  changes(all: boolean, gone?: (shuffle: string) => void): ShuffleUsage[] {
+    const changes: ShuffleUsage[] = [];
     for (const [shuffle, reported] of this.#shuffles) {
-      const [bytes, occupiedBytes] = [
-        shuffle.countedBytes,
-        shuffle.copies.size > 0 ? shuffle.occupiedBytes : 0,
-      ];
-      if (all || bytes !== reported?.bytes || occupiedBytes !== reported.occupiedBytes) {
-        usage.push({ shuffle: shuffle.id, store: shuffle.store.id, bytes, occupiedBytes });
-        this.#shuffles.set(shuffle, usage.at(-1));
+      const now = new Map(this.#parts.storage.usage(shuffle).map((usage) => [usage.store, usage]));
+      for (const store of new Set([...now.keys(), ...reported.keys()])) {
+        const usage = now.get(store) ?? { shuffle, store, bytes: 0, occupiedBytes: 0 };
+        const before = reported.get(store);
+        if (all || usage.bytes !== before?.bytes || usage.occupiedBytes !== before.occupiedBytes)
+          changes.push(usage);
       }
-      if (shuffle.copies.size === 0) this.#shuffles.delete(shuffle);
+      this.#shuffles.set(shuffle, now);
+      if (now.size === 0 && gone && this.#shuffles.delete(shuffle)) gone(shuffle);
     }
-    return usage;
+    return changes;
+  }
+
+  /** Throws if there is no room for `bytes` of all copies. Gives false while the master is asked whether there is. */
+  #hasRoom(bytes: number): boolean {
+    if (!this.#quota || bytes <= this.#roomBytes) return true;
+    const now = this.#parts.clock.now();
+    if (now - this.#askedAt > ANSWER_MS) this.#askedAt = now;
+    this.#parts.report(this.changes(true));
+    if (now - this.#askedAt < ASK_MS) return false;
+    const { holder, quotaBytes } = this.#quota;
+    const [limit, used, wanted] = [quotaBytes, quotaBytes - this.#roomBytes, bytes].map(describeBytes);
+    throw quotaExceeded(holder, 'stored bytes', limit!, used!, wanted);
   }
 
   #setNextReport(): void {
@@ -107,34 +130,41 @@ export class Account {
   }
 }
 
-/** The accounts of the applications that have shuffles here. */
+/** Keeps the accounts of the applications that have shuffles here. */
 export class Accounts {
-  /** Sends usage to the master. */
-  report: (usage: ShuffleUsage[]) => void = () => undefined;
-  readonly #accounts = new Map<string, Account>();
-  readonly #clock: Clock;
+  readonly #parts: AccountParts;
+  readonly #byApplication = new Map<string, Account>();
+  readonly #byShuffle = new Map<string, Account>();
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
+  constructor(parts: AccountParts) {
+    this.#parts = parts;
   }
 
-  enrol(shuffle: StoredShuffle, application: string, user: string): void {
-    const open = (): Account =>
-      new Account(application, user, this.#clock, (usage) => {
-        this.report(usage);
-      });
-    if (!shuffle.account) getOrAdd(this.#accounts, application, open).enrol(shuffle);
+  /** A shuffle that was found on disk has none until the master names its owner. */
+  of(shuffle: string): Account | undefined {
+    return this.#byShuffle.get(shuffle);
+  }
+
+  enrol(shuffle: string, application: string, user: string): void {
+    if (this.#byShuffle.has(shuffle)) return;
+    const account = getOrAdd(
+      this.#byApplication,
+      application,
+      () => new Account(application, user, this.#parts),
+    );
+    account.enrol(shuffle);
+    this.#byShuffle.set(shuffle, account);
   }
 
   allow(allowances: readonly Allowance[]): void {
-    for (const allowance of allowances) this.#accounts.get(allowance.application)?.allow(allowance);
+    for (const allowance of allowances) this.#byApplication.get(allowance.application)?.allow(allowance);
   }
 
   /** A master keeps usage only in memory, so a new stream needs `all`. */
   changes(all: boolean): ShuffleUsage[] {
-    return [...this.#accounts.values()].flatMap((account) => {
-      const usage = account.changes(all);
-      if (account.empty) this.#accounts.delete(account.application);
+    return [...this.#byApplication.values()].flatMap((account) => {
+      const usage = account.changes(all, (shuffle) => this.#byShuffle.delete(shuffle));
+      if (account.empty) this.#byApplication.delete(account.application);
       return usage;
     });
   }

@@ -1,5 +1,5 @@
 import { sum } from '#common/collections';
-import type { Allowance, Command, CopyKey } from '#common/protocol/messages';
+import { type Allowance, bodyOf, type Command, type CopyKey } from '#common/protocol/messages';
 
 type Owns = (store: string) => boolean;
 
@@ -12,20 +12,30 @@ export function allowancesFor({ allowances }: Command, owns: Owns): Allowance[] 
   }));
 }
 
-/** One thread's part of a command, or undefined if it is all about others' stores. */
+/** Gives one thread's part of a command, or undefined if it is all about others' stores. */
 export function commandFor(command: Command, owns: Owns): Command | undefined {
-  const { welcome, open, audit, pull, carry, listSettings } = command;
   const isOwn = (key: CopyKey | null | undefined): boolean => owns(key?.store ?? '');
-  if (welcome)
-    return { ...command, welcome: { ...welcome, copies: welcome.copies.filter(({ key }) => isOwn(key)) } };
-  if (open) {
-    const copies = open.copies.filter(({ key }) => isOwn(key));
-    return copies.length > 0 ? { ...command, open: { copies } } : undefined;
+  const { kind, body } = bodyOf('Command', command);
+  switch (kind) {
+    case 'welcome':
+    case 'open': {
+      const copies = body.copies.filter(({ key }) => isOwn(key));
+      return kind === 'welcome' || copies.length > 0
+        ? { ...command, [kind]: { ...body, copies } }
+        : undefined;
+    }
+    case 'seal':
+    case 'drop':
+    case 'measure':
+      return body.keys.some(isOwn) ? { ...command, [kind]: { keys: body.keys.filter(isOwn) } } : undefined;
+    case 'inventory':
+    case 'carry':
+      return isOwn(body.key) ? command : undefined;
+    case 'pull':
+      return isOwn(body.copy?.key) ? command : undefined;
+    case 'listSettings':
+      return isOwn(undefined) ? command : undefined;
+    default:
+      return command;
   }
-  for (const body of ['seal', 'drop', 'measure'] as const) {
-    const keys = command[body]?.keys.filter(isOwn);
-    if (keys) return keys.length > 0 ? { ...command, [body]: { keys } } : undefined;
-  }
-  const about = audit ?? carry ?? pull?.copy;
-  return (about ?? listSettings) && !isOwn(about?.key) ? undefined : command;
 }

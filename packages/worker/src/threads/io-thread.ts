@@ -1,8 +1,11 @@
+import type { Level } from 'pino';
 import type { Registry } from 'prom-client';
 import type { ShoalError } from '#common/errors';
-import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
+import type { Command, CommandReplyInit, Failure, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
+import type { ReceiveMode } from '#common/runtime/tcp-network';
 import type { Settings } from '#common/settings/index';
-import type { DirectoryPlan } from '../storage/directory.ts';
+import type { LogModule } from '#common/settings/log-rules';
+import type { DirectoryPlan } from '../storage/index.ts';
 
 export type MetricValues = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
 
@@ -40,4 +43,28 @@ export interface ThreadPlan {
   readonly incarnation: string;
   readonly bindHost: string;
   readonly directories: readonly DirectoryPlan[];
+}
+
+export const BEAT_MS = 250;
+
+export interface ThreadData extends ThreadPlan {
+  readonly mode: ReceiveMode;
+  readonly logLevel: string;
+}
+
+/** The main thread makes these calls to another I/O thread. */
+export interface ThreadCalls extends Pick<IoThread, 'begin' | 'metrics' | 'close'> {
+  start(): Promise<void>;
+  /** The stream to the master has closed. */
+  end(): void;
+  run(command: Command): Promise<CommandReplyInit>;
+  reportUsage(all: boolean): void;
+}
+
+/** Another I/O thread tells the main thread these things, and gets no answer. */
+export interface ThreadReports {
+  beat(heartbeat: Heartbeat, urgent: boolean): void;
+  used(usage: ShuffleUsage[]): void;
+  failed(failure: Failure): void;
+  log(line: { level: Level; module?: LogModule; msg: string }): void;
 }

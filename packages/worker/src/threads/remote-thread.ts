@@ -2,68 +2,88 @@ import { Worker } from 'node:worker_threads';
 import { fromFailure, messageOf, ShoalError } from '#common/errors';
 import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
 import { every, systemClock, type Timer } from '#common/runtime/clock';
+import { connectRpc, type Rpc } from '#common/runtime/rpc';
 import { deferred, type Deferred, ignore, seconds, within } from '#common/runtime/waiting';
 import type { LiveSettings } from '#common/settings/live';
-import type { IoThread, MetricValues, ThreadEvents } from './io-thread.ts';
-import { BEAT_MS, type News, type Order, type ThreadData } from './thread-messages.ts';
+import {
+  BEAT_MS,
+  type IoThread,
+  type MetricValues,
+  type ThreadCalls,
+  type ThreadData,
+  type ThreadEvents,
+  type ThreadReports,
+} from './io-thread.ts';
 
 const METRICS_MS = 5000;
 /** A thread this silent is not waited for in a registration. */
 const LATE_MS = 1000;
-/** One this silent is stuck, as a worker is unreachable after as long. It gets no more commands. */
+/** A thread this silent is stuck, as a worker is unreachable after as long. It gets no more commands. */
 const STUCK_MS = 5000;
 
 interface Pending {
-  readonly order: Order | undefined;
-  readonly answer: Deferred<unknown>;
-  /** It came between a new stream and its welcome. */
+  readonly command: Command;
+  readonly reply: Deferred<CommandReplyInit>;
+  /** The command came between a new stream and its welcome. */
   readonly registers: boolean;
 }
 
-/** The main thread's side of another I/O thread. */
+/** Stands for another I/O thread in the main thread, and answers in its place while it is stuck. */
 export class RemoteThread implements IoThread {
   readonly #data: ThreadData;
   readonly #events: ThreadEvents;
-  readonly #live: LiveSettings;
   readonly #worker: Worker;
-  readonly #pending = new Map<number, Pending>();
+  readonly #thread: Rpc<ThreadCalls>;
+  readonly #pending = new Set<Pending>();
   readonly #watchdog: Timer;
-  #lastId = 0;
   #heartbeat: Heartbeat | undefined;
-  /** Counted in ticks, so that a stall of the main thread is not blamed on this one. */
+  /** Silence is counted in ticks, so that a stall of the main thread is not blamed on this one. */
   #silentTicks = 0;
   #stream: AbortSignal | undefined;
   #registering = false;
-  /** It has missed commands, and no welcome has made up for that. */
+  /** The thread has missed commands, and no welcome has made up for that. */
   #behind = false;
-  #failure: ShoalError | undefined;
 
   private constructor(data: ThreadData, events: ThreadEvents, live: LiveSettings) {
     this.#data = data;
     this.#events = events;
-    this.#live = live;
     this.#worker = new Worker(new URL('./thread-main.js', import.meta.url), { workerData: data })
-      .on('message', this.#hear.bind(this))
+      .on('message', () => {
+        if (this.#isStuck() && this.#behind) events.fellBehind();
+        this.#silentTicks = 0;
+      })
       .on('error', (cause) => {
-        this.#failure = new ShoalError('INTERNAL', `I/O thread ${data.index} crashed: ${messageOf(cause)}`, {
+        const failure = new ShoalError('INTERNAL', `I/O thread ${data.index} crashed: ${messageOf(cause)}`, {
           cause,
         });
-        live.log('worker.control').fatal({ err: cause }, this.#failure.message);
-        for (const { answer } of this.#pending.values()) answer.reject(this.#failure);
-        events.failed(this.#failure);
+        live.log('worker.control').fatal({ err: cause }, failure.message);
+        this.#thread.$close(failure);
+        events.failed(failure);
       });
-    this.#watchdog = every(systemClock, BEAT_MS, this.#tick.bind(this));
+    const reports: ThreadReports = {
+      beat: (heartbeat, urgent) => {
+        this.#heartbeat = heartbeat;
+        if (urgent) events.healthChanged();
+      },
+      used: events.used,
+      failed: (failure) => events.failed(fromFailure(failure)),
+      log: ({ level, module = 'worker.control', msg, ...fields }) =>
+        live.log(module)[level](fields, '%s', msg),
+    };
+    this.#thread = connectRpc<ThreadCalls>(reports, {
+      post: (message) => this.#worker.postMessage(message),
+      on: (listener) => this.#worker.on('message', listener),
+    });
+    this.#watchdog = every(systemClock, BEAT_MS, () => this.#tick());
   }
 
   static async start(data: ThreadData, events: ThreadEvents, live: LiveSettings): Promise<RemoteThread> {
-    const thread = new RemoteThread(data, events, live);
-    const answer = deferred<unknown>();
-    thread.#pending.set(0, { order: undefined, answer, registers: false });
+    const remote = new RemoteThread(data, events, live);
     try {
-      await answer.promise;
-      return thread;
+      await remote.#thread.start();
+      return remote;
     } catch (error) {
-      thread.#end();
+      remote.#end();
       throw error;
     }
   }
@@ -71,15 +91,20 @@ export class RemoteThread implements IoThread {
   begin(): void {
     this.#registering = true;
     this.#behind = false;
-    this.#tell({ kind: 'begin' });
+    if (this.#keepsUp()) this.#thread.begin().catch(ignore);
   }
 
   run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
-    if (signal !== this.#stream) signal.addEventListener('abort', () => this.#tell({ kind: 'end' }));
+    if (signal !== this.#stream)
+      signal.addEventListener('abort', () => this.#keepsUp() && void this.#thread.end().catch(ignore));
     this.#stream = signal;
-    const reply = this.#ask<CommandReplyInit>({ kind: 'run', command });
+    const registers = this.#registering && Boolean(command.open ?? command.welcome);
+    const pending = { command, registers, reply: deferred<CommandReplyInit>() };
     if (command.welcome) this.#registering = false;
-    return reply;
+    this.#pending.add(pending);
+    if (this.#keepsUp()) this.#thread.run(command).then(pending.reply.resolve, pending.reply.reject);
+    else this.#answerInItsPlace(pending);
+    return pending.reply.promise.finally(() => this.#pending.delete(pending));
   }
 
   heartbeat(): Heartbeat {
@@ -91,100 +116,65 @@ export class RemoteThread implements IoThread {
   }
 
   usage(all: boolean): ShuffleUsage[] {
-    this.#tell({ kind: 'usage', all });
+    if (this.#keepsUp()) this.#thread.reportUsage(all).catch(ignore);
     return [];
   }
 
   /** A scrape fails rather than leave a thread out, which would look like a reset of every counter. */
-  metrics(): Promise<MetricValues> {
+  async metrics(): Promise<MetricValues> {
+    if (this.#isStuck()) throw this.#notAnswering();
     return within(
       systemClock,
       METRICS_MS,
       `reading the metrics of I/O thread ${this.#data.index}`,
-      this.#ask({ kind: 'metrics' }),
+      this.#thread.metrics(),
     );
   }
 
+  /** A stuck thread that wakes up in time still saves its pool. */
   close(): Promise<void> {
     const limitMs = this.#data.settings['flush.timeout'] + STUCK_MS;
-    const closing = this.#ask<void>({ kind: 'close' });
-    return within(systemClock, limitMs, `closing I/O thread ${this.#data.index}`, closing).finally(
-      this.#end.bind(this),
-    );
+    return within(
+      systemClock,
+      limitMs,
+      `closing I/O thread ${this.#data.index}`,
+      this.#thread.close(),
+    ).finally(() => this.#end());
   }
 
-  /** Until its first heartbeat it is starting, which takes as long as its disks do. */
+  /** Until its first heartbeat a thread is starting, which takes as long as its disks do. */
   #isStuck(): boolean {
     return this.#heartbeat !== undefined && this.#silentTicks * BEAT_MS >= STUCK_MS;
+  }
+
+  /** A thread that has missed part of a stream must miss the rest of it too. */
+  #keepsUp(): boolean {
+    this.#behind ||= this.#isStuck();
+    return !this.#behind;
   }
 
   #tick(): void {
     const wasStuck = this.#isStuck();
     if (++this.#silentTicks * BEAT_MS < LATE_MS) return;
     const stuck = this.#isStuck();
-    for (const [id, pending] of this.#pending) {
-      // A thread that wakes up still saves its pool, so a close has a deadline of its own.
-      if (pending.order?.kind === 'close' || !(stuck || pending.registers)) continue;
-      this.#pending.delete(id);
-      this.#answerInItsPlace(pending);
-    }
+    for (const pending of this.#pending) if (stuck || pending.registers) this.#answerInItsPlace(pending);
     if (stuck && !wasStuck) this.#events.healthChanged();
   }
 
   /** What the next welcome would make up for counts as done, so that the worker's other threads stay in service. */
-  #answerInItsPlace({ order, answer, registers }: Pending): void {
-    if (order?.kind === 'run' && !needsItsThread(order.command, registers)) answer.resolve({});
-    else answer.reject(new ShoalError('UNAVAILABLE', `I/O thread ${this.#data.index} is not answering`));
+  #answerInItsPlace({ command: { open, seal, inventory, pull, measure }, reply, registers }: Pending): void {
+    if (!registers && (open ?? seal ?? inventory ?? pull ?? measure)) reply.reject(this.#notAnswering());
+    else reply.resolve({});
   }
 
-  #tell(order: Order): void {
-    this.#ask(order).catch(ignore);
+  #notAnswering(): ShoalError {
+    return new ShoalError('UNAVAILABLE', `I/O thread ${this.#data.index} is not answering`);
   }
 
-  #ask<T>(order: Order): Promise<T> {
-    if (this.#failure) return Promise.reject(this.#failure);
-    const command = order.kind === 'run' ? order.command : undefined;
-    const registers = this.#registering && Boolean(command?.open ?? command?.welcome);
-    const pending = { order, answer: deferred<unknown>(), registers };
-    // A thread that has missed the start of a stream must miss the rest of it too.
-    if (order.kind !== 'close' && (this.#isStuck() || (this.#behind && order.kind !== 'metrics'))) {
-      this.#behind = true;
-      this.#answerInItsPlace(pending);
-    } else {
-      this.#pending.set(++this.#lastId, pending);
-      this.#worker.postMessage({ ...order, id: this.#lastId });
-    }
-    return pending.answer.promise as Promise<T>;
-  }
-
-  #hear(news: News): void {
-    const wasStuck = this.#isStuck();
-    this.#silentTicks = 0;
-    if (wasStuck && this.#behind) this.#events.fellBehind();
-    if (news.kind === 'answer') {
-      const answer = this.#pending.get(news.id)?.answer;
-      this.#pending.delete(news.id);
-      if (news.failure) answer?.reject(fromFailure(news.failure));
-      else answer?.resolve(news.value);
-    } else if (news.kind === 'beat') {
-      this.#heartbeat = news.heartbeat;
-      if (news.urgent) this.#events.healthChanged();
-    } else if (news.kind === 'used') this.#events.used(news.usage);
-    else if (news.kind === 'failed') this.#events.failed(fromFailure(news.failure));
-    else {
-      const { level, module = 'worker.control', msg, ...fields } = news.line;
-      this.#live.log(module)[level](fields, '%s', msg);
-    }
-  }
-
-  /** It is not waited for, since a thread ends only when its disk operations have. */
+  /** The thread's end is not waited for, since it comes only when its disk operations have returned. */
   #end(): void {
-    this.#failure ??= new ShoalError('CLOSED', 'the worker is stopping');
+    this.#thread.$close(new ShoalError('CLOSED', 'the worker is stopping'));
     this.#watchdog.cancel();
     this.#worker.terminate().catch(ignore);
   }
-}
-
-function needsItsThread({ open, seal, audit, pull, measure }: Command, registers: boolean): boolean {
-  return !registers && Boolean(open ?? seal ?? audit ?? pull ?? measure);
 }

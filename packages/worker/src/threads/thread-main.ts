@@ -7,29 +7,35 @@ import type { ProcessReading } from '#common/daemon';
 import { toFailure } from '#common/errors';
 import { every, systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
+import { connectRpc } from '#common/runtime/rpc';
 import { TcpNetwork } from '#common/runtime/tcp-network';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
 import { LiveSettings } from '#common/settings/live';
 import { systemDisk } from '../disk/system-disk.ts';
-import { Directory } from '../storage/directory.ts';
+import { Directory } from '../storage/index.ts';
 import { createIoThread } from './create-io-thread.ts';
-import type { IoThread, ThreadEvents } from './io-thread.ts';
-import { BEAT_MS, type News, type Order, type ThreadData } from './thread-messages.ts';
+import {
+  BEAT_MS,
+  type IoThread,
+  type ThreadCalls,
+  type ThreadData,
+  type ThreadEvents,
+  type ThreadReports,
+} from './io-thread.ts';
 
 const data = workerData as ThreadData;
-const post = (news: News): void => parentPort!.postMessage(news);
 let thread: IoThread | undefined;
 let stream = new AbortController();
 
 function beat(urgent: boolean): void {
-  if (thread) post({ kind: 'beat', heartbeat: thread.heartbeat(), urgent });
+  if (thread) void main.beat(thread.heartbeat(), urgent);
 }
 
 const events: Omit<ThreadEvents, 'fellBehind'> = {
   healthChanged: () => beat(true),
-  used: (usage) => usage.length > 0 && post({ kind: 'used', usage }),
-  failed: (error) => post({ kind: 'failed', failure: toFailure(error) }),
+  used: (usage) => usage.length > 0 && void main.used(usage),
+  failed: (error) => void main.failed(toFailure(error)),
 };
 
 /** The main thread reports the rest. */
@@ -47,7 +53,7 @@ async function start(): Promise<void> {
       timestamp: false,
       formatters: { level: (level) => ({ level }) },
     },
-    { write: (line) => post({ kind: 'log', line: JSON.parse(line) as never }) },
+    { write: (line) => void main.log(JSON.parse(line) as never) },
   );
   const live = new LiveSettings(settings, log);
   const disk = systemDisk(settings['sys.block.dir'], (text) => live.log('worker.storage.files').warn(text));
@@ -63,33 +69,24 @@ async function start(): Promise<void> {
   every(systemClock, BEAT_MS, () => beat(false));
 }
 
-async function obey(order: Order): Promise<unknown> {
-  switch (order.kind) {
-    case 'begin':
-      // The end of the last stream is not sent to a thread that is stuck.
-      stream.abort();
-      setMaxListeners(0, (stream = new AbortController()).signal);
-      return thread!.begin();
-    case 'end':
-      return stream.abort();
-    case 'run':
-      // Otherwise the master would hear again of the damage that a pull has just mended.
-      return thread!.run(order.command, stream.signal).finally(() => order.command.pull && beat(false));
-    case 'usage':
-      return events.used(thread!.usage(order.all));
-    case 'metrics':
-      return thread!.metrics();
-    case 'close':
-      return thread!.close();
-  }
-}
+const calls: ThreadCalls = {
+  start,
+  begin() {
+    // The end of the last stream is not sent to a thread that is stuck.
+    stream.abort();
+    setMaxListeners(0, (stream = new AbortController()).signal);
+    thread!.begin();
+  },
+  end: () => stream.abort(),
+  // Without the heartbeat, the master would hear again of the damage that a pull has just mended.
+  run: (command) => thread!.run(command, stream.signal).finally(() => command.pull && beat(false)),
+  reportUsage: (all) => events.used(thread!.usage(all)),
+  metrics: () => thread!.metrics(),
+  close: () => thread!.close(),
+};
 
-function answer(id: number, work: Promise<unknown>): void {
-  work.then(
-    (value) => post({ kind: 'answer', id, value }),
-    (error: unknown) => post({ kind: 'answer', id, failure: toFailure(error) }),
-  );
-}
-
-parentPort!.on('message', ({ id, ...order }: Order & { id: number }) => answer(id, obey(order)));
-answer(0, start());
+const main = connectRpc<ThreadReports>(calls, {
+  post: (message) => parentPort!.postMessage(message),
+  on: (listener) => parentPort!.on('message', listener),
+  eventNames: ['beat', 'used', 'failed', 'log'],
+});

@@ -2,14 +2,15 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { below, listOf, SEEDED } from '../../../../test/support/property.ts';
 import { inFetchOrder } from '../../src/fetch/fetch-order.ts';
-import { entryOf, streamsOf } from '../storage/entries.ts';
+import { entriesOf, type Entry, entryOf, listFrom, streamsOf } from '../storage/lists.ts';
 
 const streams = streamsOf(0, 4);
+const ordered = (entries: Entry[]): Entry[] => entriesOf(inFetchOrder(listFrom(entries)));
 
 it("sends every batch, by partition and each attempt's by number", () => {
   const fields = fc.record({ partition: below(12), number: below(6), fragment: fc.boolean() });
   const property = fc.property(listOf(fc.tuple(below(4), fields), 60), (list) => {
-    const sent = inFetchOrder(list.map(([at, one], position) => entryOf(streams[at]!, { ...one, position })));
+    const sent = ordered(list.map(([at, one], position) => entryOf(streams[at]!, { ...one, position })));
     const ascending = (numbers: number[]): number[] => numbers.toSorted((a, b) => a - b);
     expect(ascending(sent.map(({ position }) => position))).toEqual([...list.keys()]);
     const partitions = sent.map(({ partition }) => partition);
@@ -26,7 +27,7 @@ function sentStreams(fragment: boolean): number[] {
   const stored = [0, 1].flatMap((number) =>
     [2, 1, 0].map((at) => entryOf(streams[at]!, { number, fragment })),
   );
-  return inFetchOrder(stored).map(({ stream }) => streams.indexOf(stream));
+  return ordered(stored).map(({ stream }) => streams.indexOf(stream));
 }
 
 it('keeps the order of storage where that will do', () => {

@@ -12,11 +12,11 @@ function stage() {
   /** A reader that is sent one chunk, and never takes it. */
   const stall = (batchBytes: number) =>
     memory.inTurn((maxBytes) => {
-      const lease = memory.lease(Math.max(batchBytes, Math.floor(maxBytes)));
+      const buffer = memory.take(Math.max(batchBytes, Math.floor(maxBytes)));
       let open = true;
-      const disconnect = () => open && world.after(0, () => lease.release(false)) && (open = false);
-      lease.sending(disconnect);
-      return { bytes: lease.bytes, isOpen: () => open };
+      const disconnect = () => open && world.after(0, () => buffer.release(false)) && (open = false);
+      buffer.sending(disconnect);
+      return { bytes: buffer.bytes, isOpen: () => open };
     });
   return { world, memory, stall };
 }
@@ -46,9 +46,9 @@ it('keeps a reader waiting for under 3 s behind 1,000 that stall at once, by dis
 
 it('does not lend out again the bytes that a hung read may still write to', () => {
   const memory = new ChunkMemory(systemClock, 16, 16);
-  const hung = memory.lease(16);
+  const hung = memory.take(16);
   hung.release(true);
-  expect(memory.lease(16).bytes.buffer).not.toBe(hung.bytes.buffer);
+  expect(memory.take(16).bytes.buffer).not.toBe(hung.bytes.buffer);
 });
 
 it('closes the cursors unused for longest, when there are too many batches or after ten minutes', () => {

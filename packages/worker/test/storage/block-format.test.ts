@@ -5,11 +5,16 @@ import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { decode } from '#common/protocol/messages';
 import { below, listOf, SEEDED } from '../../../../test/support/property.ts';
-import { BLOCK_PREFIX_BYTES, decodeBlockPrefix, encodeBlock } from '../../src/storage/block-format.ts';
-import { PAGE_BYTES, STORE_FORMAT } from '../../src/storage/block-format.ts';
-import type { Block, Entry } from '../../src/storage/copy.ts';
-import { entriesIn, pagesFor } from '../../src/storage/index-cache.ts';
-import { entryOf, streamsOf } from './entries.ts';
+import {
+  BLOCK_PREFIX_BYTES,
+  decodeBlockPrefix,
+  decodePage,
+  encodeBlock,
+  PAGE_BYTES,
+  STORE_FORMAT,
+} from '../../src/storage/index/block-format.ts';
+import { type Block, pagesFor, rowsIn } from '../../src/storage/index/block-index.ts';
+import { entriesOf, type Entry, entryOf, listFrom, streamsOf } from './lists.ts';
 
 /** Shrinking lists that fill several pages takes minutes. */
 const OPTIONS = { ...SEEDED, numRuns: 20, endOnFailure: true };
@@ -34,35 +39,29 @@ function describeEntry({ stream, partition, number, position, sizeBytes, fragmen
 
 it("finds a copy's batches of any partition, and their offsets, through the index", () => {
   const property = fc.property(entries, partition, (all, from) => {
-    const { index, pages, streams: numbered } = encodeBlock('shuffle', all);
-    const block: Block = {
-      cacheKey: 0,
-      path: '',
-      indexPosition: 0,
-      dataPosition: 0,
-      pages,
-      streams: numbered,
-    };
+    const { index, pages, streams: numbered } = encodeBlock('shuffle', listFrom(all));
+    const block = { pages, streams: numbered } as unknown as Block;
     const { copy } = streams[0]!;
     const span = { from, to: from + 1 };
     const found = pagesFor(block, span).flatMap((number) => {
       const page = index.subarray(number * PAGE_BYTES, (number + 1) * PAGE_BYTES);
       expect(crc32(page)).toBe(pages[number]!.crc);
-      return entriesIn(page, block, copy, span);
+      const batches = decodePage(block, page);
+      return entriesOf(batches.select(rowsIn(batches, copy, span)));
     });
     let end = 0;
     const expected = all
       .map((entry) => ({ entry, offset: (end += entry.sizeBytes) - entry.sizeBytes }))
       .filter(({ entry }) => entry.partition === from && entry.stream.copy === copy);
     expect(found.map(describeEntry)).toEqual(expected.map(({ entry }) => describeEntry(entry)));
-    expect(found.map(({ flushed }) => flushed!.offset)).toEqual(expected.map(({ offset }) => offset));
+    expect(found.map(({ offset }) => offset)).toEqual(expected.map(({ offset }) => offset));
   });
   fc.assert(property, OPTIONS);
 });
 
 it("gives the block's lengths in its prefix, and each stream's positions in its summary", () => {
   const property = fc.property(entries, (all) => {
-    const { head, index, streams: numbered } = encodeBlock('shuffle', all);
+    const { head, index, streams: numbered } = encodeBlock('shuffle', listFrom(all));
     const summary = head.subarray(BLOCK_PREFIX_BYTES);
     expect(decodeBlockPrefix(head)).toEqual({
       format: STORE_FORMAT,
@@ -87,7 +86,7 @@ it("gives the block's lengths in its prefix, and each stream's positions in its 
 });
 
 it('refuses a prefix with any one bit flipped', () => {
-  const { head } = encodeBlock('shuffle', [entryOf(streams[0]!, {})]);
+  const { head } = encodeBlock('shuffle', listFrom([entryOf(streams[0]!, {})]));
   for (let bit = 0; bit < BLOCK_PREFIX_BYTES * 8; bit++) {
     const damaged = Buffer.from(head);
     damaged[bit >> 3]! ^= 1 << (bit & 7);

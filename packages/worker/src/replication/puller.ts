@@ -1,0 +1,94 @@
+import { streamChunks } from '#common/data/chunk-stream';
+import type { ConnectionPool } from '#common/data/connection-pool';
+import { ShoalError } from '#common/errors';
+import { type Batch, readBatches } from '#common/protocol/batch';
+import type { Endpoint } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
+import { checkAborted, sleep } from '#common/runtime/waiting';
+import type { WorkerMetrics } from '../metrics.ts';
+import type { Copy, Storage } from '../storage/index.ts';
+import type { Accounts } from '../tenants/accounts.ts';
+import type { PeerWatch } from './peer-watch.ts';
+
+const CHUNK_TIMEOUT_MS = 120_000;
+const ROOM_WAIT_MS = 30_000;
+const ROOM_RETRY_MS = 100;
+
+interface PullerParts {
+  readonly storage: Storage;
+  readonly accounts: Accounts;
+  readonly peers: ConnectionPool;
+  readonly watch: PeerWatch;
+  readonly clock: Clock;
+  readonly metrics: WorkerMetrics;
+  readonly bytesPerSecond: () => number;
+}
+
+/** Fills sealed copies from other copies of their locations. All its pulls share one rate limit. */
+export class Puller {
+  readonly #parts: PullerParts;
+  #allowedAt = 0;
+
+  constructor(parts: PullerParts) {
+    this.#parts = parts;
+  }
+
+  pull(copy: Copy, sources: readonly Endpoint[], signal: AbortSignal): Promise<void> {
+    return this.#parts.storage.topUp(copy, async () => {
+      for (const source of sources) {
+        try {
+          while (await this.#pullOnce(copy, source, signal));
+        } catch (error) {
+          this.#parts.watch.failed(source, 'forFetch', error);
+          throw error;
+        }
+      }
+    });
+  }
+
+  /** Gives true if the source has more. */
+  async #pullOnce(copy: Copy, source: Endpoint, signal: AbortSignal): Promise<boolean> {
+    const { peers, clock, metrics, bytesPerSecond } = this.#parts;
+    const request = { key: { ...copy.key, store: source.store }, held: copy.holdings() };
+    const options = { ahead: 2, timeoutMs: CHUNK_TIMEOUT_MS, signal };
+    const chunks = streamChunks(peers.forFetch(source), { name: 'export', request }, options);
+    let partial = false;
+    for await (const { message, payload } of chunks) {
+      const { batches, whole } = readBatches(payload);
+      if (!whole || batches.length !== message.positions.length)
+        throw new ShoalError('UNAVAILABLE', `a chunk from ${source.host} was damaged on the way`);
+      for (const [index, batch] of batches.entries())
+        await this.#keep(copy, batch, message.positions[index]!, signal);
+      metrics.pulledBytes.inc(payload.length);
+      partial = message.partial;
+      this.#allowedAt = Math.max(this.#allowedAt, clock.now()) + (payload.length / bytesPerSecond()) * 1000;
+      if (payload.length > 0) await sleep(clock, this.#allowedAt - clock.now(), signal);
+    }
+    return partial;
+  }
+
+  async #keep(copy: Copy, batch: Batch, position: number, signal: AbortSignal): Promise<void> {
+    const { storage, accounts, clock } = this.#parts;
+    const sizeBytes = batch.bytes.length;
+    const claim = { sizeBytes, replica: false, tenant: accounts.of(copy.key.shuffle)?.tenant };
+    const deadline = clock.now() + ROOM_WAIT_MS;
+    for (; clock.now() < deadline; await sleep(clock, ROOM_RETRY_MS, signal)) {
+      const refusal = storage.refusal(copy, sizeBytes);
+      if (refusal) throw new ShoalError('NO_CAPACITY', refusal);
+      const reservation = await storage.reserve(copy, claim, ROOM_RETRY_MS);
+      if (!reservation) continue;
+      try {
+        checkAborted(signal);
+        reservation.bytes.set(batch.bytes);
+        if (copy.streams.get(batch.attempt)?.held.has(position)) return;
+        return storage.append(copy, [{ ...batch, bytes: reservation.bytes }], position, reservation);
+      } finally {
+        reservation.release();
+      }
+    }
+    throw new ShoalError(
+      'TIMEOUT',
+      `the pool of ${copy.place} has no room for a batch of ${sizeBytes} bytes`,
+    );
+  }
+}
