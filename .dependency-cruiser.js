@@ -1,4 +1,5 @@
 const source = (names) => `^packages/(${names})/src/`;
+const STORAGE = '^packages/worker/src/storage/';
 
 /** The layering of docs/architecture.md. Tests may import from anywhere. */
 export default {
@@ -16,9 +17,40 @@ export default {
       to: { path: '^packages/', pathNot: source('common|$1') },
     },
     {
+      name: 'daemon-hosts-only-master-and-worker',
+      severity: 'error',
+      from: { path: source('daemon') },
+      to: { path: '^(packages|bench)/', pathNot: source('common|master|worker|daemon') },
+    },
+    {
+      name: 'nothing-imports-the-commands',
+      severity: 'error',
+      from: { path: ['^bench/', source('(?!cli)[^/]+')] },
+      to: { path: source('cli') },
+    },
+    {
+      name: 'storage-is-used-through-its-index',
+      severity: 'error',
+      from: { path: source('[^/]+'), pathNot: STORAGE },
+      to: { path: STORAGE, pathNot: `${STORAGE}index\\.ts$` },
+    },
+    {
+      name: 'storage-knows-no-frames-or-sockets',
+      severity: 'error',
+      from: { path: STORAGE },
+      to: {
+        path: [
+          `${source('worker')}(control|fetch|push|replication|server|threads)/`,
+          `${source('common')}(control|data)/`,
+        ],
+      },
+    },
+    {
       name: 'sdk-loads-no-daemon-code',
       severity: 'error',
-      from: { path: ['^packages/client/src/index\\.ts$', '^packages/cli/src/local/process-cluster\\.ts$'] },
+      from: {
+        path: ['^packages/client/src/index\\.ts$', '^packages/daemon/src/local/process-cluster\\.ts$'],
+      },
       to: {
         path: ['node_modules/(fastify|pino-roll|classic-level)/', source('master|worker')],
         reachable: true,
@@ -29,7 +61,10 @@ export default {
       severity: 'error',
       // The console is bundled, and types leave nothing behind.
       from: { path: source('[^/]+'), pathNot: source('console') },
-      to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'] },
+      to: {
+        dependencyTypes: ['npm-dev', 'npm-no-pkg'],
+        dependencyTypesNot: ['type-only', 'triple-slash-directive'],
+      },
     },
     {
       name: 'console-imports-only-types',

@@ -4,7 +4,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   ssr: { resolve: { conditions: ['shoal-source', 'node'] } },
   test: {
-    include: ['packages/*/test/**/*.test.ts', 'test/**/*.test.ts'],
+    include: ['{packages/*/test,bench/test,test}/**/*.test.ts'],
     exclude: ['test/system/**', 'test/ha/**', 'test/spark/**'],
     // Many tests start whole clusters, so more files at once would only compete for memory.
     maxWorkers: Math.min(Math.max(availableParallelism(), 2), 4),

@@ -66,7 +66,7 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/shoal/dashboard.json
     ports: ['127.0.0.1:3000:3000']
     volumes:
-      - ../monitoring/dashboard.json:/etc/shoal/dashboard.json:ro
+      - ../deploy/monitoring/dashboard.json:/etc/shoal/dashboard.json:ro
       - ./grafana-datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
 
 volumes:

@@ -37,6 +37,7 @@ export function install() {
 function fingerprint() {
   const sources = readdirSync(join(ROOT, 'packages'))
     .flatMap((name) => ['src', 'proto'].map((folder) => join(ROOT, 'packages', name, folder)))
+    .concat(join(ROOT, 'bench'))
     .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
     .filter((path) => !path.includes(join('protocol', 'generated')) && statSync(path).isFile());

@@ -1,4 +1,4 @@
-// Turns shoal.proto into TypeScript types, JSON schemas and an embedded descriptor, so that none is read at run time.
+// Turns the .proto files into TypeScript types, JSON schemas and an embedded descriptor, so that none is read at run time.
 import { execFileSync } from 'node:child_process';
 import {
   mkdtempSync,
@@ -66,9 +66,12 @@ try {
   update('messages.ts', names.map((name) => `export type * from './shoal/v1/${name}';\n`).join(''));
   const schemas = Object.fromEntries(messages.map((type) => [type.name, jsonSchemaOf(type)]));
   update('schemas.ts', `export const schemas: Record<string, object> = ${JSON.stringify(schemas)};\n`);
+  const unary = root.lookupService('Master').methodsArray.filter(({ requestStream }) => !requestStream);
+  const methods = Object.fromEntries(unary.map((one) => [one.name, [one.requestType, one.responseType]]));
   update(
     'descriptor.ts',
     `import type * as m from './messages.ts';\n\nexport interface Messages {\n${table.join('')}}\n\n` +
+      `export const METHODS = ${JSON.stringify(methods)} as const;\n\n` +
       `export const descriptor: object = ${JSON.stringify(root.toJSON())};\n`,
   );
 } finally {

@@ -12,7 +12,7 @@ process.chdir(process.env.INIT_CWD ?? '.');
 if (process.argv.length > 2) {
   require('../bin/shoal');
 } else {
-  import('../dist/cli/src/sort/demo.js')
+  import('../dist/packages/cli/src/run/demo.js')
     .then(({ runDemo }) => runDemo())
     .catch((error) => {
       console.error(`shoal: ${error.message}`);

@@ -1,14 +1,28 @@
-// `npm run bench:masters`: a group of three masters on this machine, with default settings.
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MIB } from '#common/protocol/limits';
+import { ProcessCluster } from '#daemon/local/process-cluster';
+import { healed } from '../../test/support/cluster-state.ts';
 import { GroupCluster } from '../../test/support/group-cluster.ts';
-import { type Measure, runMeasures } from '../measures.ts';
-import { MEASURES } from './measures.ts';
+import { bytesIn } from '../rig/process-use.ts';
+import { type Result, type Sample, summarize } from '../runner/result.ts';
+import { inRounds, type Measure, type Run, runSuite } from '../runner/run.ts';
+import { BareCommitter } from './bare-committer.ts';
+import { inBulk, Load } from './load.ts';
 
-function onGroup(measure: (group: GroupCluster, rounds: number) => Promise<string>): Measure {
-  return async (_folder, rounds) => {
+const LIVE_SHUFFLES = 10_000;
+const COMMITS = 30_000;
+const COMMIT_EVERY_MS = 5;
+
+const TAKEOVER_TARGETS = { SIGTERM: 1, SIGKILL: 8, SIGSTOP: undefined };
+
+/** Gives a measure three fresh masters on this machine, with default settings. */
+function onGroup(measure: (group: GroupCluster, run: Run) => Promise<Result[]>): Measure {
+  return async (run) => {
     const group = await GroupCluster.prepare();
     try {
       await group.start();
-      return await measure(group, rounds);
+      return await measure(group, run);
     } catch (error) {
       for (const master of group.masters) console.error(master.log.slice(-3000));
       throw error;
@@ -18,8 +32,100 @@ function onGroup(measure: (group: GroupCluster, rounds: number) => Promise<strin
   };
 }
 
-await runMeasures(
-  'masters',
-  Object.fromEntries(Object.entries(MEASURES).map(([name, one]) => [name, onGroup(one)])),
-  5,
-);
+/** The longest that a client waits for a commit, from a signal to the leader until another has answered. */
+const takeover = onGroup(async (group, { rounds }) => {
+  const load = await Load.connect(group.address);
+  await inBulk(LIVE_SHUFFLES, async () => load.commit(await load.create(1), 0));
+  const shuffle = await load.create(1_000_000);
+  const results = [];
+  let map = 0;
+  for (const signal of ['SIGTERM', 'SIGKILL', 'SIGSTOP'] as const) {
+    const waits: Sample[] = [];
+    while (waits.length < rounds) {
+      await healed(group);
+      const leader = await group.settled();
+      await load.commit(shuffle, map++);
+      group.masters[leader]!.signal(signal);
+      let [over, longestMs] = [false, 0];
+      const commits = (async () => {
+        for (let last = false; !last; await sleep(COMMIT_EVERY_MS)) {
+          last = over;
+          const since = performance.now();
+          await load.commit(shuffle, map++);
+          longestMs = Math.max(longestMs, performance.now() - since);
+        }
+      })();
+      await group.settled(leader);
+      over = true;
+      await commits;
+      waits.push({ value: longestMs / 1000 });
+      await group.masters[leader]!.kill(signal === 'SIGSTOP' ? 'SIGKILL' : signal);
+      await group.startMaster(leader);
+    }
+    const title = `Takeover after ${signal}`;
+    results.push(
+      summarize(
+        { id: `takeover-${signal}`, title, unit: 's', better: 'lower', target: TAKEOVER_TARGETS[signal] },
+        waits,
+      ),
+    );
+  }
+  await load.end();
+  return results;
+});
+
+const commits = onGroup(async (group, run) => {
+  const single = await ProcessCluster.start();
+  try {
+    const rateOn = async (address: string): Promise<number> => {
+      const load = await Load.connect(address);
+      const shuffle = await load.create(COMMITS);
+      using committer = new BareCommitter(address);
+      const rate = await inBulk(COMMITS, (map) => committer.commit(shuffle, map));
+      await load.end();
+      return rate;
+    };
+    const samples = await inRounds(run, async () => ({
+      baseline: await rateOn(single.address),
+      value: await rateOn((await group.leader()).address),
+    }));
+    return [
+      summarize(
+        { id: 'commits', title: 'Commits, three masters', unit: '/s', better: 'higher', against: 'one' },
+        samples,
+      ),
+    ];
+  } finally {
+    await single.stop();
+  }
+});
+
+/** The store must stop growing while shuffles come and go. */
+const store = onGroup(async (group) => {
+  const load = await Load.connect(group.address);
+  const member = join(group.homeOf(0), 'data', 'raft', 'n0', 'member');
+  const sizesAfter = async (shuffles: number): Promise<number[]> => {
+    await inBulk(shuffles, async () => {
+      const shuffle = await load.create(1);
+      await load.commit(shuffle, 0);
+      await load.delete(shuffle);
+    });
+    return ['snap', 'wal'].map((name) => bytesIn(join(member, name)) / MIB);
+  };
+  const [early, late] = [await sizesAfter(40_000), await sizesAfter(60_000)];
+  await load.end();
+  return ['store', 'Raft log'].map((name, at) =>
+    summarize(
+      {
+        id: `etcd-${name}`,
+        title: `etcd's ${name} after 100,000 shuffles`,
+        unit: 'MiB',
+        better: 'lower',
+        against: '40,000',
+      },
+      [{ value: late[at]!, baseline: early[at] }],
+    ),
+  );
+});
+
+await runSuite('masters', { takeover, commits, store }, 5);

@@ -1,10 +1,10 @@
 // A tenant that pushes with 32 writers, each on a connection of its own, until its parent hangs up.
 import { connect, type ConnectOptions, openShuffle } from 'shoal';
-import { writeMap } from '../../packages/cli/src/bench/workload.ts';
+import { writeMap } from '../rig/workload.ts';
 
 const WRITERS = 32;
 /** 1 GiB in each shuffle, which is deleted so that the disk does not fill. */
-const WORKLOAD = { maps: WRITERS, partitions: 200, recordsPerMap: 8192 };
+const WORKLOAD = { maps: WRITERS, partitions: 200, recordsPerMap: 8192, recordBytes: 4096 };
 
 process.on('disconnect', () => process.exit());
 const options = await new Promise<ConnectOptions>((resolve) => process.once('message', resolve));

@@ -1,8 +1,8 @@
-import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
-import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { Config } from '#daemon/local/daemon-process';
+import { ProcessCluster } from '#daemon/local/process-cluster';
 import { localCluster, onShoal, SparkDriver } from '../../test/spark/support/spark-driver.ts';
 import { emptied } from '../../test/support/cluster-state.ts';
-import { cpuSeconds } from './cpu.ts';
+import { cpuSeconds, processesInGroup } from '../rig/process-use.ts';
 import type { Job } from './jobs.ts';
 
 export const VARIANTS = ['built-in', 'one-copy', 'two-copies'] as const;
@@ -15,9 +15,9 @@ export interface Setup {
   readonly conf: Config;
 }
 
-export interface Sample {
+export interface Timing {
   readonly wallSeconds: number;
-  /** Of the driver and the executors. */
+  /** This counts the driver and the executors. */
   readonly sparkCpuSeconds: number;
   readonly daemonCpuSeconds: number;
   readonly shuffledBytes: number;
@@ -53,7 +53,7 @@ export class Contender {
   }
 
   /** Times one run, and then removes its data so that nobody else's turn pays for that. */
-  async measure(job: Job, scale: number): Promise<{ result: unknown; sample: Sample }> {
+  async measure(job: Job, scale: number): Promise<{ result: unknown; sample: Timing }> {
     await this.spark.takeTasks();
     const before = this.#clocks();
     const result = await job.run(this.spark, scale);
@@ -90,7 +90,7 @@ export class Contender {
     const daemons = this.#cluster ? [this.#cluster.master, ...this.#cluster.workers] : [];
     return {
       wall: performance.now() / 1000,
-      spark: cpuSeconds([this.spark.process.pid]),
+      spark: cpuSeconds(processesInGroup(this.spark.process.pid)),
       daemons: cpuSeconds(daemons.map(({ pid }) => pid)),
     };
   }

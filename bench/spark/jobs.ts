@@ -62,7 +62,7 @@ const skewedJoin: Job = {
   },
 };
 
-/** Without broadcasts, as at a scale where the tables are too large for them. */
+/** TPC-H runs without broadcasts, as at a scale where the tables are too large for them. */
 const tpch: Job = {
   name: 'tpch',
   prepare: (spark, scale) =>

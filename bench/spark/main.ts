@@ -1,26 +1,29 @@
 // `npm run bench:spark`: the same Spark jobs on built-in shuffle and on Shoal, in turns.
-import { availableParallelism, cpus } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { integer } from '#common/settings/value-types';
+import { parsedAs } from '#common/terminal/option-types';
 import { NEWEST } from '../../test/spark/support/matrix.ts';
-import { wholeNumber } from '../../test/support/whole-number.ts';
-import { Contender, type Sample, type Setup, type Variant, VARIANTS } from './contender.ts';
+import { type Result, summarize } from '../runner/result.ts';
+import { type ReportFlags, type Run, runAndReport, withReportOptions } from '../runner/run.ts';
+import { Contender, type Setup, type Timing, type Variant, VARIANTS } from './contender.ts';
 import { type Job, JOBS } from './jobs.ts';
-import { type Row, summarize, table } from './report.ts';
 
-interface Plan extends Setup {
+interface Plan extends Setup, ReportFlags {
   readonly jobs: string[];
   readonly variants: Variant[];
-  readonly rounds: number;
   readonly warmUps: number;
   readonly scale: number;
-  readonly json?: true;
 }
 
-function count(text: string): number {
-  if (wholeNumber(text) > 0) return Number(text);
-  throw new InvalidArgumentError('Expected at least 1.');
-}
+const FIGURES: Record<string, { unit: string; compared?: true; of: (timing: Timing) => number }> = {
+  wall: { unit: 's', compared: true, of: (one) => one.wallSeconds },
+  CPU: { unit: 's', compared: true, of: (one) => one.sparkCpuSeconds + one.daemonCpuSeconds },
+  "daemons' CPU": { unit: 's', of: (one) => one.daemonCpuSeconds },
+  shuffled: { unit: 'MiB', of: (one) => one.shuffledBytes / 2 ** 20 },
+};
+
+const count = parsedAs(integer(1));
 
 function factor(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -35,28 +38,27 @@ function addSetting(text: string, conf: Setup['conf']): Setup['conf'] {
 
 function readPlan(): Plan {
   const names = JOBS.map(({ name }) => name);
-  return new Command('npm run bench:spark --')
+  return withReportOptions(new Command('npm run bench:spark --'), 3)
     .addOption(new Option('--jobs <job...>', 'what to run').choices(names).default(names, 'all'))
     .addOption(
       new Option('--variants <variant...>', 'what to run it on').choices(VARIANTS).default(VARIANTS, 'all'),
     )
-    .option('--rounds <count>', 'timed runs of each job on each variant', count, 3)
-    .option('--warm-ups <count>', 'runs before those, which are discarded', wholeNumber, 1)
+    .option('--warm-ups <count>', 'runs before those, which are discarded', parsedAs(integer(0)), 1)
     .option('--scale <factor>', 'multiplies the data, but not the maps or partitions', factor, 1)
     .option('--spark <version>', "Spark's version", NEWEST)
     .option('--executors <count>', 'executors of 2 GiB', count, 2)
     .option('--cores <count>', 'cores of each executor', count, 1)
     .option('--conf <key=value>', 'a Spark setting for every variant; may be repeated', addSetting, {})
-    .option('--json', 'print JSON, with every sample')
     .parse()
     .opts<Plan>();
 }
 
-async function race(job: Job, contenders: readonly Contender[], plan: Plan): Promise<Row[]> {
-  const samples = new Map(contenders.map(({ variant }) => [variant, [] as Sample[]]));
+async function race(job: Job, contenders: readonly Contender[], { rounds, signal }: Run): Promise<Result[]> {
+  const samples = new Map(contenders.map(({ variant }) => [variant, [] as Timing[]]));
   for (const { spark } of contenders) await job.prepare?.(spark, plan.scale);
   let expected: unknown;
-  for (let round = 0; round < plan.warmUps + plan.rounds; round++) {
+  for (let round = 0; round < plan.warmUps + rounds; round++) {
+    signal.throwIfAborted();
     const timed = round >= plan.warmUps;
     // The order rotates, so that none always runs while the same other's JIT compiler winds down.
     const first = round % contenders.length;
@@ -72,22 +74,45 @@ async function race(job: Job, contenders: readonly Contender[], plan: Plan): Pro
       );
     }
   }
-  return summarize(job.name, samples);
+  return resultsOf(job.name, samples);
+}
+
+function resultsOf(job: string, byVariant: ReadonlyMap<Variant, readonly Timing[]>): Result[] {
+  const builtIn = byVariant.get('built-in');
+  return [...byVariant].flatMap(([variant, timings]) =>
+    Object.entries(FIGURES).flatMap(([name, { unit, of, compared }]) => {
+      if (!of(timings[0]!)) return [];
+      const baselines = compared && variant !== 'built-in' ? builtIn : undefined;
+      const heading = {
+        id: `${job}-${variant}-${name}`,
+        title: `${job} on ${variant}: ${name}`,
+        unit,
+        ...(baselines && { against: 'built-in' }),
+      };
+      return summarize(
+        { ...heading, better: 'lower' },
+        timings.map((one, round) => ({ value: of(one), baseline: baselines && of(baselines[round]!) })),
+      );
+    }),
+  );
 }
 
 const plan = readPlan();
-// Exiting, unlike dying of the signal, kills the JVMs and removes their files.
-process.once('SIGINT', () => process.exit(130)).once('SIGTERM', () => process.exit(143));
-const contenders: Contender[] = [];
-try {
-  for (const variant of new Set(plan.variants)) contenders.push(await Contender.start(variant, plan));
-  const rows: Row[] = [];
-  for (const job of JOBS.filter(({ name }) => plan.jobs.includes(name))) {
-    rows.push(...(await race(job, contenders, plan)));
-  }
-  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model ?? 'an unknown model'}`;
-  const caption = `Spark ${plan.spark} on ${machine}. Medians of ${plan.rounds}, at scale ${plan.scale}.`;
-  console.log(plan.json ? JSON.stringify({ plan, machine, rows }, null, 2) : `${table(rows)}\n${caption}`);
-} finally {
-  await Promise.all(contenders.map((contender) => contender.stop()));
-}
+const { spark, scale, executors, cores, conf, rounds = 3 } = plan;
+await runAndReport(
+  plan,
+  { spark, scale, executors, cores, conf, rounds },
+  `Spark ${spark}, at scale ${scale}.`,
+  async (run) => {
+    const contenders: Contender[] = [];
+    try {
+      for (const variant of new Set(plan.variants)) contenders.push(await Contender.start(variant, plan));
+      const results: Result[] = [];
+      for (const job of JOBS.filter(({ name }) => plan.jobs.includes(name)))
+        results.push(...(await race(job, contenders, run)));
+      return results;
+    } finally {
+      await Promise.all(contenders.map((contender) => contender.stop()));
+    }
+  },
+);

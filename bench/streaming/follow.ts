@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, openShuffle } from 'shoal';
 import { startLocalCluster } from 'shoal/local';
-import type { Measure } from '../measures.ts';
-import { latencyTable } from './latencies.ts';
-import { startEcho } from './round-trip.ts';
+import type { Measure } from '../runner/run.ts';
+import { latencies, startEcho } from './round-trip.ts';
 
 const WARM_UPS = 500;
 const MAPS_PER_ROUND = 500;
 const IDLE_MS = 5;
 
-export const follow: Measure = async (_folder, rounds) => {
+export const follow: Measure = async ({ rounds }) => {
   using echo = await startEcho();
   await using cluster = await startLocalCluster();
   await using app = await connect({ master: cluster.address, name: 'follow' });
@@ -34,9 +33,8 @@ export const follow: Measure = async (_folder, rounds) => {
     await sleep(IDLE_MS);
     bare.push(await echo.roundTripMs());
   }
-  return latencyTable({
-    'call of commit to delivery': fromCall.slice(WARM_UPS),
-    'return of commit to delivery': fromReturn.slice(WARM_UPS),
-    'bare round trip': bare.slice(WARM_UPS),
-  });
+  return [
+    ...latencies('follow-call', 'Call of commit to delivery', fromCall.slice(WARM_UPS), bare),
+    ...latencies('follow-return', 'Return of commit to delivery', fromReturn.slice(WARM_UPS), bare),
+  ];
 };

@@ -1,7 +1,7 @@
 // `npm run bench:streaming`: how soon a follower hears, what a window costs, a soak, and `shoal sort`.
-import { runMeasures } from '../measures.ts';
+import { runSuite } from '../runner/run.ts';
 import { follow } from './follow.ts';
 import { sort } from './sort.ts';
 import { soak, windows } from './windows.ts';
 
-await runMeasures('streaming', { follow, windows, soak, sort }, 3);
+await runSuite('streaming', { follow, windows, soak, sort }, 3);

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { type Result, spreadOf, summarize } from '../runner/result.ts';
 
 const ECHO = `const server = net.createServer({ noDelay: true }, (socket) => socket.pipe(socket).on('close', () => process.exit()));
 server.listen(0, '127.0.0.1', () => console.log(server.address().port));`;
@@ -19,4 +20,27 @@ export async function startEcho(): Promise<{ roundTripMs(): Promise<number> } & 
     },
     [Symbol.dispose]: () => void socket.destroy(),
   };
+}
+
+/** Gives the median and the 99th percentile of some times, each against the median of bare round trips. */
+export function latencies(
+  id: string,
+  title: string,
+  timesMs: readonly number[],
+  bareMs: readonly number[],
+): Result[] {
+  const sorted = timesMs.toSorted((a, b) => a - b);
+  const baseline = spreadOf(bareMs)!.median;
+  return [50, 99].map((percent) =>
+    summarize(
+      {
+        id: `${id}-${percent}`,
+        title: `${title}, ${percent}th percentile`,
+        unit: 'ms',
+        better: 'lower',
+        against: 'a round trip',
+      },
+      [{ value: sorted[Math.ceil((sorted.length * percent) / 100) - 1]!, baseline }],
+    ),
+  );
 }

@@ -2,10 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, rmSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { formatTable } from '../../packages/cli/src/admin/table.ts';
-import { EXECUTABLE } from '../../packages/cli/src/installation.ts';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
-import { type Measure, median } from '../measures.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
+import { EXECUTABLE } from '#common/installation';
+import { summarize } from '../runner/result.ts';
+import type { Measure } from '../runner/run.ts';
 
 const MEMORY_MIB = 200;
 const LINE_BYTES = 100;
@@ -21,7 +21,7 @@ function generate(path: string): void {
 }
 
 /** `shoal sort` beside GNU sort, with the same memory and cores, on ten times that memory. */
-export const sort: Measure = (folder, rounds) => {
+export const sort: Measure = ({ folder, rounds }) => {
   const [input, theirs, ours] = ['input', 'theirs', 'ours'].map((name) => join(folder, name)) as [
     string,
     string,
@@ -45,11 +45,12 @@ export const sort: Measure = (folder, rounds) => {
       `--tasks=${cores}`,
     ]);
     execFileSync('cmp', [theirs, ours]);
-    return [gnu, shoal, shoal / gnu];
+    return { value: shoal, baseline: gnu };
   });
-  const medians = [0, 1, 2].map((column) => median(samples.map((sample) => sample[column]!)).toFixed(2));
-  const ratios = samples.map((sample) => sample[2]!.toFixed(2)).join(' ');
-  return Promise.resolve(
-    formatTable(['GNU SORT S', 'SHOAL SORT S', 'RATIO', 'BY ROUND'], [[...medians, ratios]]),
-  );
+  return Promise.resolve([
+    summarize(
+      { id: 'sort', title: 'Sort 2 GB', unit: 's', better: 'lower', against: 'GNU sort', target: 1.5 },
+      samples,
+    ),
+  ]);
 };

@@ -1,18 +1,18 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Application, connect } from 'shoal';
-import { formatTable } from '../../packages/cli/src/admin/table.ts';
-import { COLLECTING, liveHeapBytes } from '../../packages/cli/src/bench/rig.ts';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import { MIB } from '#common/protocol/limits';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import { ProcessCluster } from '#daemon/local/process-cluster';
 import { inBulk } from '../masters/load.ts';
-import { type Measure, mebibytesIn } from '../measures.ts';
-import { latencyTable } from './latencies.ts';
-import { startEcho } from './round-trip.ts';
+import { bytesIn } from '../rig/process-use.ts';
+import { COLLECTING, liveHeapBytes } from '../rig/rig.ts';
+import { summarize } from '../runner/result.ts';
+import type { Measure } from '../runner/run.ts';
+import { latencies, startEcho } from './round-trip.ts';
 
 const WINDOWS_PER_ROUND = 500;
 const SOAK_WINDOWS = 100_000;
-const SAMPLES = 5;
 
 /** Creates, writes, reads and deletes a shuffle of one map, with a record in each of four partitions. */
 async function runWindow(app: Application): Promise<void> {
@@ -26,7 +26,7 @@ async function runWindow(app: Application): Promise<void> {
   await shuffle.delete();
 }
 
-export const windows: Measure = async (_folder, rounds) => {
+export const windows: Measure = async ({ rounds }) => {
   using echo = await startEcho();
   const cluster = await ProcessCluster.start();
   try {
@@ -38,47 +38,54 @@ export const windows: Measure = async (_folder, rounds) => {
       times.push(performance.now() - started);
       bare.push(await echo.roundTripMs());
     }
-    return latencyTable({
-      'a window': times.slice(WINDOWS_PER_ROUND),
-      'bare round trip': bare.slice(WINDOWS_PER_ROUND),
-    });
+    return latencies('window', 'A window', times.slice(WINDOWS_PER_ROUND), bare);
   } finally {
     await cluster.stop();
   }
 };
 
-async function footprint(daemon: DaemonProcess): Promise<string> {
-  const heapMib = (await liveHeapBytes(daemon)) / 2 ** 20;
+async function footprintOf(daemon: DaemonProcess): Promise<[string, string, number][]> {
   const metrics = await (await fetch(`${daemon.httpUrl}/metrics`)).text();
-  return `${heapMib.toFixed(1)} ${readdirSync(`/proc/${daemon.pid}/fd`).length} ${metrics.match(/^shoal_/gm)!.length}`;
+  return [
+    [`${daemon.role}'s heap`, 'MiB', (await liveHeapBytes(daemon)) / MIB],
+    [`${daemon.role}'s descriptors`, '', readdirSync(`/proc/${daemon.pid}/fd`).length],
+    [`${daemon.role}'s metric series`, '', metrics.match(/^shoal_/gm)!.length],
+  ];
 }
 
+/** Nothing may grow with the number of windows that have come and gone. */
 export const soak: Measure = async () => {
   const cluster = await ProcessCluster.start({ env: COLLECTING });
   try {
     await using app = await connect({ master: cluster.address, name: 'soak' });
-    const rows = [];
-    for (let sample = 1; sample <= SAMPLES; sample++) {
-      await inBulk(SOAK_WINDOWS / SAMPLES, () => runWindow(app), 16);
-      const daemons = [await footprint(cluster.master), await footprint(cluster.workers[0]!)];
+    const footprintAfter = async (windows: number): ReturnType<typeof footprintOf> => {
+      await inBulk(windows, () => runWindow(app), 16);
       globalThis.gc!();
-      rows.push([
-        (SOAK_WINDOWS / SAMPLES) * sample,
-        ...daemons,
-        `${(process.memoryUsage().heapUsed / 2 ** 20).toFixed(1)} ${readdirSync('/proc/self/fd').length}`,
-        readdirSync(cluster.workerDirectories(0)[0]!, { recursive: true }).length,
-        mebibytesIn(join(cluster.directory, 'master')),
-      ]);
-    }
-    const head = [
-      'WINDOWS',
-      'MASTER: HEAP MIB, FDS, SERIES',
-      'WORKER: THE SAME',
-      'CLIENT',
-      "WORKER'S FILES",
-      'STORE MIB',
+      return [
+        ...(await footprintOf(cluster.master)),
+        ...(await footprintOf(cluster.workers[0]!)),
+        ["client's heap", 'MiB', process.memoryUsage().heapUsed / MIB],
+        ["client's descriptors", '', readdirSync('/proc/self/fd').length],
+        ["worker's files", '', readdirSync(cluster.workerDirectories(0)[0]!, { recursive: true }).length],
+        ["master's store", 'MiB', bytesIn(join(cluster.directory, 'master')) / MIB],
+      ];
+    };
+    const [early, late] = [
+      await footprintAfter(SOAK_WINDOWS * 0.2),
+      await footprintAfter(SOAK_WINDOWS * 0.8),
     ];
-    return formatTable(head, rows);
+    return late.map(([name, unit, value], at) =>
+      summarize(
+        {
+          id: `soak-${name}`,
+          title: `After 100,000 windows: ${name}`,
+          unit,
+          better: 'lower',
+          against: '20,000',
+        },
+        [{ value, baseline: early[at]![2] }],
+      ),
+    );
   } finally {
     await cluster.stop();
   }

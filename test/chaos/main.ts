@@ -4,9 +4,9 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { duration } from '#common/settings/value-types';
-import { formatTable } from '../../packages/cli/src/admin/table.ts';
-import { wholeNumber } from '../support/whole-number.ts';
+import { duration, integer } from '#common/settings/value-types';
+import { parsedAs } from '#common/terminal/option-types';
+import { formatTable } from '#common/terminal/table';
 import { FAULTS } from './faults.ts';
 import { lacking, Rig } from './rig.ts';
 import { type Findings, type Plan, runChaos, seconds } from './run.ts';
@@ -23,8 +23,12 @@ function milliseconds(text: string): number {
 function readPlan(): Plan {
   const program = new Command('npm run chaos --')
     .option('--duration <time>', 'start no fault after this long (default: 2min)', milliseconds)
-    .option('--faults <count>', 'stop after this many faults', wholeNumber)
-    .option('--seed <number>', 'repeats the faults and the data, though not their timing', wholeNumber)
+    .option('--faults <count>', 'stop after this many faults', parsedAs(integer(0)))
+    .option(
+      '--seed <number>',
+      'repeats the faults and the data, though not their timing',
+      parsedAs(integer(0)),
+    )
     .addOption(
       new Option('--kinds <kind...>', 'default: all that this machine allows').choices(
         FAULTS.map(({ name }) => name),

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import { ProcessCluster } from '#daemon/local/process-cluster';
 import { GroupCluster } from '../support/group-cluster.ts';
 import { BridgedNetwork, type Namespace } from '../support/namespaces.ts';
 import { Tmpfs } from '../support/tmpfs.ts';

@@ -1,4 +1,4 @@
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
 import type { Dice } from '../support/dice.ts';
 import type { Jobs } from './jobs.ts';
 import type { Equipment, Rig } from './rig.ts';

@@ -1,12 +1,21 @@
 import { rmSync, statSync } from 'node:fs';
 import { DataLostError, type Shuffle } from 'shoal';
 import { describe, expect, it } from 'vitest';
-import { readMetric, startCluster } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed } from '../support/cluster-state.ts';
+import { startCluster } from '../support/cluster.ts';
 import { Dataset } from '../support/dataset.ts';
 import { flipByte } from '../support/store-files.ts';
-import { emptyShuffle, holdersOf, NO_FLUSH_BY_AGE, reusedCluster, segmentsOf } from './fixture.ts';
-import { startStoppedWorkers, stopWorkers, writtenShuffle } from './fixture.ts';
+import {
+  emptyShuffle,
+  holdersOf,
+  NO_FLUSH_BY_AGE,
+  reusedCluster,
+  segmentsOf,
+  startStoppedWorkers,
+  stopWorkers,
+  writtenShuffle,
+} from './fixture.ts';
 
 async function expectLoss(read: Promise<unknown>, shuffle: Shuffle, maps: number[]): Promise<void> {
   await expect(read).rejects.toBeInstanceOf(DataLostError);

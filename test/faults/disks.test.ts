@@ -1,10 +1,16 @@
 import { renameSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { readMetric } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed, masterStatus } from '../support/cluster-state.ts';
 import { Dataset } from '../support/dataset.ts';
-import { emptyShuffle, locationsOf, reusedCluster, segmentsOf, stopWorkers } from './fixture.ts';
-import { writtenShuffle } from './fixture.ts';
+import {
+  emptyShuffle,
+  locationsOf,
+  reusedCluster,
+  segmentsOf,
+  stopWorkers,
+  writtenShuffle,
+} from './fixture.ts';
 
 const cluster = reusedCluster({
   workers: 2,

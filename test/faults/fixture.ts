@@ -1,8 +1,8 @@
 import { type Application, connect, type Shuffle } from 'shoal';
 import { afterAll, beforeAll, beforeEach, onTestFinished } from 'vitest';
 import { type Location, required } from '#common/protocol/messages';
-import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
-import { type ClusterOptions, ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { Config } from '#daemon/local/daemon-process';
+import { type ClusterOptions, ProcessCluster } from '#daemon/local/process-cluster';
 import { healed } from '../support/cluster-state.ts';
 import type { Dataset } from '../support/dataset.ts';
 import { askMaster } from '../support/master-client.ts';

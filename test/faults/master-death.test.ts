@@ -1,10 +1,17 @@
 import { connect } from 'shoal';
 import { expect, it } from 'vitest';
-import { readMetric } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed } from '../support/cluster-state.ts';
 import { Dataset } from '../support/dataset.ts';
-import { emptyShuffle, NO_FLUSH_BY_AGE, reusedCluster, startStoppedWorkers } from './fixture.ts';
-import { stopWorkers, testApplication, writtenShuffle } from './fixture.ts';
+import {
+  emptyShuffle,
+  NO_FLUSH_BY_AGE,
+  reusedCluster,
+  startStoppedWorkers,
+  stopWorkers,
+  testApplication,
+  writtenShuffle,
+} from './fixture.ts';
 
 const cluster = reusedCluster({
   workers: 2,

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
-import { readMetric, startCluster } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed, masterStatus, workerStatus } from '../support/cluster-state.ts';
+import { startCluster } from '../support/cluster.ts';
 import { shoal } from '../support/command.ts';
 import { Dataset } from '../support/dataset.ts';
 import { segmentsIn } from '../support/store-files.ts';

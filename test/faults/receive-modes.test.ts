@@ -6,7 +6,7 @@ import { frameParts, FrameType, helloFrame } from '#common/data/frame';
 import { FrameReader, type Destination } from '#common/data/frame-reader';
 import { canAdoptSockets } from '#common/runtime/adopt-socket';
 import { type ReceiveMode, TcpNetwork } from '#common/runtime/tcp-network';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
 
 interface Served {
   readonly client: NodeSocket;

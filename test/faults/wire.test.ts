@@ -9,7 +9,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { asBuffer } from '#common/control/grpc-channel';
 import { FRAME_PREFIX_BYTES, frameParts, FrameType, helloFrame } from '#common/data/frame';
 import { decode, encode } from '#common/protocol/messages';
-import { readMetric } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { workerStatus } from '../support/cluster-state.ts';
 import { Dataset } from '../support/dataset.ts';
 import { emptyShuffle, locationsOf, reusedCluster, writtenShuffle } from './fixture.ts';

@@ -1,8 +1,9 @@
 import type { Shuffle } from 'shoal';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import { freeze, readMetric } from '../support/cluster.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed } from '../support/cluster-state.ts';
+import { freeze } from '../support/cluster.ts';
 import { Dataset } from '../support/dataset.ts';
 import { emptyShuffle, holdersOf, locationsOf, reusedCluster, writtenShuffle } from './fixture.ts';
 
@@ -27,8 +28,8 @@ async function expectWholeWithNoRerun(shuffle: Shuffle): Promise<void> {
   expect(await shuffle.status()).toEqual({ maps: 2, committed: 2, pending: [], generation: 0 });
 }
 
-/** Commits map 0, and strikes when map 1 has some batches stored, some on their way, and some unwritten. */
-async function strikeDuringPush(copy: number, strike: (victim: DaemonProcess) => void): Promise<Shuffle> {
+/** Commits map 0, and injects a fault when map 1 has some batches stored, some on their way, and some unwritten. */
+async function injectDuringPush(copy: number, inject: (victim: DaemonProcess) => void): Promise<Shuffle> {
   const shuffle = await emptyShuffle(cluster(), data);
   const victim = await holder(shuffle, copy);
   await data.commit(shuffle, [0]);
@@ -37,7 +38,7 @@ async function strikeDuringPush(copy: number, strike: (victim: DaemonProcess) =>
   await data.write(writer, 1, 0, 400);
   await expect.poll(() => pushedBytes(victim)).toBeGreaterThan(before);
   await data.write(writer, 1, 400, 800);
-  strike(victim);
+  inject(victim);
   await data.write(writer, 1, 800);
   expect(await writer.commit()).toEqual({ won: true });
   return shuffle;
@@ -48,7 +49,7 @@ describe.each([
   ['second', 1],
 ])('kill -9 of the worker with the %s copy', (_name, copy) => {
   it('during a push moves the writer to a new location', async () => {
-    const shuffle = await strikeDuringPush(copy, (victim) => victim.signal('SIGKILL'));
+    const shuffle = await injectDuringPush(copy, (victim) => victim.signal('SIGKILL'));
     await expectWholeWithNoRerun(shuffle);
     const locations = await locationsOf(cluster(), shuffle);
     expect(locations[0]).toMatchObject({ sealed: true });
@@ -90,7 +91,7 @@ describe.each([
 it('a job leaves a frozen worker behind, and what it takes on waking changes nothing', async () => {
   let thaw = (): void => undefined;
   onTestFinished(() => thaw());
-  const shuffle = await strikeDuringPush(0, (victim) => (thaw = freeze(victim)));
+  const shuffle = await injectDuringPush(0, (victim) => (thaw = freeze(victim)));
   await expectWholeWithNoRerun(shuffle);
   thaw();
   await healed(cluster());

@@ -1,11 +1,19 @@
 import { statSync, truncateSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { readMetric, restartWorker } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed, masterStatus } from '../support/cluster-state.ts';
+import { restartWorker } from '../support/cluster.ts';
 import { holdPort } from '../support/command.ts';
 import { Dataset } from '../support/dataset.ts';
-import { emptyShuffle, holdersOf, NO_FLUSH_BY_AGE, reusedCluster, segmentsOf } from './fixture.ts';
-import { stopWorkers, writtenShuffle } from './fixture.ts';
+import {
+  emptyShuffle,
+  holdersOf,
+  NO_FLUSH_BY_AGE,
+  reusedCluster,
+  segmentsOf,
+  stopWorkers,
+  writtenShuffle,
+} from './fixture.ts';
 
 const ONE_COPY = { 'rss.push.data.replicate': false };
 const cluster = reusedCluster({ workers: 2, config: NO_FLUSH_BY_AGE });

@@ -1,14 +1,15 @@
 // `npm run fuzz`: the decoders' cases with a small heap, watched for hangs and for memory.
 import { Worker } from 'node:worker_threads';
 import { Command } from 'commander';
-import { wholeNumber } from '../support/whole-number.ts';
+import { integer } from '#common/settings/value-types';
+import { parsedAs } from '#common/terminal/option-types';
 import { CASES, runCase } from './cases.ts';
 
 const RESIDENT_MIB = 512;
 
 const { cases, first } = new Command('npm run fuzz --')
-  .option('--cases <count>', 'shared among the decoders', wholeNumber, 1_000_000)
-  .option('--first <seed>', 'the first seed', wholeNumber, 0)
+  .option('--cases <count>', 'shared among the decoders', parsedAs(integer(0)), 1_000_000)
+  .option('--first <seed>', 'the first seed', parsedAs(integer(0)), 0)
   .parse()
   .opts<{ cases: number; first: number }>();
 

@@ -1,7 +1,8 @@
 import { connect } from 'shoal';
 import { expect, it } from 'vitest';
-import { httpGet, readMetric } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed, masterStatus } from '../support/cluster-state.ts';
+import { httpGet } from '../support/cluster.ts';
 import { isAlive, run } from '../support/command.ts';
 import { Dataset } from '../support/dataset.ts';
 import { etcdPidOf } from '../support/group-cluster.ts';
@@ -24,11 +25,11 @@ it('without a quorum calls fail, data moves, nobody expires, and all resumes by 
   const writer = beingWritten.writer(1);
   await data.write(writer, 1, 0, 50);
 
-  let struck: Promise<unknown> | undefined;
-  const strike = () => (struck ??= Promise.all(others.map((index) => group.masters[index]!.kill())));
+  let injected: Promise<unknown> | undefined;
+  const inject = () => (injected ??= Promise.all(others.map((index) => group.masters[index]!.kill())));
   // Its records come, and its end waits for a leader to confirm them.
   let recordsRead = 0;
-  const read = data.check(beingRead, (count) => (recordsRead = count) && strike());
+  const read = data.check(beingRead, (count) => (recordsRead = count) && inject());
   await expect.poll(() => recordsRead).toBe(data.total);
   const pushedBytes = () => readMetric(group.workers[0]!, 'shoal_worker_pushed_bytes_total');
   const before = await pushedBytes();

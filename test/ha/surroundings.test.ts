@@ -16,7 +16,11 @@ it("a group forms whatever proxy or etcd the masters' environment names", async 
   const names = ['http_proxy', 'HTTP_PROXY', 'https_proxy', 'HTTPS_PROXY', 'all_proxy', 'grpc_proxy'];
   const stray = {
     ...Object.fromEntries(names.map((name) => [name, proxy])),
-    ...{ no_proxy: '', NO_PROXY: '', ETCD_NAME: 'other', ETCD_FORCE_NEW_CLUSTER: 'true', RSS_TOKEN: 'a.b.c' },
+    no_proxy: '',
+    NO_PROXY: '',
+    ETCD_NAME: 'other',
+    ETCD_FORCE_NEW_CLUSTER: 'true',
+    RSS_TOKEN: 'a.b.c',
   };
   const group = await startGroup({ workers: 0, env: { ...stray, GOMAXPROCS: '2' } });
   const environment = readFileSync(`/proc/${etcdPidOf(group.masters[0]!.pid)}/environ`, 'utf8').split('\0');

@@ -1,8 +1,9 @@
 import { connect } from 'shoal';
 import { expect, it, onTestFinished } from 'vitest';
+import { readMetric } from '#bench/rig/read-metric';
 import { Jobs } from '../chaos/jobs.ts';
-import { freeze, readMetric } from '../support/cluster.ts';
 import { emptied, healed } from '../support/cluster-state.ts';
+import { freeze } from '../support/cluster.ts';
 import { BridgedNetwork } from '../support/namespaces.ts';
 import { startGroup } from './fixture.ts';
 import { History } from './history.ts';

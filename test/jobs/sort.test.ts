@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import { open, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
-import { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
+import { ProcessCluster } from '#daemon/local/process-cluster';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { makePipe, startJob, type Job } from './job.ts';
 

@@ -1,6 +1,6 @@
 import type { Application, Shuffle } from 'shoal';
 import { onTestFinished } from 'vitest';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
 import { Jobs } from '../chaos/jobs.ts';
 import { writeMap } from '../sdk/fixture.ts';
 

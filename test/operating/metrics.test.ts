@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { defaultSettings } from '#common/settings/index';
-import { readSinks } from '../../packages/cli/src/daemon/metrics/sinks.ts';
+import { defaultSettings } from '#common/settings/load';
+import { readSinks } from '#daemon/metrics/sinks';
 import { roundTrip, startSecure } from '../security/fixture.ts';
 import { httpGet, startCluster } from '../support/cluster.ts';
 import { ROOT } from '../support/command.ts';

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import type { ReplyName, Method } from '#common/control/channel';
 import type { Message, Overview } from '#common/protocol/messages';
-import type { ClusterOptions } from '../../packages/cli/src/local/process-cluster.ts';
+import type { ClusterOptions } from '#daemon/local/process-cluster';
 import { expectFailure, readRecords, writeMap } from '../sdk/fixture.ts';
 import { rest, roundTrip, startSecure } from '../security/fixture.ts';
 import { restartMaster, restartWorker } from '../support/cluster.ts';

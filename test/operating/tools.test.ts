@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { readHosts } from '../../packages/cli/src/deploy/hosts-file.ts';
 import type { Finding } from '../../packages/cli/src/doctor/finding.ts';
-import { EXECUTABLE } from '../../packages/cli/src/installation.ts';
+import { EXECUTABLE } from '#common/installation';
 import { startSecure } from '../security/fixture.ts';
 import { cleanEnvironment, freePort, shoal } from '../support/command.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
 import { expectFailure, expectRows, readTexts, sharedCluster, writeMap, type Row } from './fixture.ts';
 
 const MIB = 2 ** 20;

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type ReadOptions, type Shuffle } from 'shoal';
 import { expect, it } from 'vitest';
-import { readMetric, restartMaster, restartWorker, startCluster } from '../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
+import { restartMaster, restartWorker, startCluster } from '../support/cluster.ts';
 import { segmentsIn } from '../support/store-files.ts';
 import { closedAfterTest, type Config, expectFailure, readTexts, type Row, writeMap } from './fixture.ts';
 

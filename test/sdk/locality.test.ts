@@ -3,9 +3,10 @@ import { readFileSync } from 'node:fs';
 import { connect, type Shuffle, type ShuffleOptions } from 'shoal';
 import { expect, it, onTestFinished } from 'vitest';
 import { TcpNetwork } from '#common/runtime/tcp-network';
-import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
-import { readMetric, startCluster } from '../support/cluster.ts';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed } from '../support/cluster-state.ts';
+import { startCluster } from '../support/cluster.ts';
 import { askMaster } from '../support/master-client.ts';
 import {
   closedAfterTest,

@@ -1,6 +1,6 @@
 import type { Shuffle } from 'shoal';
 import { describe, expect, it } from 'vitest';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
 import { expectFailure, expectRows, readTexts, sharedCluster, writeMap, type Row } from './fixture.ts';
 
 const cluster = sharedCluster();

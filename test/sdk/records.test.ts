@@ -1,6 +1,6 @@
 import { openShuffle, type ShuffleHandle } from 'shoal';
 import { describe, expect, it } from 'vitest';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
 import {
   closedAfterTest,
   expectRows,

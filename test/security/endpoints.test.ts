@@ -2,16 +2,16 @@
 import { fastify } from 'fastify';
 import protobuf from 'protobufjs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { type ControlChannel, type Method, METHODS } from '#common/control/channel';
+import type { ControlChannel, Method } from '#common/control/channel';
 import { openGrpcChannel } from '#common/control/grpc-channel';
-import { provenChannel } from '#common/control/proven-channel';
 import type { Daemon } from '#common/daemon';
 import { FrameType, type RequestName, REQUESTS } from '#common/data/frame';
-import { descriptor } from '#common/protocol/generated/descriptor';
+import { descriptor, METHODS } from '#common/protocol/generated/descriptor';
 import { decode, encode } from '#common/protocol/messages';
 import { systemRandom } from '#common/runtime/random';
-import { defaultSettings } from '#common/settings/index';
-import { addRoutes } from '../../packages/cli/src/daemon/http/routes.ts';
+import { defaultSettings } from '#common/settings/load';
+import { addRoutes } from '#daemon/http/routes';
+import { provenChannel } from '#worker/control/proven-channel';
 import { Secret } from '../support/credentials.ts';
 import { masterClient } from '../support/master-client.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
@@ -292,7 +292,12 @@ it('guards every frame type', async () => {
   });
   const key = { shuffle, range: 0, epoch: 1, store: endpoint.store };
   const fields = {
-    ...{ shuffle, key, attempt: ATTEMPT, attempts: NO_ATTEMPTS, partitions: { from: 0, to: 1 }, cursor: 1 },
+    shuffle,
+    key,
+    attempt: ATTEMPT,
+    attempts: NO_ATTEMPTS,
+    partitions: { from: 0, to: 1 },
+    cursor: 1,
     sections: [{ ...key, sizeBytes: batch.length }],
   };
   for (const [name, admitted] of Object.entries(FRAMES) as [RequestName, Who[]][]) {

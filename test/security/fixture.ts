@@ -1,6 +1,6 @@
 import { type Application, connect, type ConnectOptions, type Shuffle } from 'shoal';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import type { ClusterOptions, ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import type { ClusterOptions, ProcessCluster } from '#daemon/local/process-cluster';
 import { closedAfterTest, readTexts, writeMap } from '../sdk/fixture.ts';
 import { startCluster } from '../support/cluster.ts';
 import { type Outcome, shoal } from '../support/command.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, it } from 'vitest';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
 import { startCluster } from '../support/cluster.ts';
 import { rest, startSecure } from './fixture.ts';
 

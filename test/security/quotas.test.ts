@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { connect, type Shuffle } from 'shoal';
 import { expect, it } from 'vitest';
+import { readMetric } from '#bench/rig/read-metric';
 import { closedAfterTest, expectFailure, readRecords, type Row, writeMap } from '../sdk/fixture.ts';
-import { readMetric, restartMaster, startCluster } from '../support/cluster.ts';
+import { restartMaster, startCluster } from '../support/cluster.ts';
 import { shoal } from '../support/command.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { rest, roundTrip, startSecure } from './fixture.ts';

@@ -9,7 +9,8 @@ import { MasterClient } from '#common/control/master-client';
 import type { Daemon } from '#common/daemon';
 import { hasCode } from '#common/errors';
 import type { Heartbeat } from '#common/protocol/messages';
-import { defaultSettings, type Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
+import { defaultSettings } from '#common/settings/load';
 import { createMaster, type Master } from '#master/master';
 import { createWorker } from '#worker/worker';
 import { ControlNetwork } from './world/control-network.ts';
@@ -126,11 +127,9 @@ export class Cluster {
     try {
       const daemon = await createWorker(settings, {
         ...this.#environment(process),
-        ...{
-          bindHost: machine.host,
-          advertiseHost: machine.host,
-          disk: diskOf(process, machine.system, machine.volumes),
-        },
+        bindHost: machine.host,
+        advertiseHost: machine.host,
+        disk: diskOf(process, machine.system, machine.volumes),
         place: { hostId: machine.site.hostId ?? machine.host, rack: machine.site.rack ?? '' },
         registry: (machine.registry = new Registry()),
       });

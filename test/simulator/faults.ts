@@ -9,7 +9,7 @@ export interface Job {
   readonly clients: readonly Process[];
 }
 
-/** Strikes, and resolves once it has been undone. `lasting` is the wait in between. */
+/** Injects a fault, and resolves once it has been undone. `lasting` is the wait in between. */
 type Fault = (cluster: Cluster, machine: Machine, lasting: () => Promise<void>, job: Job) => Promise<void>;
 
 /** Starts a worker again as a supervisor would, perhaps killing it once more as it recovers. */

@@ -1,12 +1,13 @@
 // `npm run simulate`: runs seeds, and prints each failure with the end of its log.
 import { Command } from 'commander';
-import { wholeNumber } from '../support/whole-number.ts';
+import { integer } from '#common/settings/value-types';
+import { parsedAs } from '#common/terminal/option-types';
 import { runSeed } from './run-seed.ts';
 
 const { seed, seeds, logLines } = new Command('npm run simulate --')
-  .option('--seed <number>', 'the first seed; without --seeds, the only one', wholeNumber)
-  .option('--seeds <count>', 'how many to run (default: 1000)', wholeNumber)
-  .option('--log-lines <count>', "how much of a failure's log to print", wholeNumber, 40)
+  .option('--seed <number>', 'the first seed; without --seeds, the only one', parsedAs(integer(0)))
+  .option('--seeds <count>', 'how many to run (default: 1000)', parsedAs(integer(0)))
+  .option('--log-lines <count>', "how much of a failure's log to print", parsedAs(integer(0)), 40)
   .parse()
   .opts<{ seed?: number; seeds?: number; logLines: number }>();
 const count = seeds ?? (seed === undefined ? 1000 : 1);

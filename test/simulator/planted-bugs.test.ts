@@ -43,15 +43,15 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
   'a writer takes a busy reply for an acknowledgement': [
     /DataLostError|wrong|did not|no progress/,
     () =>
-      plant(RangeStream.prototype, 'settle', (settle, _, section, fate) =>
-        settle(section, fate === 'BUSY' ? 'STORED' : fate),
+      plant(RangeStream.prototype, 'settle', (settle, _, section, outcome) =>
+        settle(section, outcome === 'BUSY' ? 'STORED' : outcome),
       ),
   ],
   'a writer forgets a request whose connection was reset': [
     /hang|no push was acknowledged/,
     () =>
-      plant(RangeStream.prototype, 'settle', (settle, _, section, fate) =>
-        fate === 'RESET' ? [] : settle(section, fate),
+      plant(RangeStream.prototype, 'settle', (settle, _, section, outcome) =>
+        outcome === 'RESET' ? [] : settle(section, outcome),
       ),
   ],
   'the first copy acknowledges without forwarding': [
@@ -96,7 +96,7 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
   ],
 };
 
-/** Among all kinds of fault, these bugs take hundreds of seeds to meet. Their searches strike with one kind. */
+/** Among all kinds of fault, these bugs take hundreds of seeds to meet. Their searches inject one kind. */
 const ONLY_FAULT: Record<string, string> = {
   'a writer forgets a request whose connection was reset': 'kill',
   'the master answers before it has stored': 'master killed',

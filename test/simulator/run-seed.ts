@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { type Shuffle, ShoalError } from '#client/index';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { Cluster, type Machine, type Site } from './cluster.ts';
 import { CLIENT_FAULTS, type Job, loseHost, MASTER_FAULTS, NETWORK_FAULTS, WORKER_FAULTS } from './faults.ts';
 import { makeOutput, type Output, readAndCheck, writeAll } from './job.ts';
@@ -90,7 +90,7 @@ class Story {
   readonly #world: World;
   readonly #kind: Kind;
   readonly #onlyFault: string | undefined;
-  readonly #struck = new Set<unknown>();
+  readonly #injected = new Set<unknown>();
   #outputs: Output[] = [];
   #shuffles: Shuffle[] = [];
   #cast!: Job;
@@ -193,17 +193,17 @@ class Story {
       dice.pick(dice.chance(0.25) ? ['kill', 'disk replaced', 'host lost'] : Object.keys(FAULTS));
     const machine = dice.pick(this.#cluster.machines.filter(({ daemon }) => daemon));
     const victims = this.#victimsOf(name, machine);
-    if (victims.some((victim) => !victim || this.#struck.has(victim))) return;
-    for (const victim of victims) this.#struck.add(victim);
+    if (victims.some((victim) => !victim || this.#injected.has(victim))) return;
+    for (const victim of victims) this.#injected.add(victim);
     this.faults.push(name);
     this.#cluster.note(`FAULT ${name} ${victims.includes(machine) ? machine.host : ''}`);
     const lasting = () => this.#world.sleep(dice.pick([20, 800, 4000, 12_000, 30_000]));
     await FAULTS[name as keyof typeof FAULTS](this.#cluster, machine, lasting, this.#cast);
     this.#cluster.note(`UNDONE ${name}`);
-    for (const victim of victims) this.#struck.delete(victim);
+    for (const victim of victims) this.#injected.delete(victim);
   }
 
-  /** Nothing is struck by two faults at once. */
+  /** Nothing is injected by two faults at once. */
   #victimsOf(fault: string, machine: Machine | undefined): unknown[] {
     if (fault in WORKER_FAULTS) return [machine];
     if (fault !== 'host lost') return [fault in MASTER_FAULTS ? 'master' : fault];

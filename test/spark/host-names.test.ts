@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
+import type { Config } from '#daemon/local/daemon-process';
 import { startCluster } from '../support/cluster.ts';
 import { freePort } from '../support/command.ts';
 import { Authority } from '../support/credentials.ts';

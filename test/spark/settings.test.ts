@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
-import { loadSettings } from '#common/settings/index';
+import { loadSettings } from '#common/settings/load';
 import { sharedRig } from './support/fixture.ts';
 import { FULL, VERSIONS } from './support/matrix.ts';
 import { contents, shufflePairs } from './support/scenarios.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
+import type { Config } from '#daemon/local/daemon-process';
 import { startCluster } from '../support/cluster.ts';
 import { sharedRig } from './support/fixture.ts';
 import { VERSIONS } from './support/matrix.ts';

@@ -1,7 +1,7 @@
 // What a cluster of real processes says about itself. Nothing here needs vitest, so the chaos runner uses it too.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterStatus, Heartbeat } from '#common/protocol/messages';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
 import { segmentsIn } from './store-files.ts';
 
 const POLL_MS = 50;

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
-import type { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import { type ClusterOptions, ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import { type ClusterOptions, ProcessCluster } from '#daemon/local/process-cluster';
 
 /** An 8 MiB pool per directory, in place of 128 MiB. */
 const SMALL_POOL = { 'rss.worker.flush.queue.capacity': 32 };
@@ -52,22 +52,4 @@ export async function httpGet(
 ): Promise<{ status: number; body: string }> {
   const response = await fetch(daemon.httpUrl + path, { signal: AbortSignal.timeout(10_000) });
   return { status: response.status, body: await response.text() };
-}
-
-/** The sum of a metric's series that have these labels. A name that the daemon does not export is an error. */
-export async function readMetric(
-  daemon: DaemonProcess,
-  name: string,
-  labels: Record<string, string> = {},
-): Promise<number> {
-  const { body } = await httpGet(daemon, '/metrics');
-  const family = name.replace(/_(count|sum|bucket)$/, '');
-  if (![name, family].some((type) => body.includes(`# TYPE ${type} `))) {
-    throw new Error(`the ${daemon.role} has no metric ${name}`);
-  }
-  return body
-    .split('\n')
-    .filter((line) => line.startsWith(`${name} `) || line.startsWith(`${name}{`))
-    .filter((line) => Object.entries(labels).every(([label, value]) => line.includes(`${label}="${value}"`)))
-    .reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(' '))), 0);
 }

@@ -2,9 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Config, DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
-import type { Launch } from '../../packages/cli/src/local/process-cluster.ts';
-import { ScratchDirectories } from '../../packages/cli/src/local/scratch-directories.ts';
+import { type Config, DaemonProcess } from '#daemon/local/daemon-process';
+import type { Launch } from '#daemon/local/process-cluster';
+import { ScratchDirectories } from '#daemon/local/scratch-directories';
 import { type Cluster, roleOf, waitFor } from './cluster-state.ts';
 import type { Namespace } from './namespaces.ts';
 

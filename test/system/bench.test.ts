@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { Report } from '../../packages/cli/src/bench/result.ts';
+import type { Report } from '#bench/runner/result';
 import { startJob } from '../jobs/job.ts';
 import { startSecure } from '../security/fixture.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';

@@ -1,6 +1,6 @@
 import type { Locator, Page } from 'playwright-core';
 import { expect, test } from 'vitest';
-import { simulateWorkers } from '../../packages/cli/src/bench/simulated-workers.ts';
+import { simulateWorkers } from '#bench/rig/simulated-workers';
 import { HOT, skewedShuffle, underLoad } from '../operating/fixture.ts';
 import { expectFailure } from '../sdk/fixture.ts';
 import { startSecure } from '../security/fixture.ts';

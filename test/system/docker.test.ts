@@ -6,7 +6,7 @@ import { type Container, Image } from '../support/image.ts';
 import { BridgedNetwork } from '../support/namespaces.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
-const CHART = join(ROOT, 'docker', 'helm', 'shoal');
+const CHART = join(ROOT, 'deploy', 'helm', 'shoal');
 const WORKERS = ['worker-1', 'worker-2', 'worker-3'];
 const NOBODY = 65_534;
 
@@ -52,7 +52,8 @@ test("the image, with the compose file's settings, gives a cluster that Promethe
     env: services[name]!.environment,
     mounts: services[name]!.volumes.map(({ type, source, target, read_only: readOnly }) => ({
       source: type === 'bind' ? source : volume(source, target),
-      ...{ target, readOnly },
+      target,
+      readOnly,
     })),
   });
   const commandOf = (name: string): string[] => [

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { emptyShuffle, locationsOf, NO_FLUSH_BY_AGE, writtenShuffle } from '../faults/fixture.ts';
 import { startCluster } from '../support/cluster.ts';
 import { emptied, healed, masterStatus } from '../support/cluster-state.ts';

@@ -123,8 +123,11 @@ test('over ssh, each worker of a host gets its own instance, whatever number rss
 test('the scripts start and stop a master whose pids and logs are on a full disk', async () => {
   const [home, disk, taken] = [temporaryFolder(), new Tmpfs(1), await holdPort()];
   const env = {
-    ...{ RSS_HOME: home, RSS_PID_DIR: disk.path, RSS_LOG_DIR: disk.path },
-    ...{ RSS_MASTER_PORT: String(taken.port), RSS_MASTER_PROMETHEUS_METRIC_PORT: '0' },
+    RSS_HOME: home,
+    RSS_PID_DIR: disk.path,
+    RSS_LOG_DIR: disk.path,
+    RSS_MASTER_PORT: String(taken.port),
+    RSS_MASTER_PROMETHEUS_METRIC_PORT: '0',
   };
   const script = (name: string) => run(join(ROOT, 'sbin', name), [], { env });
   onTestFinished(() => script('stop-master.sh').then(() => disk.remove()));
@@ -138,6 +141,6 @@ test('the scripts start and stop a master whose pids and logs are on a full disk
 });
 
 test.each(['master', 'worker'])("systemd accepts the %s's unit", async (role) => {
-  const unit = join(ROOT, 'systemd', `shoal-${role}.service`);
+  const unit = join(ROOT, 'deploy', 'systemd', `shoal-${role}.service`);
   expect(await run('systemd-analyze', ['verify', unit])).toEqual({ code: 0, stdout: '', stderr: '' });
 });

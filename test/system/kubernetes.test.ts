@@ -11,7 +11,7 @@ import { BridgedNetwork, type Namespace } from '../support/namespaces.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
 const JOB = `
-  import { connect } from '/opt/shoal/dist/client/src/index.js';
+  import { connect } from '/opt/shoal/dist/packages/client/src/index.js';
   const app = await connect({ id: 'job', name: 'job', ttlMs: 3600_000, config: { 'push.data.replicate': false } });
   const shuffle = await app.createShuffle({ name: 'kept', maps: 1, partitions: 24 });
   if ((await shuffle.status()).committed === 0) {
@@ -49,7 +49,9 @@ async function startApiServer(folder: string, { wrapper, address }: Namespace) {
     --service-account-issuer=test --service-account-key-file=signing.key --service-account-signing-key-file=signing.key`);
   const cluster = { server: `https://${address}:6443`, 'certificate-authority': 'apiserver.crt' };
   const settings = {
-    ...{ apiVersion: 'v1', kind: 'Config', 'current-context': 'test' },
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'test',
     clusters: [{ name: 'test', cluster }],
     users: [{ name: 'test', user: { token: 'admin-token' } }],
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
@@ -77,7 +79,7 @@ test('masters find each other before they are ready, and only a scale-down decom
   const get = async <T>(what: string): Promise<T> =>
     JSON.parse(await tool('kubectl', 'get', what, '-o', 'json')) as T;
   const helm = (...more: string[]) =>
-    tool('helm', 'upgrade', '--install', 'shoal', join(ROOT, 'docker', 'helm', 'shoal'), ...more);
+    tool('helm', 'upgrade', '--install', 'shoal', join(ROOT, 'deploy', 'helm', 'shoal'), ...more);
   await helm();
 
   const preparePod = async (role: string, ordinal: number, namespace: Namespace) => {

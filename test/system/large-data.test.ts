@@ -3,12 +3,13 @@ import { open } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { crc32 } from '@node-rs/crc32';
 import { expect, it } from 'vitest';
+import { seededBytes } from '#client/jobs/random-bytes';
 import { MAX_RECORD_BYTES, MIB } from '#common/protocol/limits';
 import { decode } from '#common/protocol/messages';
 import { BLOCK_PREFIX_BYTES, decodeBlockPrefix } from '#worker/storage/index/block-format';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { readMetric } from '#bench/rig/read-metric';
 import { locationsOf, segmentsOf, testApplication, writtenShuffle } from '../faults/fixture.ts';
-import { readMetric, restartWorker, startCluster } from '../support/cluster.ts';
+import { restartWorker, startCluster } from '../support/cluster.ts';
 import { run } from '../support/command.ts';
 import { Dataset } from '../support/dataset.ts';
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { DaemonProcess } from '../../packages/cli/src/local/daemon-process.ts';
+import { DaemonProcess } from '#daemon/local/daemon-process';
 import { background, isAlive, ROOT } from '../support/command.ts';
 import { askMaster } from '../support/master-client.ts';
 import { BridgedNetwork, type Namespace } from '../support/namespaces.ts';

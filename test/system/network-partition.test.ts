@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
-import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
-import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { Config } from '#daemon/local/daemon-process';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { emptyShuffle, locationsOf, writtenShuffle } from '../faults/fixture.ts';
 import { startCluster } from '../support/cluster.ts';
 import { emptied, healed, masterStatus } from '../support/cluster-state.ts';

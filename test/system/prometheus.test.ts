@@ -7,7 +7,7 @@ import { httpGet } from '../support/cluster.ts';
 import { background, freePort, ROOT, run } from '../support/command.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
-const MONITORING = join(ROOT, 'monitoring');
+const MONITORING = join(ROOT, 'deploy', 'monitoring');
 const read = (name: string): string => readFileSync(join(MONITORING, name), 'utf8');
 
 test('the alert rules pass their cases', async () => {

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import type { Shuffle } from 'shoal';
 import { expect, it, onTestFinished } from 'vitest';
 import { readSpace } from '#common/runtime/file-system-space';
-import type { ProcessCluster } from '../../packages/cli/src/local/process-cluster.ts';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { emptyShuffle, NO_FLUSH_BY_AGE, testApplication, writtenShuffle } from '../faults/fixture.ts';
 import { startCluster } from '../support/cluster.ts';
 import { healed, masterStatus } from '../support/cluster-state.ts';

@@ -2,9 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { seededBytes } from '../../packages/cli/src/jobs/random-bytes.ts';
+import { seededBytes } from '#client/jobs/random-bytes';
+import { readMetric } from '#bench/rig/read-metric';
 import { startJob } from '../jobs/job.ts';
-import { readMetric, startCluster } from '../support/cluster.ts';
+import { startCluster } from '../support/cluster.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
 const MIB = 2 ** 20;

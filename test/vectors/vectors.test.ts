@@ -1,17 +1,17 @@
 // The Java client's unit tests read the same two files, which keeps the two clients identical.
 import { describe, expect, it } from 'vitest';
+import { BatchDecoder } from '#client/read/batch-decoder';
+import { lengthBytes, readLength, writeLength } from '#client/batch-payload';
+import { BatchMemory, type Allocation, SpareBuffers } from '#client/write/batch-memory';
+import { BatchEncoder, fingerprintOf } from '#client/write/batch-encoder';
+import { HashCollector } from '#client/write/hash-collector';
 import { formatAddress } from '#common/address';
 import { frameParts } from '#common/data/frame';
 import { BATCH_HEADER_BYTES, readBatch } from '#common/protocol/batch';
 import { digestOf } from '#common/protocol/ids';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
-import { loadSettings } from '#common/settings/index';
 import type { Key } from '#common/settings/keys';
-import { BatchDecoder } from '../../packages/client/src/read/batch-decoder.ts';
-import { lengthBytes, readLength, writeLength } from '../../packages/client/src/record-length.ts';
-import { BatchMemory, type Slot, SpareBuffers } from '../../packages/client/src/write/batch-memory.ts';
-import { BatchSealer, fingerprintOf } from '../../packages/client/src/write/batch-sealer.ts';
-import { HashCollector } from '../../packages/client/src/write/hash-collector.ts';
+import { loadSettings } from '#common/settings/load';
 import codecs from './codecs.json' with { type: 'json' };
 import settings from './settings.json' with { type: 'json' };
 
@@ -38,8 +38,9 @@ describe('codecs', () => {
     const { id, map, batchBytes } = attempt;
     const memory = new BatchMemory(new SpareBuffers(0), BATCH_HEADER_BYTES + batchBytes);
     const batches: [partition: number, hex: string][] = [];
-    const emit = (partition: number, slot: Slot): void => void batches.push([partition, hexOf(slot.bytes)]);
-    const sealer = new BatchSealer({
+    const emit = (partition: number, allocation: Allocation): void =>
+      void batches.push([partition, hexOf(allocation.bytes)]);
+    const encoder = new BatchEncoder({
       attempt: id,
       map,
       compressor: undefined,
@@ -48,20 +49,20 @@ describe('codecs', () => {
       emit,
       failed: expect.unreachable as never,
     });
-    const collector = new HashCollector({ sealer, memory, batchBytes, budgetBytes: 1024 });
+    const collector = new HashCollector({ encoder, memory, batchBytes, budgetBytes: 1024 });
     for (const { partition, text } of attempt.records) {
       if (text.length < batchBytes) collector.add(partition, Buffer.from(text));
       else {
         collector.flushPartition(partition);
-        sealer.sealLarge(partition, Buffer.from(text));
+        encoder.sealLarge(partition, Buffer.from(text));
       }
     }
     collector.finish();
 
     expect(batches.sort(([a], [b]) => a - b).map(([, hex]) => hex)).toEqual(attempt.batches);
-    const manifest = sealer.manifest(sealer.tallies(), [{ epoch: 1, length: batches.length }]);
+    const manifest = encoder.manifest(encoder.tallies(), [{ epoch: 1, length: batches.length }]);
     expect(hexOf(manifest.bytes)).toBe(attempt.manifest);
-    expect(fingerprintOf(sealer.tallies())).toBe(attempt.fingerprint);
+    expect(fingerprintOf(encoder.tallies())).toBe(attempt.fingerprint);
   });
 
   it('records from batches', () => {

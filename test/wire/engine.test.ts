@@ -1,8 +1,9 @@
 // "Engines that choose their own winners" of docs/wire-protocol.md.
 import { expect, it, onTestFinished } from 'vitest';
-import type { Config } from '../../packages/cli/src/local/daemon-process.ts';
+import type { Config } from '#daemon/local/daemon-process';
+import { readMetric } from '#bench/rig/read-metric';
 import { workerStatus } from '../support/cluster-state.ts';
-import { readMetric, restartMaster, startCluster } from '../support/cluster.ts';
+import { restartMaster, startCluster } from '../support/cluster.ts';
 import { Attempt } from './client.ts';
 import type { Opened, Watched } from './schema.ts';
 import { MasterConnection } from './transport.ts';
@@ -27,7 +28,10 @@ async function setUp(config: Config = {}) {
   const shuffle = opened.shape.id;
   const attempt = (map: number) => new Attempt(master, opened, map, [['a'], ['b'], ['c'], ['d']]);
   return {
-    ...{ cluster, master, shuffle, attempt },
+    cluster,
+    master,
+    shuffle,
+    attempt,
     write: async (map: number): Promise<string> => {
       const one = attempt(map);
       await one.write();

@@ -1,17 +1,17 @@
 import { Command, CommanderError } from 'commander';
 import { hasCode, messageOf } from '#common/errors';
-import { refuseDroppedArguments } from './dropped-arguments.ts';
-import { VERSION } from './installation.ts';
-import { plainText } from './plain-text.ts';
+import { refuseDroppedArguments } from './options/dropped-arguments.ts';
+import { VERSION } from '#common/installation';
+import { plainText } from '#common/terminal/plain-text';
 
 const EXIT_FAILURE = 1;
 const EXIT_USAGE = 2;
 
-/** Loaded on demand, so that a daemon carries no job code and `shoal config` no gRPC. */
+/** Each command is loaded on demand, so that a daemon carries no job code and `shoal config` no gRPC. */
 const COMMANDS = new Map<string, () => Promise<Command>>([
-  ['master', async () => (await import('./daemon/commands.ts')).masterCommand()],
-  ['worker', async () => (await import('./daemon/commands.ts')).workerCommand()],
-  ['local', async () => (await import('./local/command.ts')).localCommand()],
+  ['master', async () => (await import('./run/daemons.ts')).masterCommand()],
+  ['worker', async () => (await import('./run/daemons.ts')).workerCommand()],
+  ['local', async () => (await import('./run/local.ts')).localCommand()],
   ['config', async () => (await import('./admin/config.ts')).configCommand()],
   ['plan', async () => (await import('./deploy/plan.ts')).planCommand()],
   ['doctor', async () => (await import('./doctor/command.ts')).doctorCommand()],
@@ -31,8 +31,8 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['secret', async () => (await import('./admin/credentials.ts')).secretCommand()],
   ['token', async () => (await import('./admin/credentials.ts')).tokenCommand()],
   ['spark-conf', async () => (await import('./spark/command.ts')).sparkConfCommand()],
-  ['sort', async () => (await import('./sort/command.ts')).sortCommand()],
-  ['bench', async () => (await import('./bench/command.ts')).benchCommand()],
+  ['sort', async () => (await import('./run/sort.ts')).sortCommand()],
+  ['bench', async () => (await import('./run/bench.ts')).benchCommand()],
 ]);
 
 async function buildProgram(requested = ''): Promise<Command> {

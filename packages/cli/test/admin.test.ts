@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { connect } from '#client/index';
+import { healed } from '../../../test/support/cluster-state.ts';
 import { freeze, startCluster } from '../../../test/support/cluster.ts';
 import { freePort, holdPort, shoal } from '../../../test/support/command.ts';
 import { temporaryFolder } from '../../../test/support/temporary-folder.ts';
@@ -55,9 +56,10 @@ test('decommission reports a stall, waits rather than leave one copy, and can be
     stderr: expect.stringContaining('no other worker'),
   });
 
-  // With the only copy out of reach, the move cannot advance.
-  const thaw = freeze(leaving);
   await cluster.startWorker();
+  await healed(cluster);
+  // With its worker out of reach, the move cannot advance.
+  const thaw = freeze(leaving);
   const stalled = await decommission(leaving.address, '--stall-timeout', '1s');
   expect(stalled).toMatchObject({
     code: 1,

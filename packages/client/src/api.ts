@@ -7,7 +7,7 @@ export interface Abortable {
 export interface ClientOptions extends Abortable {
   /** One address, or several with commas between them. */
   master?: string;
-  /** From `shoal token`. Default: `RSS_TOKEN`. A handle needs none: it carries its application's credential. */
+  /** The token comes from `shoal token`. Default: `RSS_TOKEN`. A handle needs none: it carries its application's credential. */
   token?: string;
   /** `rss.*` keys. Copies and codec are fixed when a shuffle is created; the rest are local. */
   config?: Record<string, string | number | boolean>;
@@ -27,7 +27,7 @@ export interface Application extends AsyncDisposable {
   createShuffle(options: ShuffleOptions): Promise<Shuffle>;
   shuffles(options?: Abortable): Promise<ShuffleHandle[]>;
   delete(options?: Abortable): Promise<void>;
-  /** Also closes the shuffles that `createShuffle` gave. */
+  /** This also closes the shuffles that `createShuffle` gave. */
   close(): Promise<void>;
 }
 

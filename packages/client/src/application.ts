@@ -10,7 +10,7 @@ import type {
   ShuffleHandle,
   ShuffleOptions,
 } from './api.ts';
-import { checkOptions, refuse, signalIn } from './arguments.ts';
+import { checkOptions, refuse, signalIn } from '#common/arguments';
 import { handleOf } from './handle.ts';
 import { Attachment } from './session/attachment.ts';
 import { retryPlacement } from './session/retry-placement.ts';
@@ -66,7 +66,11 @@ class AttachedApplication implements Application {
     const { session } = this.#attachment;
     const { settings, random } = session;
     const request = {
-      ...{ application: this.#key, token: random.hex(16), name, partitions, maps },
+      application: this.#key,
+      token: random.hex(16),
+      name,
+      partitions,
+      maps,
       affinity: locality || tags.length > 0 ? { locality, tags, ...session.place } : null,
       copies: settings['push.data.replicate'] ? 2 : 1,
       minCopies: settings['push.data.minCopies'],

@@ -6,9 +6,9 @@ import type { Attachment } from './session/attachment.ts';
 
 export interface FullHandle extends ShuffleHandle {
   readonly master?: string;
-  /** For the shuffle's application, and no other. */
+  /** The credential is for the shuffle's application, and no other. */
   readonly credential?: string;
-  /** So that the credential is not sent in the clear by a process that lacks the setting. */
+  /** This keeps a process that lacks the TLS setting from sending the credential in the clear. */
   readonly tls?: true;
 }
 

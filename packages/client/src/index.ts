@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Application, ClientOptions, ConnectOptions, Shuffle, ShuffleHandle } from './api.ts';
 import { joinApplication } from './application.ts';
-import { checkOptions } from './arguments.ts';
+import { checkOptions } from '#common/arguments';
 import { checkHandle } from './handle.ts';
 import { sessionFor } from './session/process-sessions.ts';
 import { attachShuffle } from './shuffle.ts';

@@ -2,7 +2,7 @@ import { sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { checkInteger } from '#common/protocol/limits';
 import type { Shuffle, Span } from './api.ts';
-import { checkOptions, checkShuffle, refuse } from './arguments.ts';
+import { checkOptions, checkShuffle, refuse } from '#common/arguments';
 import type { PlannedRead, PlanOptions } from './keyed/api.ts';
 
 /** Two hot sides multiply their slices. */

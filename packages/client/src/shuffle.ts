@@ -12,14 +12,14 @@ import type {
   Span,
   Writer,
 } from './api.ts';
-import { checkOptions, signalIn } from './arguments.ts';
+import { checkOptions, signalIn } from '#common/arguments';
 import { type FullHandle, handleOf } from './handle.ts';
 import { readShuffle } from './read/read.ts';
 import { RecordBatches } from './read/record-batches.ts';
 import { readMapSizes, readSizes } from './read/sizes.ts';
 import { Attachment } from './session/attachment.ts';
 import type { SessionSource } from './session/session.ts';
-import { ShuffleView } from './session/shuffle-view.ts';
+import { acquireView, type ShuffleView } from './session/shuffle-view.ts';
 import { AttemptWriter } from './write/writer.ts';
 
 const ASK_AGAIN_MS = 1000;
@@ -47,9 +47,9 @@ export class AttachedShuffle implements Shuffle {
   constructor(attachment: Attachment, opened: OpenShuffleReply) {
     const { session } = attachment;
     const shape = required(opened.shape, 'shape');
-    const { value: view, release } = session.views.acquire(shape.id, () => new ShuffleView(session, shape));
+    const { value: view, release } = acquireView(session, shape);
     attachment.onClose(release);
-    view.learnLayout(opened.layout);
+    view.layout.update(opened.layout);
     view.maps ??= opened.maps;
     this.handle = handleOf(shape, attachment);
     this.partitions = shape.partitions;
@@ -107,7 +107,7 @@ export class AttachedShuffle implements Shuffle {
 
   async verify(options?: Abortable): Promise<number[]> {
     return this.#attachment.run(signalIn('verify', options), (signal) =>
-      this.#verdict('verify', () => this.#view.verify([], signal), signal),
+      this.#verdict('verify', () => this.#view.damage.verify([], signal), signal),
     );
   }
 

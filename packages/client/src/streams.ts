@@ -2,7 +2,7 @@
 import { Readable, Writable } from 'node:stream';
 import { ReadableStream, WritableStream } from 'node:stream/web';
 import type { Writer } from './api.ts';
-import { checkMethods, refuse } from './arguments.ts';
+import { checkMethods, refuse } from '#common/arguments';
 
 /** A `Writer`, whose pairs are a partition and a record, or a `KeyValueWriter`. */
 type PairSink<A, B> = Omit<Writer, 'write'> & { write(first: A, second: B): boolean };

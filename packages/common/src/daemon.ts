@@ -6,13 +6,15 @@ import type { Keyring } from './security/keyring.ts';
 import type { Tls } from './security/tls.ts';
 import type { LiveSettings } from './settings/live.ts';
 
+export type DaemonRole = 'master' | 'worker';
+
 /** What the process says of itself. Its times are totals since it started. */
 export interface ProcessReading extends Pick<
   Vitals,
   'version' | 'httpPort' | 'memoryBytes' | 'maxDescriptors'
 > {
   readonly cpuSeconds: number;
-  /** For which the main thread was at work. */
+  /** The main thread was at work for this long. */
   readonly busySeconds: number;
 }
 
@@ -21,11 +23,11 @@ export interface DaemonContext {
   readonly log: Logger;
   readonly live: LiveSettings;
   readonly registry: Registry;
-  /** Left out where the daemon shares its process. */
+  /** This is left out where the daemon shares its process. */
   readonly readProcess?: () => ProcessReading;
-  /** Aborted when the process is told to stop, which also ends a start that is under way. */
+  /** The signal is aborted when the process is told to stop, which also ends a start that is under way. */
   readonly signal: AbortSignal;
-  /** Undefined in an open cluster. */
+  /** An open cluster has no keyring. */
   readonly keyring: Keyring | undefined;
   readonly tls: Tls | undefined;
 }
@@ -42,11 +44,11 @@ export interface Daemon {
   readonly ended: Promise<void>;
   /** Why it cannot serve now, or undefined when it can. */
   notReady(): string | undefined;
-  /** For the person who started it, if it is running but waits for something. */
+  /** Tells the person who started it what it waits for, if anything. */
   readonly notice?: () => string | undefined;
   /** The body of `GET /api/v1/status`. Given a user, it leaves out what is others'. */
   status(user?: string): object | Promise<object>;
-  /** On a master: calls to the leader, made with an HTTP caller's token. */
+  /** A master makes calls to the leader with an HTTP caller's token. */
   readonly callsAs?: (token: string | undefined) => Pick<MasterClient, 'call'>;
   stop(): Promise<void>;
 }

@@ -5,7 +5,7 @@ import type { Random } from './runtime/random.ts';
 /** Starts timing an operation, and gives the function that ends it. */
 export type Stopwatch<Label extends string = never> = (labels?: LabelValues<Label>) => () => void;
 
-/** From 0.1 ms to about 26 s. */
+/** The buckets run from 0.1 ms to about 26 s. */
 const LATENCY_BUCKETS = exponentialBuckets(0.0001, 4, 10);
 
 const untimed = (): void => undefined;

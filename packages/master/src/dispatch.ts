@@ -1,17 +1,18 @@
-import { type Method, METHODS, type ReplyName, type RequestName } from '#common/control/channel';
+import type { Method, ReplyName, RequestName } from '#common/control/channel';
 import { messageOf } from '#common/errors';
 import { checkBulk } from '#common/protocol/bulk';
+import { METHODS } from '#common/protocol/generated/descriptor';
 import { decode, encode } from '#common/protocol/messages';
 import type { Handlers } from './handlers.ts';
 import { type Access, type Caller, denial } from './security/access.ts';
-import type { Audit, AuditEntry } from './security/audit-log.ts';
+import type { AuditEntry, AuditLog } from './security/audit-log.ts';
 
 const VERIFY_ATTEMPTS_FIELD = 3;
 
 interface DispatchParts {
   readonly handlers: Handlers;
   readonly access: Access;
-  readonly audit: Audit | undefined;
+  readonly audit: AuditLog | undefined;
 }
 
 /** Decodes one call, checks that its caller may make it, and answers it. */

@@ -104,10 +104,10 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
       return verifier.sync(catalog.shuffle(shuffle));
     },
     DeleteShuffle({ shuffle }) {
-      const doomed = catalog.shuffles.get(shuffle);
-      if (!doomed) return {};
-      shuffles.delete(doomed);
-      parts.allowances.freed(doomed.application);
+      const found = catalog.shuffles.get(shuffle);
+      if (!found) return {};
+      shuffles.delete(found);
+      parts.allowances.freed(found.application);
       return {};
     },
 

@@ -4,7 +4,7 @@ import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { listen } from './grpc/listen.ts';
 import type { GrpcServer } from './grpc/server.ts';
 import { createMaster, type Master } from './master.ts';

@@ -6,8 +6,9 @@ import { Meter } from '#common/metrics';
 import type { ClusterStatus, MasterStatus } from '#common/protocol/messages';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
+import { sleep } from '#common/runtime/waiting';
 import type { Keyring } from '#common/security/keyring';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { LiveSettings } from '#common/settings/live';
 import type { LogModule } from '#common/settings/log-rules';
 import { Applications } from './applications.ts';
@@ -27,7 +28,7 @@ import { Placer } from './placement/placer.ts';
 import { Allowances } from './quotas/allowances.ts';
 import { Quotas } from './quotas/quotas.ts';
 import { Access } from './security/access.ts';
-import type { Audit } from './security/audit-log.ts';
+import type { AuditLog } from './security/audit-log.ts';
 import { CallRate } from './security/call-rate.ts';
 import { Locations } from './shuffles/locations.ts';
 import { Shuffles } from './shuffles/shuffles.ts';
@@ -35,11 +36,10 @@ import { loadCatalog } from './state/load-catalog.ts';
 import { Journal } from './store/journal.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
-import { awaitReturns, haveReturned } from './workers/await-returns.ts';
 import { Exclusions } from './workers/exclusions.ts';
 import { Reachability } from './workers/reachability.ts';
-import { acceptWorker } from './workers/worker-gate.ts';
-import { WorkerRegistry } from './workers/worker-registry.ts';
+import { acceptWorker } from './workers/accept-worker.ts';
+import { WorkerTracker } from './workers/worker-tracker.ts';
 
 const MAX_HEARTBEAT_MS = 1000;
 
@@ -50,10 +50,10 @@ export interface MasterEnvironment {
   readonly log: Logger;
   readonly live?: LiveSettings;
   readonly registry: Registry;
-  /** Given to the leader of a group. */
+  /** Only the leader of a group has this. */
   readonly group?: Group;
   readonly keyring?: Keyring | undefined;
-  readonly audit?: Audit;
+  readonly audit?: AuditLog;
 }
 
 export interface Master extends ControlService {
@@ -83,14 +83,14 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   live.override(catalog.state.overrides);
   const events = new Events(clock);
   const logOf = (module: LogModule): Log => events.tap(live.log(module));
-  const registry = new WorkerRegistry(catalog, uptime, logOf('master.workers'), live);
-  const quotas = new Quotas(catalog, registry, live);
-  const allowances = new Allowances(catalog, registry, quotas);
+  const tracker = new WorkerTracker(catalog, uptime, logOf('master.workers'), live);
+  const quotas = new Quotas(catalog, tracker, live);
+  const allowances = new Allowances(catalog, tracker, quotas);
   const access = new Access({ catalog, random, keyring });
   const rate = new CallRate(clock, live);
   const masters = (): MasterStatus[] => group?.masters() ?? [];
   const status = (user?: string): ClusterStatus => ({
-    ...clusterStatus(catalog, registry, repairer),
+    ...clusterStatus(catalog, tracker, repairer),
     applications: applications.visibleTo(user).map((one) => applications.status(one)),
     masters: masters(),
   });
@@ -98,13 +98,13 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const meter = new Meter({ ...environment, prefix: 'shoal_master', sampleRate });
   const metrics = masterMetrics(meter, status);
   if (!group) gaugeLeadership(meter, { leads: () => true, hasLeader: () => true });
-  const placer = new Placer(catalog, registry, random);
-  const reachability = new Reachability(registry, uptime, logOf('master.workers'));
+  const placer = new Placer(catalog, tracker, random);
+  const reachability = new Reachability(tracker, uptime, logOf('master.workers'));
   const core = {
     store,
     reachability,
     catalog,
-    registry,
+    tracker,
     placer,
     quotas,
     allowances,
@@ -134,21 +134,21 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const overrides = new Overrides({ ...shared('master.settings'), heartbeatMs });
   const overviews = new Overviews({ ...core, applications, repairer, masters });
 
-  const workersBack = awaitReturns(registry, uptime, clock);
+  const workersBack = awaitReturns(tracker, uptime, clock);
   const parts = { ...core, applications, shuffles, locations, verifier, repairer, decommissioner };
   const handlers = {
     ...jobHandlers({ ...parts, workersBack, group }),
     ...operatorHandlers({ ...parts, exclusions, overrides, overviews, events, status }),
   };
-  const gate = { ...shared('master.workers'), balancer, journal, heartbeatMs };
+  const accepting = { ...shared('master.workers'), balancer, journal, heartbeatMs };
   const log = live.log('master.calls');
 
   const ticker = every(clock, TICK_MS, () => {
     uptime.tick();
-    registry.checkSilence();
+    tracker.checkSilence();
     reachability.tick();
     applications.expire();
-    if (haveReturned(registry, uptime)) repairer.tick();
+    if (haveReturned(tracker, uptime)) repairer.tick();
     decommissioner.tick();
     overviews.tick();
   });
@@ -156,7 +156,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   return {
     failed: journal.failed,
     status,
-    attach: (link) => acceptWorker(link, gate),
+    attach: (link) => acceptWorker(link, accepting),
     async screen(method, credential) {
       try {
         access.identify(method, credential);
@@ -171,7 +171,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
       const finish = metrics.calls({ method });
       try {
         const caller = access.identify(method, credential);
-        registry.noteContact();
+        tracker.noteContact();
         log.debug({ method, user: caller.user }, 'called');
         rate.count(caller.user, method);
         return await dispatch({ handlers, access, audit }, method, request, caller, signal);
@@ -188,9 +188,34 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     async stop() {
       ticker.cancel();
       repairer.stop();
-      for (const { session } of registry.all())
+      for (const { session } of tracker.all())
         session?.close(new ShoalError('UNAVAILABLE', 'the master is stopping'));
       await Promise.race([journal.stored(), journal.failed]);
     },
+  };
+}
+
+/** Workers that a frozen leader holds need this long to give it up. */
+const FIRST_RETURN_MS = 10_000;
+/** Once one is back, the others that are alive are close behind. */
+const OTHERS_MS = 3000;
+const POLL_MS = 20;
+
+/** Whether the workers that a new master knows from its store have found it, or have had the time. */
+function haveReturned(tracker: WorkerTracker, uptime: Uptime): boolean {
+  return (
+    uptime.now() >= Math.min(FIRST_RETURN_MS, tracker.firstAdmittedAt + OTHERS_MS) ||
+    !tracker.all().some(({ awaited }) => awaited)
+  );
+}
+
+/** Gives a wait for that. The master places and repairs nothing before. */
+function awaitReturns(
+  tracker: WorkerTracker,
+  uptime: Uptime,
+  clock: Clock,
+): (signal: AbortSignal) => Promise<void> {
+  return async (signal) => {
+    while (!haveReturned(tracker, uptime)) await sleep(clock, POLL_MS, signal);
   };
 }

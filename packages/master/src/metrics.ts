@@ -3,7 +3,7 @@ import { sum } from '#common/collections';
 import { hasCode } from '#common/errors';
 import type { Meter, Stopwatch } from '#common/metrics';
 import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
-import { WORKER_STATES } from './cluster-status.ts';
+import { WORKER_STATES } from './workers/known-worker.ts';
 
 const REFUSALS = ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'LIMIT_EXCEEDED'];
 

@@ -6,7 +6,7 @@ import { systemClock } from '#common/runtime/clock';
 
 const HTTP_CALL_MS = 10_000;
 
-/** For HTTP routes, which are calls like any other. `toLeader` gives a channel while another master leads. */
+/** Lets HTTP routes make calls like any other caller. `toLeader` gives a channel while another master leads. */
 export function ownCalls(
   service: ControlService,
   toLeader?: () => ControlChannel | undefined,

@@ -1,6 +1,6 @@
 import { Gauge } from 'prom-client';
 import { openGrpcChannel } from '#common/control/grpc-channel';
-import { provenChannel } from '#common/control/proven-channel';
+import { provenChannel } from './control/proven-channel.ts';
 import type { Daemon, DaemonContext } from '#common/daemon';
 import { canAdoptSockets } from '#common/runtime/adopt-socket';
 import { systemClock } from '#common/runtime/clock';
@@ -8,7 +8,7 @@ import { resolveBindHost } from '#common/runtime/exposure';
 import { ownPlace } from '#common/runtime/place';
 import { systemRandom } from '#common/runtime/random';
 import { TcpNetwork } from '#common/runtime/tcp-network';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { systemDisk } from './disk/system-disk.ts';
 import { addressToward } from './own-address.ts';
 import { RemoteThread } from './threads/remote-thread.ts';
@@ -38,7 +38,10 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
   const channel = keyring ? provenChannel(grpc, keyring, systemRandom) : grpc;
   try {
     return await createWorker(settings, {
-      ...{ ...context, bindHost, advertiseHost, channel },
+      ...context,
+      bindHost,
+      advertiseHost,
+      channel,
       place: ownPlace(settings),
       clock: systemClock,
       random: systemRandom,

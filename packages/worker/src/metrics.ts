@@ -1,5 +1,8 @@
-import type { Counter } from 'prom-client';
+import { AggregatorRegistry, type Counter, type Metric, type Registry } from 'prom-client';
 import type { Meter, Stopwatch } from '#common/metrics';
+import { coalesce } from '#common/runtime/waiting';
+
+export type MetricValues = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
 
 export interface WorkerMetrics {
   readonly pushes: Stopwatch;
@@ -49,4 +52,19 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
     scrubbedBytes: meter.counter('scrubbed_bytes_total', 'Bytes that the background scrub has read back.'),
     damagedBatches: meter.counter('damaged_batches_total', 'Stored batches found to be damaged or gone.'),
   };
+}
+
+/** Shows each of these metrics on the worker's one page, as the sum over its threads. */
+export function mergeMetrics(
+  declared: MetricValues,
+  collect: () => Promise<MetricValues[]>,
+  page: Registry,
+): void {
+  // A scrape asks for all metrics in one tick, so they share one collection.
+  const sums = coalesce(async () => AggregatorRegistry.aggregate(await collect()));
+  for (const metric of declared) {
+    const get = async (): Promise<object> =>
+      (await sums()).getSingleMetric(metric.name)?.get() ?? { ...metric, values: [] };
+    page.registerMetric({ name: metric.name, get } as unknown as Metric);
+  }
 }

@@ -5,13 +5,13 @@ import type { ControlChannel } from '#common/control/channel';
 import type { Daemon } from '#common/daemon';
 import type { Place } from '#common/runtime/place';
 import { deferred, ignore } from '#common/runtime/waiting';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { LiveSettings } from '#common/settings/live';
 import { MasterLink } from './control/master-link.ts';
+import { mergeMetrics } from './metrics.ts';
 import { cannotUse, lockDirectories } from './storage/index.ts';
 import { createIoThread, type ThreadEnvironment } from './threads/create-io-thread.ts';
 import type { IoThread, ThreadEvents, ThreadPlan } from './threads/io-thread.ts';
-import { mergeMetrics } from './threads/merge-metrics.ts';
 import { Threads } from './threads/threads.ts';
 
 export interface WorkerEnvironment extends Omit<ThreadEnvironment, 'live'> {
@@ -22,7 +22,7 @@ export interface WorkerEnvironment extends Omit<ThreadEnvironment, 'live'> {
   readonly place?: Place;
   readonly bindHost: string;
   readonly advertiseHost: string;
-  /** Without it, the calling thread serves every directory. */
+  /** Without this, the calling thread serves every directory. */
   readonly startThread?: (plan: ThreadPlan, events: ThreadEvents) => Promise<IoThread>;
 }
 
@@ -70,7 +70,8 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
   const { pushPort, fetchPort } = stores[0]!;
   const where = { ...identity, host, pushPort, fetchPort };
   const link = (linked = new MasterLink({
-    ...{ channel, clock },
+    channel,
+    clock,
     log: live.log('worker.control'),
     commands: threads,
     masterName: settings['master.address'].map(formatAddress).join(','),
@@ -78,14 +79,15 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     heartbeat: () => threads.heartbeat(),
     usage: (all) => threads.usage(all),
     registration: () => ({
-      ...{ ...where, ...environment.place },
+      ...where,
+      ...environment.place,
       tags: [...(settings['worker.tags'] ?? [])],
       slotsPerStore: settings['worker.flush.queue.capacity'],
       maxSlots: Math.max(0, settings['worker.numSlots']),
       stores: threads.heartbeat().stores,
     }),
   }));
-  void link.dismissed.then(ended.resolve);
+  void link.exitRequested.then(ended.resolve);
 
   return {
     bindHost,

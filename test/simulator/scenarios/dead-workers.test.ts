@@ -3,14 +3,14 @@ import type { Cluster, Machine } from '../cluster.ts';
 import { commitMap, readAndCheck, writeAll } from '../job.ts';
 import { ONE_COPY, play } from './stage.ts';
 
-const FATES: [name: string, limitMs: number, strike: (cluster: Cluster, machine: Machine) => unknown][] = [
+const FAULTS: [name: string, limitMs: number, inject: (cluster: Cluster, machine: Machine) => unknown][] = [
   ['killed', 2000, (_, { process }) => process.kill()],
   ['frozen', 15_000, (_, { process }) => process.freeze()],
   ['cut off', 15_000, ({ wires }, { host }) => wires.cut(host)],
   ['cut from the client alone', 15_000, ({ wires }, { host }) => wires.cut(host, 'client')],
 ];
 
-describe.each(FATES)('a worker that is %s costs under %i ms, and no rerun', (_, limitMs, strike) => {
+describe.each(FAULTS)('a worker that is %s costs under %i ms, and no rerun', (_, limitMs, inject) => {
   const cases = [2, 3].flatMap((workers) => [0, 1].map((copy) => ({ workers, copy })));
   const cast = (workers: number) => ({
     workers,
@@ -24,7 +24,7 @@ describe.each(FATES)('a worker that is %s costs under %i ms, and no rerun', (_, 
       await commit(0);
       const writer = shuffle.writer(1);
       await writeAll(writer, outputs[1]!.slice(0, 60));
-      strike(cluster, (await holders())[copy]!);
+      inject(cluster, (await holders())[copy]!);
       const rest = () => writeAll(writer, outputs[1]!.slice(60)).then(() => writer.commit());
       expect(await timed(() => rest().then(() => check()))).toBeLessThan(limitMs);
     }),
@@ -36,7 +36,7 @@ describe.each(FATES)('a worker that is %s costs under %i ms, and no rerun', (_, 
       const victim = (await holders())[copy]!;
       const writer = shuffle.writer(1);
       await writeAll(writer, outputs[1]!);
-      world.after(world.dice.fraction() * 6, () => strike(cluster, victim));
+      world.after(world.dice.fraction() * 6, () => inject(cluster, victim));
       expect(await timed(() => writer.commit())).toBeLessThan(limitMs);
       await check();
     }),
@@ -47,7 +47,7 @@ describe.each(FATES)('a worker that is %s costs under %i ms, and no rerun', (_, 
       await commitAll();
       const victim = (await holders())[copy]!;
       let batches = 0;
-      const pause = () => void (++batches === 2 && strike(cluster, victim));
+      const pause = () => void (++batches === 2 && inject(cluster, victim));
       expect(await timed(() => check({ pause }))).toBeLessThan(limitMs);
     }),
   );

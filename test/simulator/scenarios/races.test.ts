@@ -41,7 +41,7 @@ test('a reader follows a copy that moves in the middle of its read', () =>
     expect(holder.process.alive).toBe(false);
   }));
 
-test('a reader that is cut off from healthy workers deposes no winner', () =>
+test('a reader that is cut off from healthy workers has no winner declared lost', () =>
   play({}, async ({ cluster, world, shuffle, outputs, commitAll, check }) => {
     await commitAll();
     const reader = await cluster.client('reader').open(shuffle.handle);
@@ -113,7 +113,7 @@ test('a copy is not moved onto a worker that has itself begun to leave', () =>
     20,
   ));
 
-test('a report of loss that arrives after the rerun has won deposes nobody', () =>
+test('a report of loss that arrives after the rerun has won changes nothing', () =>
   play(
     { maps: 1, partitions: 1, records: 200, settings: { ...ONE_COPY, ...NEVER_FLUSHED } },
     async ({ cluster, shuffle, outputs, holders, commit, check }) => {

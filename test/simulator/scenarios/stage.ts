@@ -1,6 +1,6 @@
 import { FRAME_PREFIX_BYTES, FrameType } from '#common/data/frame';
 import { decode, type Push } from '#common/protocol/messages';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { Cluster, type Machine, type Site } from '../cluster.ts';
 import { commitMap, makeOutput, readAndCheck } from '../job.ts';
 import type { End } from '../world/wires.ts';
@@ -28,7 +28,13 @@ async function setStage(cluster: Cluster, cast: Cast) {
     (await cluster.client('observer').master.call('OpenShuffle', { shuffle: shuffle.handle.id })).layout!
       .locations;
   return {
-    ...{ cluster, world, client, application, shuffle, outputs, locations },
+    cluster,
+    world,
+    client,
+    application,
+    shuffle,
+    outputs,
+    locations,
     commit: (map: number) => commitMap(shuffle, map, outputs[map]!),
     commitAll: () => Promise.all(outputs.map((output, map) => commitMap(shuffle, map, output))),
     check: (plan?: Parameters<typeof readAndCheck>[2]) => readAndCheck(shuffle, outputs, plan),

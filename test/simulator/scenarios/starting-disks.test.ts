@@ -33,6 +33,8 @@ test.each<[string, Partial<Volume>, RegExp]>([
       await commitMap(doomed, 0, outputs[0]!);
       const mend = await restartWith(cluster, fault);
       await doomed.delete();
+      // The event comes with the first heartbeat.
+      await world.sleep(1000);
       expect(healthOf(cluster)).toEqual(['failed', 'healthy', 'healthy']);
       expect(await events(/disk-0 is failed/)).toEqual([expect.stringMatching(problem)]);
       const later = await application.createShuffle({ maps: 1, partitions: 12 });

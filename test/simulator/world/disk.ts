@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { byteLength } from '#common/data/frame';
+import { byteLength } from '#common/bytes';
 import type { Disk } from '#worker/disk/disk';
 import { transfer } from '#worker/disk/system-disk';
 import { systemError, type Volume } from './volume.ts';

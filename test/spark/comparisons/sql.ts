@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import type { Config } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { Config } from '#daemon/local/daemon-process';
 import { type Answer, runSql } from '../support/scenarios.ts';
 import { total } from '../support/traffic.ts';
 import type { Comparison, Group } from './comparison.ts';

@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
+import { readMetric } from '#bench/rig/read-metric';
 import { emptied, masterStatus } from '../../support/cluster-state.ts';
-import { readMetric, startCluster } from '../../support/cluster.ts';
+import { startCluster } from '../../support/cluster.ts';
 import { askMaster } from '../../support/master-client.ts';
 import { segmentsIn } from '../../support/store-files.ts';
 import { sharedRig, startDriver } from '../support/fixture.ts';

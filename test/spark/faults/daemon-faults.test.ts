@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import type { DaemonProcess } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import { readMetric } from '#bench/rig/read-metric';
 import { healed } from '../../support/cluster-state.ts';
-import { freeze, readMetric } from '../../support/cluster.ts';
+import { freeze } from '../../support/cluster.ts';
 import { sharedRig } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
 import type { Task } from '../support/spark-driver.ts';
@@ -13,9 +14,9 @@ import { DAEMONS, executorsBecome, openSession, resetAfterEach, SLOTS } from './
 
 const FIRST_LOST_MAP = 3;
 
-const FATES: { fate: string; strike: (worker: DaemonProcess) => unknown }[] = [
-  { fate: 'killed', strike: (worker) => worker.kill() },
-  ...(FULL ? [{ fate: 'frozen', strike: freeze }] : []),
+const FAULTS: { fault: string; inject: (worker: DaemonProcess) => unknown }[] = [
+  { fault: 'killed', inject: (worker) => worker.kill() },
+  ...(FULL ? [{ fault: 'frozen', inject: freeze }] : []),
 ];
 
 describe.each(VERSIONS)('Spark %s', (version) => {
@@ -28,14 +29,14 @@ describe.each(VERSIONS)('Spark %s', (version) => {
   resetAfterEach(rig);
 
   // The master does not give the worker up within these tests, so the client must get by on its own.
-  describe.each(FATES)('no task fails when a worker is $fate', ({ strike }) => {
+  describe.each(FAULTS)('no task fails when a worker is $fault', ({ inject }) => {
     test('during the map stage', async () => {
       const gate = new Gate('MAP', { from: MAPS / 2, afterRecords: RECORDS / 2 });
       const busiest = await watchTraffic(rig.cluster, PUSHED);
       const revives = await masterCount('revives');
       await new Job(rig.spark, { gates: [gate] }).check(async () => {
         await gate.reachedBy(SLOTS);
-        await strike(await busiest());
+        await inject(await busiest());
         gate.open();
       });
       await expectUndisturbed(rig.spark);
@@ -46,7 +47,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
       const job = new Job(rig.spark);
       const busiest = await watchTraffic(rig.cluster, PUSHED);
       await job.write();
-      await strike(await busiest());
+      await inject(await busiest());
       await job.check();
       await expectUndisturbed(rig.spark);
     });
@@ -56,7 +57,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
       const busiest = await watchTraffic(rig.cluster, FETCHED);
       await new Job(rig.spark, { gates: [gate] }).check(async () => {
         await gate.reachedBy(SLOTS);
-        await strike(await busiest());
+        await inject(await busiest());
         gate.open();
       });
       await expectUndisturbed(rig.spark);

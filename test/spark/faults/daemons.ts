@@ -1,8 +1,8 @@
 // What the fault tests ask of Shoal's daemons, behind Spark's back.
-import type { DaemonProcess } from '../../../packages/cli/src/local/daemon-process.ts';
-import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
+import { readMetric } from '#bench/rig/read-metric';
 import { masterStatus, waitFor, workerStatus } from '../../support/cluster-state.ts';
-import { readMetric } from '../../support/cluster.ts';
 import { askMaster } from '../../support/master-client.ts';
 
 export const PUSHED = 'shoal_worker_pushed_bytes_total';

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { hasCode } from '#common/errors';
 import { KIB, MIB } from '#common/protocol/limits';
-import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
-import { readMetric } from '../../support/cluster.ts';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
+import { readMetric } from '#bench/rig/read-metric';
 import { segmentsIn } from '../../support/store-files.ts';
 import type { SparkDriver } from '../support/spark-driver.ts';
 

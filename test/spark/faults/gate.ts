@@ -15,7 +15,7 @@ export interface GateOptions {
   readonly fail?: boolean;
 }
 
-/** The test's side of `Gate.java`: a place where tasks wait, so that a fault strikes at a known record. */
+/** The test's side of `Gate.java`: a place where tasks wait, so that a fault comes at a known record. */
 export class Gate {
   readonly #folder = temporaryFolder();
   readonly #description: object;

@@ -2,8 +2,8 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFailed, test } from 'vitest';
-import type { Config } from '../../../packages/cli/src/local/daemon-process.ts';
-import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
+import type { Config } from '#daemon/local/daemon-process';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { startSecure } from '../../security/fixture.ts';
 import { waitFor } from '../../support/cluster-state.ts';
 import { startCluster } from '../../support/cluster.ts';
@@ -108,9 +108,9 @@ describe.each(VERSIONS)('Spark %s', (version) => {
       new Gate('MAP', { afterRecords: 1 }),
       new Gate('REDUCE', { afterRecords: 1 }),
     ];
-    async function cancelled(job: Job, strike?: () => Promise<void>): Promise<void> {
+    async function cancelled(job: Job, inject?: () => Promise<void>): Promise<void> {
       const outcome = expect(job.check()).rejects.toThrow('cancelled');
-      await strike?.();
+      await inject?.();
       await expect.poll(() => spark.run('faults.Jobs.tasksWaitingInShoal')).toBe(SLOTS);
       await spark.run('faults.Jobs.cancel');
       await outcome;

@@ -1,5 +1,5 @@
-import type { DaemonProcess } from '../../../packages/cli/src/local/daemon-process.ts';
-import type { ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
+import type { DaemonProcess } from '#daemon/local/daemon-process';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { steerAway } from './daemons.ts';
 
 /** Starts two workers, which get both copies of all that the first shuffle's maps push from now on. */

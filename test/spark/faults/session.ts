@@ -1,5 +1,5 @@
 import { afterEach } from 'vitest';
-import type { Config } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { Config } from '#daemon/local/daemon-process';
 import { emptied, healed, waitFor } from '../../support/cluster-state.ts';
 import type { Rig } from '../support/fixture.ts';
 import { onShoal, type SparkDriver } from '../support/spark-driver.ts';

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readMetric, startCluster } from '../../support/cluster.ts';
+import { readMetric } from '#bench/rig/read-metric';
+import { startCluster } from '../../support/cluster.ts';
 import { startDriver } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
 import { localCluster } from '../support/spark-driver.ts';

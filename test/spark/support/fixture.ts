@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, onTestFinished } from 'vitest';
-import { type ClusterOptions, ProcessCluster } from '../../../packages/cli/src/local/process-cluster.ts';
-import { readMetric } from '../../support/cluster.ts';
+import { type ClusterOptions, ProcessCluster } from '#daemon/local/process-cluster';
+import { readMetric } from '#bench/rig/read-metric';
 import { type DriverOptions, SparkDriver } from './spark-driver.ts';
 import type { SparkProcess } from './spark-process.ts';
 

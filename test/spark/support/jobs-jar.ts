@@ -2,10 +2,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cached, digest, ROOT, runTool } from './cache.ts';
 
-const SOURCES = join(ROOT, 'spark/src/it/java/io/shoal/it');
+const SOURCES = join(ROOT, 'jvm/spark/src/it/java/io/shoal/it');
 const QUICK_START = ['-J-XX:TieredStopAtLevel=1', '-J-XX:+UseSerialGC'];
 
-/** Compiles some folders of `spark/src/it/java/io/shoal/it` into one jar. */
+/** Compiles some folders of `jvm/spark/src/it/java/io/shoal/it` into one jar. */
 export async function jobsJar(areas: readonly string[], classPath: readonly string[]): Promise<string> {
   const files = areas.flatMap((area) =>
     readdirSync(join(SOURCES, area))

@@ -1,5 +1,5 @@
 // The arguments and results of the Java jobs in the `rdd` and `sql` areas.
-import type { Config } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { Config } from '#daemon/local/daemon-process';
 import type { SparkDriver } from './spark-driver.ts';
 
 export interface PairsJob {

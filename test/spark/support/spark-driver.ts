@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import type { Config, Exit } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { Config, Exit } from '#daemon/local/daemon-process';
 import { sparkHome } from './distribution.ts';
 import { jobsJar } from './jobs-jar.ts';
 import { SparkProcess } from './spark-process.ts';
@@ -9,7 +9,7 @@ const REPLY_MARK = '@reply ';
 
 export interface DriverOptions {
   readonly version: string;
-  /** The folders of `spark/src/it/java/io/shoal/it` to compile, besides `support`. */
+  /** The folders of `jvm/spark/src/it/java/io/shoal/it` to compile, besides `support`. */
   readonly areas: readonly string[];
   /** For every application of this driver, and for its JVM. */
   readonly conf?: Config;

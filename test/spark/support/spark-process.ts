@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { hasCode } from '#common/errors';
-import type { Config, Exit } from '../../../packages/cli/src/local/daemon-process.ts';
+import type { Config, Exit } from '#daemon/local/daemon-process';
 import { ROOT } from './cache.ts';
 
 export const PLUGIN_JAR = process.env.SHOAL_SPARK_JAR ?? join(ROOT, 'spark/target/shoal-spark.jar');

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { findApplication } from './find-application.ts';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
-import { removeApplication, removeShuffle } from './requests.ts';
+import { removeApplication, removeShuffle } from '#common/control/admin-calls';
 
 export function excludeCommand(): Command {
   return workerAction('Exclude', 'give a worker no new data; it still serves what it holds');

@@ -1,19 +1,13 @@
 import { Command, Option } from 'commander';
 import { formatAddress } from '#common/address';
 import { addressKeyOf } from '#common/settings/ha-group';
-import type { LoadedSettings, Settings } from '#common/settings/index';
-import { DECLARATIONS, type Key, KEYS } from '#common/settings/keys';
-import { examineSettings } from '#common/settings/load';
+import { DECLARATIONS, type Key, KEYS, type Settings } from '#common/settings/keys';
+import { examineSettings, type LoadedSettings } from '#common/settings/load';
 import { Problems } from '#common/settings/problems';
-import { checkSettings } from '../daemon/check-settings.ts';
-import { plainText } from '../plain-text.ts';
-import {
-  loadOptionsOf,
-  printWarnings,
-  type SettingsFlags,
-  withSettingsOptions,
-} from '../settings-options.ts';
-import { formatTable } from './table.ts';
+import { plainText, printWarnings } from '#common/terminal/plain-text';
+import { formatTable } from '#common/terminal/table';
+import { checkSettings } from '#daemon/check-settings';
+import { loadOptionsOf, type SettingsFlags, withSettingsOptions } from '../options/settings.ts';
 
 const ROLES = ['both', 'master', 'worker', 'client'] as const;
 
@@ -52,11 +46,11 @@ async function examine(flags: ConfigFlags, problems: Problems): Promise<LoadedSe
   if (role === 'client') return [examineSettings(loadOptionsOf(role, flags), problems)];
   const views = [];
   for (const daemon of role === 'both' ? (['master', 'worker'] as const) : [role])
-    views.push(await checkSettings(daemon, flags, problems));
+    views.push(await checkSettings(loadOptionsOf(daemon, flags), problems));
   // Only a host that is known to run a master must be found among the masters.
   if (role === 'master' && problems.all.length === 0) {
-    const { checkOwnPlace } = await import('#master/ha/own-place');
-    await checkOwnPlace(views[0]!.settings).catch(problems.note.bind(problems));
+    const { checkOwnNode } = await import('#master/ha/own-node');
+    await checkOwnNode(views[0]!.settings).catch(problems.note.bind(problems));
   }
   return views;
 }

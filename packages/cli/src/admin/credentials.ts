@@ -4,13 +4,9 @@ import { checkName, MAX_USER_BYTES } from '#common/protocol/limits';
 import { Keyring } from '#common/security/keyring';
 import { newSecret } from '#common/security/secrets';
 import { duration } from '#common/settings/value-types';
-import { parsedAs } from '../jobs/option-types.ts';
-import {
-  loadFromFlags,
-  printWarnings,
-  type SettingsFlags,
-  withSettingsOptions,
-} from '../settings-options.ts';
+import { parsedAs } from '#common/terminal/option-types';
+import { printWarnings } from '#common/terminal/plain-text';
+import { loadFromFlags, type SettingsFlags, withSettingsOptions } from '../options/settings.ts';
 
 const DAY_MS = 24 * 3600_000;
 

@@ -2,7 +2,7 @@ import type { MasterClient } from '#common/control/master-client';
 import { ShoalError } from '#common/errors';
 import type { ApplicationStatus } from '#common/protocol/messages';
 
-/** By its key, or by an id that only one visible application has. */
+/** Finds an application by its key, or by an id that only one visible application has. */
 export async function findApplication(master: MasterClient, name: string): Promise<ApplicationStatus> {
   const { applications } = await master.call('ListApplications', { search: name });
   const named = applications.filter(({ key, id }) => key === name || id === name);

@@ -2,10 +2,10 @@ import { Command } from 'commander';
 import type { MasterClient } from '#common/control/master-client';
 import type { ListRequestInit } from '#common/protocol/messages';
 import { integer } from '#common/settings/value-types';
-import { parsedAs } from '../jobs/option-types.ts';
+import { parsedAs } from '#common/terminal/option-types';
 import { findApplication } from './find-application.ts';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
-import { listMasters } from './requests.ts';
+import { listMasters } from '#common/control/admin-calls';
 import { TABLES } from './tables.ts';
 
 type ListFlags = AdminFlags & Omit<ListRequestInit, 'descending'> & { readonly desc?: boolean };

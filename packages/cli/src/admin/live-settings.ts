@@ -3,8 +3,8 @@ import { ShoalError } from '#common/errors';
 import { describeBytes } from '#common/quota';
 import { size } from '#common/settings/value-types';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
-import { logLevels } from './requests.ts';
-import { formatTable } from './table.ts';
+import { logLevels } from '#common/control/admin-calls';
+import { formatTable } from '#common/terminal/table';
 import { TABLES } from './tables.ts';
 
 type Flags = AdminFlags & { readonly reset?: boolean };

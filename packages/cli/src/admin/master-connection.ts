@@ -4,13 +4,9 @@ import { MasterClient } from '#common/control/master-client';
 import { systemClock } from '#common/runtime/clock';
 import { Tls } from '#common/security/tls';
 import { tokenOf } from '#common/security/token-setting';
-import type { LoadedSettings } from '#common/settings/index';
-import {
-  loadFromFlags,
-  printWarnings,
-  type SettingsFlags,
-  withSettingsOptions,
-} from '../settings-options.ts';
+import type { LoadedSettings } from '#common/settings/load';
+import { printWarnings } from '#common/terminal/plain-text';
+import { loadFromFlags, type SettingsFlags, withSettingsOptions } from '../options/settings.ts';
 
 /** A person is waiting, and would rather hear of a missing master now than after a job's patience. */
 const FIRST_CONTACT_MS = 3000;

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Overview } from '#common/protocol/messages';
 import { describeBytes } from '#common/quota';
-import { plainText } from '../plain-text.ts';
-import { loadFromFlags, printWarnings } from '../settings-options.ts';
+import { plainText, printWarnings } from '#common/terminal/plain-text';
+import { loadFromFlags } from '../options/settings.ts';
 import { adminCommand, type AdminFlags, printAnswer, usingMasterOf } from './master-connection.ts';
 import { count, rate, TABLES } from './tables.ts';
 

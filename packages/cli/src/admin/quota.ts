@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { ShoalError } from '#common/errors';
 import type { Limits } from '#common/protocol/messages';
 import { byteQuota, countQuota } from '#common/settings/security-keys';
-import { parsedAs } from '../jobs/option-types.ts';
+import { parsedAs } from '#common/terminal/option-types';
 import { adminCommand, type AdminFlags, usingMaster } from './master-connection.ts';
 import { TABLES } from './tables.ts';
 

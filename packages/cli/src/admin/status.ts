@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ClusterStatus } from '#common/protocol/messages';
-import { plainText } from '../plain-text.ts';
+import { plainText } from '#common/terminal/plain-text';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
 import { count, TABLES } from './tables.ts';
 

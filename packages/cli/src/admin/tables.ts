@@ -2,7 +2,7 @@ import { formatAddress } from '#common/address';
 import type * as m from '#common/protocol/messages';
 import { describeBytes } from '#common/quota';
 import { UNLIMITED } from '#common/settings/security-keys';
-import { formatTable } from './table.ts';
+import { formatTable } from '#common/terminal/table';
 
 type Columns<T> = Record<string, (item: T) => string | number | undefined>;
 

@@ -1,10 +1,10 @@
 import { networkInterfaces } from 'node:os';
 import { Argument, Command } from 'commander';
+import type { DaemonRole } from '#common/daemon';
 import { messageOf, ShoalError } from '#common/errors';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
-import type { DaemonRole } from '../daemon/supervision.ts';
-import { loadFromFlags, type SettingsFlags, withSettingsOptions } from '../settings-options.ts';
+import { loadFromFlags, type SettingsFlags, withSettingsOptions } from '../options/settings.ts';
 import { probeReadiness } from './probe.ts';
 
 const ROLES = ['master', 'worker'] as const;

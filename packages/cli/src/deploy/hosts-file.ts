@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
+import type { DaemonRole } from '#common/daemon';
 import { messageOf, ShoalError } from '#common/errors';
-import type { DaemonRole } from '../daemon/supervision.ts';
 
 export type Hosts = Record<DaemonRole, string[]>;
 

@@ -3,9 +3,9 @@ import { ShoalError } from '#common/errors';
 import { describeBytes } from '#common/quota';
 import { LEAST_POOL_PER_DIRECTORY, POOL_HEADROOM } from '#common/settings/cross-checks';
 import { DECLARATIONS } from '#common/settings/keys';
-import { defaultSettings } from '#common/settings/index';
+import { defaultSettings } from '#common/settings/load';
 import { formatSize, integer, size, type ValueType } from '#common/settings/value-types';
-import { parsedAs } from '../jobs/option-types.ts';
+import { parsedAs } from '#common/terminal/option-types';
 
 /** Below this, a worker would refuse to start. */
 const LEAST_NETWORK_PERCENT = Math.ceil(100 * (1 - 1 / POOL_HEADROOM));
@@ -75,7 +75,9 @@ function planFor({ workers, disks, memory, network, mappers, bufferSize, batchSi
   if (maxReqsInFlight < 1) refuse(`the pools cannot hold one batch of each of ${mappers} mappers`);
   const slotsPerWorker = queueCapacity * disks;
   return {
-    ...{ queueCapacity, slotsPerWorker, maxReqsInFlight },
+    queueCapacity,
+    slotsPerWorker,
+    maxReqsInFlight,
     poolBytes: slotsPerWorker * bufferSize,
     slots: slotsPerWorker * workers,
     settings: {

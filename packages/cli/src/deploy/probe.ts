@@ -13,7 +13,10 @@ export async function probeReadiness(
   { tls, token, name = address.host }: { tls: Tls | undefined; token: string | undefined; name?: string },
 ): Promise<{ ready: boolean; answer: string }> {
   const options = {
-    ...{ ...address, ...tls?.clientOptions(name), path: '/readyz', agent: false },
+    ...address,
+    ...tls?.clientOptions(name),
+    path: '/readyz',
+    agent: false,
     headers: { host: 'localhost', ...(token && { authorization: `Bearer ${token}` }) },
     signal: AbortSignal.timeout(PROBE_MS),
   };

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { dirname, join, resolve } from 'node:path';
-import type { DaemonRole } from '../daemon/supervision.ts';
-import { INSTALLATION } from '../installation.ts';
+import type { DaemonRole } from '#common/daemon';
+import { INSTALLATION } from '#common/installation';
 
 const SCRIPT = join(INSTALLATION, 'sbin', 'rss-daemon.sh');
 /** Above the script's own deadlines. */
@@ -12,7 +12,7 @@ const SSH_DEFAULTS = ['BatchMode=yes', 'ConnectTimeout=10', 'ServerAliveInterval
 export type Action = 'start' | 'stop' | 'status' | 'check';
 
 export interface RemoteDaemon {
-  /** Undefined for this machine, which needs no ssh. */
+  /** The host is undefined for this machine, which needs no ssh. */
   readonly host: string | undefined;
   readonly role: DaemonRole;
   readonly instance: number;

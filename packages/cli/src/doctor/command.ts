@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
+import type { DaemonRole } from '#common/daemon';
 import { ShoalError } from '#common/errors';
-import type { LoadedSettings } from '#common/settings/index';
+import type { LoadedSettings } from '#common/settings/load';
+import { formatTable } from '#common/terminal/table';
 import { adminCommand, type AdminFlags } from '../admin/master-connection.ts';
-import { formatTable } from '../admin/table.ts';
 import { count } from '../admin/tables.ts';
-import type { DaemonRole } from '../daemon/supervision.ts';
-import { loadFromFlags } from '../settings-options.ts';
+import { loadFromFlags } from '../options/settings.ts';
 import { checkCluster } from './cluster-checks.ts';
 import { attempt, type Finding } from './finding.ts';
 import { checkHost } from './host-checks.ts';

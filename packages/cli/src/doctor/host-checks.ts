@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { rm, stat, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import type { DaemonRole } from '#common/daemon';
 import { hasCode, messageOf } from '#common/errors';
 import { describeBytes } from '#common/quota';
 import { systemClock } from '#common/runtime/clock';
@@ -8,10 +9,9 @@ import { readSpace, reserveBytes } from '#common/runtime/file-system-space';
 import { within } from '#common/runtime/waiting';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
-import type { Settings } from '#common/settings/index';
-import { descriptorLimit } from '../daemon/process-reader.ts';
-import type { DaemonRole } from '../daemon/supervision.ts';
-import { loadFromFlags, type SettingsFlags } from '../settings-options.ts';
+import type { Settings } from '#common/settings/keys';
+import { descriptorLimit } from '#daemon/metrics/process';
+import { loadFromFlags, type SettingsFlags } from '../options/settings.ts';
 import { attempt, type Finding, judgeDescriptors, type Verdict } from './finding.ts';
 
 const TMPFS = 0x01021994;

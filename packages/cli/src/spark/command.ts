@@ -1,9 +1,10 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Command } from 'commander';
+import { INSTALLATION } from '#common/installation';
+import { printWarnings } from '#common/terminal/plain-text';
 import { withMasterOptions } from '../admin/master-connection.ts';
-import { INSTALLATION } from '../installation.ts';
-import { loadFromFlags, printWarnings, type SettingsFlags } from '../settings-options.ts';
+import { loadFromFlags, type SettingsFlags } from '../options/settings.ts';
 import { findExistingDefaults, isPiped } from './existing-defaults.ts';
 import { mergeProperties } from './merge.ts';
 import { addressWarnings, credentialWarnings, formatProperty, sparkProperties } from './properties.ts';

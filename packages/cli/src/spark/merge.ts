@@ -1,7 +1,7 @@
 import { delimiter } from 'node:path';
 import { formatAddress } from '#common/address';
 import { addresses } from '#common/settings/address-types';
-import { defaultSettings } from '#common/settings/index';
+import { defaultSettings } from '#common/settings/load';
 import type { ExistingDefaults } from './existing-defaults.ts';
 import type { Property } from './properties.ts';
 

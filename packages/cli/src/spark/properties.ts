@@ -1,8 +1,7 @@
-import { type Address, formatAddress } from '#common/address';
-import { isLoopback } from '#common/runtime/exposure';
+import { type Address, formatAddress, isLoopback } from '#common/address';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
-import { defaultSettings, type Settings } from '#common/settings/index';
-import { DECLARATIONS, type Key } from '#common/settings/keys';
+import { DECLARATIONS, type Key, type Settings } from '#common/settings/keys';
+import { defaultSettings } from '#common/settings/load';
 
 export type Property = readonly [key: string, value: string];
 

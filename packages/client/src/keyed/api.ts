@@ -20,7 +20,7 @@ export interface KeyValueWriterOptions<K, V> {
   partition?: (key: K) => number;
   /** Merges values of one key before they are pushed. It may change and return its first argument. A failure aborts the attempt. */
   combine?: (a: V, b: V) => V;
-  /** About what the combiner holds. Default: 16 MiB. */
+  /** The combiner holds about this much. Default: 16 MiB. */
   memoryBytes?: number;
 }
 
@@ -53,7 +53,7 @@ export interface KeyValueShuffle<K, V> {
 }
 
 export interface PlanOptions extends Abortable {
-  /** About how many bytes of records one task should read. */
+  /** One task should read about this many bytes of records. */
   targetBytes: number;
   /** Indexes of shuffles that are never sliced, as the optional side of an outer join must not be. */
   whole?: number[];
@@ -62,7 +62,7 @@ export interface PlanOptions extends Abortable {
 /** One task's reads: `shuffles[i].read(partitions, { maps: maps?.[i] })`. */
 export interface PlannedRead {
   partitions: Span;
-  /** Only for a hot partition: a slice of each shuffle's maps. Every combination of slices has a task. */
+  /** The read of a hot partition has a slice of each shuffle's maps. Every combination of slices has a task. */
   maps?: Span[];
   bytes: number;
 }

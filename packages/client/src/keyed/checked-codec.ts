@@ -1,6 +1,6 @@
 import { isUint8Array } from 'node:util/types';
 import { ShoalError } from '#common/errors';
-import { checkMethods, refuse } from '../arguments.ts';
+import { checkMethods, refuse } from '#common/arguments';
 import type { Codec } from './api.ts';
 import { codecs } from './codecs.ts';
 import { isPromise, refusePromise, ResultCheck } from './result-check.ts';

@@ -16,7 +16,7 @@ export class Combiner<K, V> {
   heldBytes = 0;
   readonly #codec: PairCodec<K, V>;
   readonly #combine: (a: V, b: V) => V;
-  /** By the key's bytes, as Latin-1. */
+  /** The map's key is the record's key, as Latin-1. */
   readonly #held = new Map<string, Held<V>>();
   #merging = false;
 

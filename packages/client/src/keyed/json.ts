@@ -1,16 +1,16 @@
 // JSON that reads back as it was written. JSON.stringify alone drops or replaces whatever it has no form for.
 import { ShoalError } from '#common/errors';
-import { kindOf } from '../arguments.ts';
+import { kindOf } from '#common/arguments';
 
 type Fields = Record<string, unknown>;
 
 /** Something that JSON would change. Its path grows as the walk unwinds, so that good values pay nothing for it. */
-interface Misfit {
+interface NonJsonPart {
   readonly what: string;
   path: string;
 }
 
-/** Set by `findMisfit`. JSON can say -0, but JSON.stringify does not. */
+/** The check of a value sets this, because JSON can say -0 but JSON.stringify does not. */
 let hasNegativeZero = false;
 
 export function toJson(value: unknown): string {
@@ -26,9 +26,9 @@ export function canonicalKey(key: unknown): unknown {
 function convert<T>(value: unknown, change: (value: unknown) => T): T {
   try {
     hasNegativeZero = false;
-    const misfit = findMisfit(value);
-    if (!misfit) return change(value);
-    throw cannotTake(misfit.path ? `${misfit.what} at ${misfit.path}` : misfit.what);
+    const nonJson = findNonJson(value);
+    if (!nonJson) return change(value);
+    throw cannotTake(nonJson.path ? `${nonJson.what} at ${nonJson.path}` : nonJson.what);
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     throw cannotTake(`a value that contains itself, or is too deep or too long (${error.message})`);
@@ -39,7 +39,7 @@ function cannotTake(what: string): ShoalError {
   return new ShoalError('INVALID_ARGUMENT', `the json codec cannot take ${what}`);
 }
 
-function findMisfit(value: unknown): Misfit | undefined {
+function findNonJson(value: unknown): NonJsonPart | undefined {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return undefined;
   if (typeof value === 'number' && Number.isFinite(value)) {
     if (Object.is(value, -0)) hasNegativeZero = true;
@@ -63,19 +63,19 @@ function isPlain(value: object): boolean {
   );
 }
 
-function findInArray(items: readonly unknown[]): Misfit | undefined {
+function findInArray(items: readonly unknown[]): NonJsonPart | undefined {
   for (let index = 0; index < items.length; index++) {
-    const misfit = findMisfit(items[index]);
-    if (misfit) return { what: index in items ? misfit.what : 'a hole', path: `[${index}]${misfit.path}` };
+    const nonJson = findNonJson(items[index]);
+    if (nonJson) return { what: index in items ? nonJson.what : 'a hole', path: `[${index}]${nonJson.path}` };
   }
   if (Object.values(items).length === items.length) return undefined;
   return { what: `an array with the field ${JSON.stringify(Object.keys(items).at(-1))}`, path: '' };
 }
 
-function findInObject(fields: Fields): Misfit | undefined {
+function findInObject(fields: Fields): NonJsonPart | undefined {
   for (const name of Object.keys(fields)) {
-    const misfit = findMisfit(fields[name]);
-    if (misfit) return { what: misfit.what, path: `.${name}${misfit.path}` };
+    const nonJson = findNonJson(fields[name]);
+    if (nonJson) return { what: nonJson.what, path: `.${name}${nonJson.path}` };
   }
   for (const symbol of Object.getOwnPropertySymbols(fields)) {
     if (Object.prototype.propertyIsEnumerable.call(fields, symbol))

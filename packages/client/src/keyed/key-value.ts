@@ -1,5 +1,5 @@
 import type { ReadOptions, Shuffle, Span } from '../api.ts';
-import { checkOptions, checkShuffle, refuse } from '../arguments.ts';
+import { checkOptions, checkShuffle, refuse } from '#common/arguments';
 import type { KeyValueOptions, KeyValueShuffle, SortOptions } from './api.ts';
 import { entriesOf } from './entries.ts';
 import { checkedFold } from './fold.ts';

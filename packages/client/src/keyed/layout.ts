@@ -1,6 +1,6 @@
 // A record is its key's length as a varint, the key, and then the value. With no values, it is only the key.
 import { ShoalError } from '#common/errors';
-import { lengthBytes, readLength, writeLength } from '../record-length.ts';
+import { lengthBytes, readLength, writeLength } from '../batch-payload.ts';
 
 export function joinRecord(key: Uint8Array, encodeValue: () => Uint8Array): Uint8Array {
   // A codec may reuse its buffer, and the key's may be the value's.

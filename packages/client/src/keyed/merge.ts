@@ -1,4 +1,4 @@
-import { lengthBytes, readLength } from '../record-length.ts';
+import { lengthBytes, readLength } from '../batch-payload.ts';
 import { compareBytes, type Layout, view } from './layout.ts';
 import { BATCH_RECORDS } from './sort-buffer.ts';
 import type { Run, SpillFile } from './spill-file.ts';
@@ -38,7 +38,7 @@ class Cursor {
   readonly #file: SpillFile;
   readonly #layout: Layout;
   readonly #blockBytes: number;
-  /** Of the block, in the file. */
+  /** This is where the block starts in the file. */
   #position: number;
 
   constructor(file: SpillFile, run: Run, layout: Layout, blockBytes: number) {
@@ -49,7 +49,7 @@ class Cursor {
     this.#position = run.from;
   }
 
-  /** False if the next record is not wholly in this block. */
+  /** Gives false if the next record is not wholly in this block. */
   nextRecord(): boolean {
     const { block } = this;
     const length = readLength(block, this.end);
@@ -63,7 +63,7 @@ class Cursor {
     return true;
   }
 
-  /** False at the end of the run. */
+  /** Gives false at the end of the run. */
   async nextBlock(): Promise<boolean> {
     this.#position += this.end;
     this.end = 0;

@@ -1,5 +1,5 @@
 import { ShoalError } from '#common/errors';
-import { checkOptions } from '../arguments.ts';
+import { checkOptions } from '#common/arguments';
 import type { Codec, KeyValueOptions } from './api.ts';
 import { checkedCodec } from './checked-codec.ts';
 import { codecs } from './codecs.ts';
@@ -27,7 +27,7 @@ export class PairCodec<K, V> {
     return this.#hasJsonKeys ? (canonicalKey(key) as K) : key;
   }
 
-  /** For a key from `canonical`, which has checked a JSON one already. */
+  /** Encodes a key from `canonical`, which has checked a JSON one already. */
   encodeKey(key: K): Uint8Array {
     return this.#hasJsonKeys ? Buffer.from(JSON.stringify(key)) : this.#key.encode(key);
   }

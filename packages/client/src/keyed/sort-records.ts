@@ -2,7 +2,7 @@ import { tmpdir } from 'node:os';
 import { ShoalError } from '#common/errors';
 import { checkInteger, KIB, MIB } from '#common/protocol/limits';
 import { checkAborted } from '#common/runtime/waiting';
-import { checkType } from '../arguments.ts';
+import { checkType } from '#common/arguments';
 import type { SortOptions } from './api.ts';
 import type { Layout } from './layout.ts';
 import { mergeRuns } from './merge.ts';

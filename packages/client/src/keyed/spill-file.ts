@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
-import { lengthBytes, writeLength } from '../record-length.ts';
+import { lengthBytes, writeLength } from '../batch-payload.ts';
 
-/** Sorted records in a spill file, each after its length. */
+/** A run is a stretch of sorted records in a spill file, each after its length. */
 export interface Run {
   readonly from: number;
   readonly to: number;

@@ -1,7 +1,7 @@
 import { ShoalError } from '#common/errors';
 import { checkInteger, KIB, MIB } from '#common/protocol/limits';
 import type { Abortable, Shuffle, Writer } from '../api.ts';
-import { checkOptions, checkType } from '../arguments.ts';
+import { checkOptions, checkType } from '#common/arguments';
 import { hashPartition } from '../partitioning/hash.ts';
 import { checkCommitOptions } from '../write/writer.ts';
 import type { KeyValueWriter, KeyValueWriterOptions } from './api.ts';
@@ -17,10 +17,10 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
   readonly #partitions: number;
   readonly #partitionOf: ((key: K) => number) | undefined;
   readonly #memoryBytes: number;
-  /** Gone once a commit has pushed all of it, or the attempt is aborted. */
+  /** The combiner is gone once a commit has pushed all of it, or the attempt is aborted. */
   #combiner: Combiner<K, V> | undefined;
   #committing = false;
-  /** Set from passing the budget until the combiner is empty. */
+  /** This is set from passing the budget until the combiner is empty. */
   #spilling = false;
 
   constructor(shuffle: Shuffle, map: number, codec: PairCodec<K, V>, options: KeyValueWriterOptions<K, V>) {

@@ -1,5 +1,5 @@
 import { ShoalError } from '#common/errors';
-import { borrowKeyBytes, checkPartitionCount, type Key } from './key.ts';
+import { borrowKeyBytes, checkPartitionCount, type Key } from './hash.ts';
 
 /**
  * Bounds from sampled keys, in byte order, as strings that survive JSON (they are hexadecimal).

@@ -1,8 +1,13 @@
+import { LRUCache } from 'lru-cache';
+import { getOrAdd } from '#common/collections';
 import { DataLostError, hasCode, listMaps, ShoalError } from '#common/errors';
 import { abortable, seconds, within } from '#common/runtime/waiting';
 import type { Span } from '../api.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import { PinnedWinners } from './pinned-winners.ts';
+
+/** Recent sets of winners are kept, so that each read does not build its own. */
+const recentByView = new WeakMap<ShuffleView, LRUCache<string, PinnedWinners>>();
 
 /** Waits until each of these maps, or with none given each map of the shuffle, has a winner, and pins them. */
 export async function awaitWinners(
@@ -13,6 +18,7 @@ export async function awaitWinners(
 ): Promise<PinnedWinners> {
   const { winners, shape, session } = view;
   const { clock } = session;
+  const recent = getOrAdd(recentByView, view, () => new LRUCache({ max: 16 }));
   await abortable(view.refresh(), signal);
   const from = maps?.from ?? 0;
   let firstPending = from;
@@ -20,14 +26,14 @@ export async function awaitWinners(
   for (;;) {
     const to = endOf(view, maps);
     const key = `${from}/${to ?? ''}/${winners.length}/${view.generation}`;
-    let pinned = view.pinned.get(key);
+    let pinned = recent.get(key);
     if (pinned) return pinned;
     const lost = winners.lostMaps();
     if (lost.some((map) => map >= from && map < (to ?? Infinity))) throw new DataLostError(shape.id, lost);
     while (winners.attemptOf(firstPending) !== undefined) firstPending++;
     if (to !== undefined && firstPending >= to) {
       const all = Array.from({ length: to - from }, (_, index) => from + index);
-      view.pinned.set(key, (pinned = new PinnedWinners(view, all)));
+      recent.set(key, (pinned = new PinnedWinners(view, all)));
       return pinned;
     }
 
@@ -46,7 +52,7 @@ export function endOf(view: ShuffleView, maps: Span | undefined): number | undef
   );
 }
 
-/** Returns when there may be news. Past the deadline it throws, naming the maps that are missing. */
+/** Returns when something may have changed. Past the deadline it throws, naming the maps that are missing. */
 export async function awaitCommit(
   view: ShuffleView,
   { from, to, waitMs, deadline }: { from: number; to: number | undefined; waitMs: number; deadline: number },
@@ -60,7 +66,7 @@ export async function awaitCommit(
       `a read of shuffle ${view.shape.id} waited ${seconds(waitMs)} for ${missing}`,
     );
   }
-  await within(clock, deadline - clock.now(), 'the wait', abortable(view.awaitNews(), signal)).catch(
+  await within(clock, deadline - clock.now(), 'the wait', abortable(view.awaitChange(), signal)).catch(
     (error: unknown) => {
       if (!hasCode(error, 'TIMEOUT')) throw error;
     },

@@ -10,8 +10,7 @@ import {
 } from '#common/protocol/batch';
 import { MAX_BATCH_BYTES, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import type { RecordBatch } from '../api.ts';
-import { LZ4_PREFIX_BYTES } from '../lz4-prefix.ts';
-import { lengthBytes, readLength } from '../record-length.ts';
+import { lengthBytes, LZ4_PREFIX_BYTES, readLength } from '../batch-payload.ts';
 
 /** Turns checked batches, given in order, into records. */
 export class BatchDecoder {

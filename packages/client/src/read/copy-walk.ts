@@ -71,10 +71,10 @@ export class CopyWalk {
         stall = undefined;
         continue;
       }
-      const { layoutVersion } = view;
-      await abortable(view.glance(), signal);
+      const layoutVersion = view.layout.version;
+      await abortable(view.tryRefresh(), signal);
       pinned.checkStanding();
-      if (view.layoutVersion !== layoutVersion && !stall) {
+      if (view.layout.version !== layoutVersion && !stall) {
         stall = this.#newStall();
         continue;
       }
@@ -86,8 +86,8 @@ export class CopyWalk {
   *#pass(reach: 'first' | 'all'): Generator<Source, boolean> {
     const { view } = this.#reading;
     let added = false;
-    for (const location of view.locationsOf(this.#range)) {
-      for (const endpoint of view.nearestFirst(location)) {
+    for (const location of view.layout.locationsOf(this.#range)) {
+      for (const endpoint of view.layout.nearestFirst(location)) {
         if (view.session.avoided.since(endpoint) !== undefined) continue;
         const { advanced, failed } = yield* this.#offer(location, endpoint);
         added ||= advanced;
@@ -101,7 +101,7 @@ export class CopyWalk {
   *#lastResort(): Generator<Source, boolean> {
     const { view } = this.#reading;
     const { avoided } = view.session;
-    const candidates = view
+    const candidates = view.layout
       .locationsOf(this.#range)
       .flatMap((location) =>
         location.copies.map((endpoint) => ({ location, endpoint, at: avoided.since(endpoint) ?? -1 })),
@@ -127,7 +127,7 @@ export class CopyWalk {
     yield {
       key,
       endpoint,
-      connection: session.connections.forFetch(endpoint, this.#range, view.isLocal(endpoint)),
+      connection: session.connections.forFetch(endpoint, this.#range, view.layout.isLocal(endpoint)),
     };
     return { advanced: this.#advanced, failed: this.#failed };
   }
@@ -149,7 +149,7 @@ export class CopyWalk {
     let { deadline, verifyAt } = stall;
     const askedAt = clock.now();
     if (askedAt >= verifyAt || askedAt >= deadline) {
-      const { waitingFor, patienceMs } = await view.verify([this.#range], signal);
+      const { waitingFor, patienceMs } = await view.damage.verify([this.#range], signal);
       await abortable(view.refresh(), signal);
       pinned.checkStanding();
       const tookMs = clock.now() - askedAt;

@@ -19,7 +19,7 @@ export class Counters {
   /** The attempt whose record, spanning batches, is being put together. */
   #assembling: number | undefined;
 
-  /** For the partitions below `to`. */
+  /** Counts the partitions below `to`. */
   constructor(answers: readonly ManifestReply[], to: number) {
     const byPartition = new Map<number, Map<number, Counter>>();
     for (const { partitions, attempts, batches } of answers) {

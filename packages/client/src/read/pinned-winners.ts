@@ -48,7 +48,7 @@ export class PinnedWinners {
     throw new ShoalError('UNAVAILABLE', `${what}: read again from the start`);
   }
 
-  /** For a read that has fallen short. Throws if waiting cannot help it. */
+  /** Throws if waiting cannot help a read that has fallen short. */
   checkStanding(): void {
     const { winners, shape } = this.#view;
     const changed = this.maps.filter((map, index) => winners.attemptOf(map) !== this.#attempts[index]);

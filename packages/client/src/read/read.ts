@@ -4,7 +4,7 @@ import { type Batch, readBatches } from '#common/protocol/batch';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
 import { abortable, within } from '#common/runtime/waiting';
 import type { ReadOptions, Span } from '../api.ts';
-import { checkFields, checkOptions, checkType, refuse } from '../arguments.ts';
+import { checkFields, checkOptions, checkType, refuse } from '#common/arguments';
 import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import { awaitWinners } from './await-winners.ts';
@@ -110,7 +110,7 @@ async function* fetchFrom(
   const { settings } = view.session;
   const from = counters.partition!;
   // With several epochs, a partition must be finished in all of them before the next begins.
-  const to = view.locationsOf(range).length > 1 ? from + 1 : windowEnd;
+  const to = view.layout.locationsOf(range).length > 1 ? from + 1 : windowEnd;
   const request = { key, attempts: pinned.nameFor(endpoint), partitions: { from, to }, ...counters.starts() };
   const options = {
     ahead: settings['fetch.chunk.maxReqsInFlight'] * AHEAD_FACTOR,
@@ -126,7 +126,7 @@ async function* fetchFrom(
       yield taken;
     }
     if (!whole) {
-      view.reportDamage(range);
+      view.damage.report(range);
       throw new ShoalError('UNAVAILABLE', 'a batch failed its checksum');
     }
     const due = counters.partition;

@@ -35,12 +35,13 @@ export class AvoidList {
     return failure?.incarnation === runOf(incarnation) ? failure.at : undefined;
   }
 
-  /** `known` gives current endpoints, by which workers that have restarted are told. */
-  workers(known: () => readonly Endpoint[]): string[] {
+  /** Gives the ids of the avoided workers, except those that the layout shows to have restarted. */
+  workers(layout: { endpoints(): readonly Endpoint[] }): string[] {
     this.#expire();
     if (this.#failures.size === 0) return [];
     const restarted = new Set(
-      known()
+      layout
+        .endpoints()
         .filter((one) => this.since(one) === undefined)
         .map(({ worker }) => worker),
     );

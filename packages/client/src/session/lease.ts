@@ -10,20 +10,20 @@ const RETRY_MS = 500;
 const QUIET_PERIODS = 2;
 
 /** Renews one lease in place of a thread that is too busy to. */
-export interface StandIn {
-  /** The lease has just been renewed. The stand-in takes over if it does not hear this again in time. */
+export interface BackupRenewer {
+  /** The lease has just been renewed. The backup renewer takes over if it does not hear this again in time. */
   renewed(terms: ApplicationLease, masters: readonly string[]): void;
   /** The pass from its own latest renewal, if it has made one since. */
   newerPass(): string | undefined;
   close(): void;
 }
 
-interface Holder {
+interface LeaseOwner {
   readonly master: MasterClient;
   readonly clock: Clock;
   readonly realClock: Clock;
   readonly warn: (message: string) => void;
-  readonly newStandIn: (() => StandIn) | undefined;
+  readonly newBackupRenewer: (() => BackupRenewer) | undefined;
   pass: () => string;
 }
 
@@ -36,20 +36,20 @@ interface Outage {
 
 /** Keeps an application alive while this process is attached to it. It does not keep the process alive. */
 export class Lease {
-  readonly #holder: Holder;
-  readonly #standIn: StandIn | undefined;
+  readonly #owner: LeaseOwner;
+  readonly #backup: BackupRenewer | undefined;
   readonly #closed = new AbortController();
   readonly #listeners = new Set<(reason: ShoalError) => void>();
   #terms: ApplicationLease;
   #timer: Timer | undefined;
   #outage: Outage | undefined;
 
-  constructor(holder: Holder, terms: ApplicationLease) {
-    this.#holder = holder;
+  constructor(owner: LeaseOwner, terms: ApplicationLease) {
+    this.#owner = owner;
     this.#terms = terms;
-    this.#standIn = holder.newStandIn?.();
+    this.#backup = owner.newBackupRenewer?.();
     // An open cluster has no passes.
-    holder.pass = () => this.#terms.pass && (this.#standIn?.newerPass() ?? this.#terms.pass);
+    owner.pass = () => this.#terms.pass && (this.#backup?.newerPass() ?? this.#terms.pass);
   }
 
   /** The master has just renewed it. */
@@ -57,7 +57,7 @@ export class Lease {
     if (this.#closed.signal.aborted) return;
     this.#terms = terms;
     this.#outage = undefined;
-    this.#standIn?.renewed(terms, this.#holder.master.addressesFromCurrent);
+    this.#backup?.renewed(terms, this.#owner.master.addressesFromCurrent);
     this.#schedule(terms.renewEveryMs);
   }
 
@@ -70,19 +70,19 @@ export class Lease {
   close(): void {
     this.#closed.abort(new ShoalError('CLOSED', 'the lease is given up'));
     this.#timer?.cancel();
-    this.#standIn?.close();
+    this.#backup?.close();
   }
 
   #schedule(delayMs: number): void {
     this.#timer?.cancel();
-    this.#timer = this.#holder.realClock.after(delayMs, () => void this.#renew(), { background: true });
+    this.#timer = this.#owner.realClock.after(delayMs, () => void this.#renew(), { background: true });
   }
 
   async #renew(): Promise<void> {
     const { application, renewEveryMs } = this.#terms;
     const options = { signal: this.#closed.signal, timeoutMs: Math.max(renewEveryMs, MIN_CALL_MS) };
     try {
-      this.renewed(await this.#holder.master.callOnce('RenewApplication', { application }, options));
+      this.renewed(await this.#owner.master.callOnce('RenewApplication', { application }, options));
     } catch (error) {
       if (this.#closed.signal.aborted) return;
       if (hasCode(error, 'NOT_FOUND', 'CLOSED')) this.#lost(toShoalError(error));
@@ -91,7 +91,7 @@ export class Lease {
   }
 
   #failed({ message, retryable }: ShoalError): void {
-    const { clock, warn } = this.#holder;
+    const { clock, warn } = this.#owner;
     const { application, renewEveryMs } = this.#terms;
     const outage = (this.#outage ??= { since: clock.now(), problem: message, warned: false });
     outage.problem = message;
@@ -104,7 +104,7 @@ export class Lease {
   #lost({ code, message }: ShoalError): void {
     const outage = this.#outage;
     const why = outage
-      ? `; its lease could not be renewed for ${seconds(this.#holder.clock.now() - outage.since)}: ${outage.problem}`
+      ? `; its lease could not be renewed for ${seconds(this.#owner.clock.now() - outage.since)}: ${outage.problem}`
       : '';
     const reason = new ShoalError(code, message + why);
     for (const listener of [...this.#listeners]) listener(reason);

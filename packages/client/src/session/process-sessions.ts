@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { LRUCache } from 'lru-cache';
+import { checkConfig, checkType } from '#common/arguments';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
@@ -9,17 +10,17 @@ import { systemRandom } from '#common/runtime/random';
 import { TcpNetwork } from '#common/runtime/tcp-network';
 import { Tls } from '#common/security/tls';
 import { tokenOf } from '#common/security/token-setting';
-import { loadSettings, type Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
+import { loadSettings } from '#common/settings/load';
 import type { ClientOptions } from '../api.ts';
-import { checkConfig, checkType } from '../arguments.ts';
 import type { FullHandle } from '../handle.ts';
 import { type ClientEnvironment, Session, type SessionSource } from './session.ts';
 import { Shared } from './shared.ts';
-import { StandInThread } from './stand-in-thread.ts';
+import { BackupRenewerThread } from './backup-renewer.ts';
 
 const sessions = new Shared<Session>();
 const warned = new LRUCache<string, true>({ max: 256 });
-const standIns = new StandInThread(warn);
+const renewers = new BackupRenewerThread(warn);
 
 function warn(message: string): void {
   if (!warned.has(message)) process.emitWarning(message, 'ShoalWarning');
@@ -60,10 +61,12 @@ export function sessionFor(options: ClientOptions, handle?: FullHandle): Session
     });
 }
 
-function transportFor(settings: Settings): Pick<ClientEnvironment, 'network' | 'channel' | 'newStandIn'> {
+function transportFor(
+  settings: Settings,
+): Pick<ClientEnvironment, 'network' | 'channel' | 'newBackupRenewer'> {
   const { host } = settings['master.address'][0]!;
   const inline = inlineClusters.get(host);
-  // An inline master stalls with its clients, and does not count that time, so they need no stand-in.
+  // An inline master stalls with its clients, and does not count that time, so they need no backup renewer.
   if (inline) return { network: inline.network, channel: inline.channel() };
   if (host.endsWith(INLINE_DOMAIN))
     throw new ShoalError(
@@ -74,6 +77,6 @@ function transportFor(settings: Settings): Pick<ClientEnvironment, 'network' | '
   return {
     network: new TcpNetwork('data', tls),
     channel: openGrpcChannel(settings['master.address'], tls),
-    newStandIn: () => standIns.standIn(tls),
+    newBackupRenewer: () => renewers.add(tls),
   };
 }

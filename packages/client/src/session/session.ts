@@ -1,18 +1,17 @@
 import type { ControlChannel } from '#common/control/channel';
 import { MasterClient } from '#common/control/master-client';
+import { passAuthenticator } from '#common/data/authenticator';
 import { ConnectionPool } from '#common/data/connection-pool';
-import { passIntroduction } from '#common/data/introduction';
 import type { Clock } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
 import type { Place } from '#common/runtime/place';
 import type { Random } from '#common/runtime/random';
 import { runningClock } from '#common/runtime/running-clock';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { SpareBuffers } from '../write/batch-memory.ts';
 import { AvoidList } from './avoid-list.ts';
-import type { Lease, StandIn } from './lease.ts';
+import type { BackupRenewer, Lease } from './lease.ts';
 import { Shared } from './shared.ts';
-import type { ShuffleView } from './shuffle-view.ts';
 
 export interface ClientEnvironment {
   readonly clock: Clock;
@@ -22,7 +21,7 @@ export interface ClientEnvironment {
   readonly channel: ControlChannel;
   readonly warn: (message: string) => void;
   /** Without it, a lease is renewed only while this thread's timers run. */
-  readonly newStandIn?: () => StandIn;
+  readonly newBackupRenewer?: () => BackupRenewer;
   readonly place?: Place;
   /** Default: 1. */
   readonly cores?: number;
@@ -42,7 +41,7 @@ export class Session {
   readonly realClock: Clock;
   readonly random: Random;
   readonly warn: (message: string) => void;
-  readonly newStandIn: (() => StandIn) | undefined;
+  readonly newBackupRenewer: (() => BackupRenewer) | undefined;
   readonly place: Place;
   readonly cores: number;
   readonly master: MasterClient;
@@ -50,8 +49,7 @@ export class Session {
   readonly avoided: AvoidList;
   readonly spares: SpareBuffers;
   readonly leases = new Shared<Lease>();
-  readonly views = new Shared<ShuffleView>();
-  /** For workers, from the latest lease. */
+  /** Gives the pass to show to workers, from the latest lease. */
   pass = (): string => '';
 
   constructor(
@@ -62,7 +60,7 @@ export class Session {
       network,
       channel,
       warn,
-      newStandIn,
+      newBackupRenewer,
       place,
       cores = 1,
       credential,
@@ -73,12 +71,12 @@ export class Session {
     this.realClock = realClock;
     this.random = random;
     this.warn = warn;
-    this.newStandIn = newStandIn;
+    this.newBackupRenewer = newBackupRenewer;
     this.cores = cores;
     this.place = place ?? { hostId: '', rack: '' };
     this.master = new MasterClient(channel, { clock, timeoutMs: settings['rpc.timeout'], credential });
     this.connections = new ConnectionPool(network, clock, settings['rpc.io.numConnectionsPerPeer'], () =>
-      passIntroduction(() => this.pass()),
+      passAuthenticator(() => this.pass()),
     );
     this.avoided = new AvoidList(clock, settings['get.blacklist.delay']);
     this.spares = new SpareBuffers(settings['push.memory'] / 2);

@@ -17,7 +17,7 @@ export class Winners {
     return this.#attempts.size;
   }
 
-  /** Undefined for a map that has not committed, or is lost. */
+  /** Gives undefined for a map that has not committed, or is lost. */
   attemptOf(map: number): string | undefined {
     return this.#attempts.get(map);
   }

@@ -25,11 +25,11 @@ export class SpareBuffers {
 interface Page {
   readonly buffer: Buffer;
   used: number;
-  slots: number;
+  allocations: number;
 }
 
 /** The memory of one batch, header included. */
-export interface Slot {
+export interface Allocation {
   bytes: Buffer;
   readonly page: Page;
 }
@@ -49,30 +49,34 @@ export class BatchMemory {
     this.#pageBytes = pageBytes;
   }
 
-  reserve(sizeBytes: number): Slot {
+  reserve(sizeBytes: number): Allocation {
     if (!this.#current || this.#current.used + sizeBytes > this.#current.buffer.length) {
-      this.#current = { buffer: this.#spares.take(Math.max(this.#pageBytes, sizeBytes)), used: 0, slots: 0 };
+      this.#current = {
+        buffer: this.#spares.take(Math.max(this.#pageBytes, sizeBytes)),
+        used: 0,
+        allocations: 0,
+      };
       this.heldBytes += this.#current.buffer.length;
     }
     const page = this.#current;
-    page.slots++;
+    page.allocations++;
     this.heldBytes += BATCH_OVERHEAD_BYTES;
     return { page, bytes: page.buffer.subarray(page.used, (page.used += sizeBytes)) };
   }
 
-  /** The end of the newest slot of a page can be used again. */
-  shrink(slot: Slot, sizeBytes: number): void {
-    const { page, bytes } = slot;
+  /** The end of the newest allocation of a page can be used again. */
+  shrink(allocation: Allocation, sizeBytes: number): void {
+    const { page, bytes } = allocation;
     if (sizeBytes === bytes.length) return;
     if (bytes.byteOffset + bytes.length === page.buffer.byteOffset + page.used)
       page.used -= bytes.length - sizeBytes;
-    slot.bytes = bytes.subarray(0, sizeBytes);
+    allocation.bytes = bytes.subarray(0, sizeBytes);
   }
 
   /** No socket may still be sending it. */
-  release({ page }: Slot): void {
+  release({ page }: Allocation): void {
     this.heldBytes -= BATCH_OVERHEAD_BYTES;
-    if (--page.slots > 0) return;
+    if (--page.allocations > 0) return;
     if (page === this.#current) this.#current = undefined;
     this.heldBytes -= page.buffer.length;
     this.#spares.give(page.buffer);

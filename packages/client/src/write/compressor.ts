@@ -1,6 +1,6 @@
 import { compress, compressSync } from 'lz4-napi';
 import { KIB } from '#common/protocol/limits';
-import { LZ4_PREFIX_BYTES } from '../lz4-prefix.ts';
+import { LZ4_PREFIX_BYTES } from '../batch-payload.ts';
 
 const MIN_COMPRESS_BYTES = 128;
 /** Compression must save this share, or the batch is stored raw and costs the reader nothing. */

@@ -1,39 +1,40 @@
 import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
-import { lengthBytes, writeLength } from '../record-length.ts';
-import { BATCH_OVERHEAD_BYTES, type Slot } from './batch-memory.ts';
+import { lengthBytes, writeLength } from '../batch-payload.ts';
+import { BATCH_OVERHEAD_BYTES, type Allocation } from './batch-memory.ts';
 import type { Collector, CollectorOptions } from './collector.ts';
 
 interface OpenBatch {
-  readonly slot: Slot;
+  readonly allocation: Allocation;
   end: number;
   records: number;
   recordBytes: number;
 }
 
-/** Keeps an open batch per partition, so that each record is copied once. Past its budget it seals the oldest. */
+/** Keeps an open batch per partition, so that each record is copied once. Past its budget it encodes the oldest. */
 export class HashCollector implements Collector {
   readonly ownBytes = 0;
   readonly spilling = false;
   readonly #options: CollectorOptions;
   readonly #open = new Map<number, OpenBatch>();
-  readonly #slotBytes: number;
+  readonly #allocationBytes: number;
   readonly #maxOpen: number;
 
   constructor(options: CollectorOptions) {
     this.#options = options;
-    this.#slotBytes = BATCH_HEADER_BYTES + options.batchBytes;
+    this.#allocationBytes = BATCH_HEADER_BYTES + options.batchBytes;
     this.#maxOpen = Math.floor(options.budgetBytes / options.batchBytes);
   }
 
   get openBytes(): number {
-    return this.#open.size * (this.#slotBytes + BATCH_OVERHEAD_BYTES);
+    return this.#open.size * (this.#allocationBytes + BATCH_OVERHEAD_BYTES);
   }
 
   add(partition: number, record: Uint8Array): void {
     const { length } = record;
     let batch = this.#open.get(partition);
-    if (!batch || batch.end + lengthBytes(length) + length > this.#slotBytes) batch = this.#begin(partition);
-    const { bytes } = batch.slot;
+    if (!batch || batch.end + lengthBytes(length) + length > this.#allocationBytes)
+      batch = this.#begin(partition);
+    const { bytes } = batch.allocation;
     const at = writeLength(bytes, batch.end, length);
     bytes.set(record, at);
     batch.end = at + length;
@@ -43,7 +44,7 @@ export class HashCollector implements Collector {
 
   flushPartition(partition: number): void {
     const batch = this.#open.get(partition);
-    if (batch) this.#seal(partition, batch, batch.slot);
+    if (batch) this.#encode(partition, batch, batch.allocation);
   }
 
   spillOne(): void {
@@ -60,24 +61,30 @@ export class HashCollector implements Collector {
 
   #begin(partition: number): OpenBatch {
     this.flushPartition(partition);
-    const slot =
-      this.#open.size < this.#maxOpen ? this.#options.memory.reserve(this.#slotBytes) : this.#evict();
-    const batch = { slot, end: BATCH_HEADER_BYTES, records: 0, recordBytes: 0 };
+    const allocation =
+      this.#open.size < this.#maxOpen ? this.#options.memory.reserve(this.#allocationBytes) : this.#evict();
+    const batch = { allocation, end: BATCH_HEADER_BYTES, records: 0, recordBytes: 0 };
     this.#open.set(partition, batch);
     return batch;
   }
 
-  /** Frees the oldest slot. Its batch is mostly small, and is copied out so as not to pin a whole slot in the queue. */
-  #evict(): Slot {
+  /** Frees the oldest allocation. Its batch is mostly small, and is copied out so as not to pin a whole allocation in the queue. */
+  #evict(): Allocation {
     const [partition, batch] = this.#open.entries().next().value!;
     const small = this.#options.memory.reserve(batch.end);
-    small.bytes.set(batch.slot.bytes.subarray(0, batch.end));
-    this.#seal(partition, batch, small);
-    return batch.slot;
+    small.bytes.set(batch.allocation.bytes.subarray(0, batch.end));
+    this.#encode(partition, batch, small);
+    return batch.allocation;
   }
 
-  #seal(partition: number, { end, records, recordBytes }: OpenBatch, slot: Slot): void {
+  #encode(partition: number, { end, records, recordBytes }: OpenBatch, allocation: Allocation): void {
     this.#open.delete(partition);
-    this.#options.sealer.seal({ slot, partition, rawLength: end - BATCH_HEADER_BYTES, records, recordBytes });
+    this.#options.encoder.encode({
+      allocation,
+      partition,
+      rawLength: end - BATCH_HEADER_BYTES,
+      records,
+      recordBytes,
+    });
   }
 }

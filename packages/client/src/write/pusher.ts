@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { formatAddress } from '#common/address';
+import { joinNeighbours } from '#common/bytes';
 import { getOrAdd } from '#common/collections';
 import { ConnectionError } from '#common/data/data-connection';
-import { joinNeighbours } from '#common/data/frame';
 import { ShoalError, toShoalError } from '#common/errors';
 import type { Endpoint, Location, SectionResult, StreamLength } from '#common/protocol/messages';
 import type { Timer } from '#common/runtime/clock';
@@ -10,14 +10,14 @@ import { ignore, seconds, sleep } from '#common/runtime/waiting';
 import { retryPlacement } from '../session/retry-placement.ts';
 import type { Session } from '../session/session.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
-import type { Slot } from './batch-memory.ts';
-import { type Fate, type Outgoing, RangeStream, type Remedy } from './range-stream.ts';
+import type { Allocation } from './batch-memory.ts';
+import { type Outgoing, RangeStream, type RetryAction, type SendResult } from './range-stream.ts';
 
 const MAX_BUSY_BACKOFF_MS = 1000;
 const FIRST_REVIVE_BACKOFF_MS = 25;
 
 interface PusherEvents {
-  readonly acknowledged: (slots: readonly Slot[]) => void;
+  readonly acknowledged: (allocations: readonly Allocation[]) => void;
   readonly failed: (error: ShoalError) => void;
 }
 
@@ -55,10 +55,10 @@ export class Pusher {
     return this.#streams.get(range)?.lengths() ?? [];
   }
 
-  enqueue(range: number, slot: Slot): void {
+  enqueue(range: number, allocation: Allocation): void {
     const stream = getOrAdd(this.#streams, range, () => new RangeStream(range));
     if (this.done) this.#advancedAt = this.#session.clock.now();
-    stream.enqueue(slot);
+    stream.enqueue(allocation);
     this.#active.add(stream);
     this.#pumpSoon();
   }
@@ -76,7 +76,7 @@ export class Pusher {
     const request = { shuffle: this.#view.shape.id, attempt: this.#attempt };
     for (const target of this.#targets.values()) {
       connections
-        .forPush(target, 0, this.#view.isLocal(target))
+        .forPush(target, 0, this.#view.layout.isLocal(target))
         .request('discard', request, settings['rpc.timeout'])
         .catch(ignore);
     }
@@ -108,10 +108,10 @@ export class Pusher {
 
   /** Points an idle stream at its range's newest location, or pauses it for what it needs first. */
   #prepare(stream: RangeStream): void {
-    const remedy = stream.rewind();
-    const location = this.#view.writable(stream.range, stream.failedEpoch);
+    const action = stream.rewind();
+    const location = this.#view.reviver.writable(stream.range, stream.failedEpoch);
     if (location) this.#warnIfShort(location);
-    if (location && remedy !== 'back-off') {
+    if (location && action !== 'back-off') {
       stream.moveTo(location);
       return;
     }
@@ -129,25 +129,25 @@ export class Pusher {
     this.#session.warn('only one worker is usable, so shuffle data has one copy until a second worker is');
   }
 
-  async #backOff({ setbacks }: RangeStream, remedy: Remedy): Promise<void> {
+  async #backOff({ retries }: RangeStream, action: RetryAction): Promise<void> {
     const { settings, clock, random } = this.#session;
     const busyMs = settings['limit.inflight.sleep.delta'];
     const [firstMs, maxMs] =
-      remedy === 'revive'
+      action === 'revive'
         ? [FIRST_REVIVE_BACKOFF_MS, settings['driver.revive.waitMs']]
         : [busyMs, Math.max(busyMs, MAX_BUSY_BACKOFF_MS)];
-    const delayMs = Math.min(firstMs * 2 ** (setbacks[remedy] - 1), maxMs);
+    const delayMs = Math.min(firstMs * 2 ** (retries[action] - 1), maxMs);
     await sleep(
       clock,
-      setbacks[remedy] > 1 ? delayMs * (1 - random.fraction() / 2) : delayMs,
+      retries[action] > 1 ? delayMs * (1 - random.fraction() / 2) : delayMs,
       this.#stopped.signal,
     );
   }
 
   async #revive(stream: RangeStream): Promise<void> {
-    if (stream.setbacks.revive > 1) await this.#backOff(stream, 'revive');
+    if (stream.retries.revive > 1) await this.#backOff(stream, 'revive');
     await retryPlacement(this.#session, this.#stopped.signal, () =>
-      this.#view.revive(stream.range, stream.failedEpoch),
+      this.#view.reviver.revive(stream.range, stream.failedEpoch),
     );
   }
 
@@ -157,13 +157,13 @@ export class Pusher {
     const laneOf = ({ range, location }: RangeStream): string =>
       `${location!.copies[0]!.incarnation}/${range % settings['rpc.io.numConnectionsPerPeer']}`;
     let resending = 0;
-    for (const { setbacks, idle } of this.#active) if (setbacks.revive > 0 && !idle) resending++;
+    for (const { retries, idle } of this.#active) if (retries.revive > 0 && !idle) resending++;
 
     const sections: Outgoing[] = [];
     let sizeBytes = 0;
     for (const stream of this.#active) {
       if (!stream.canSend || (sections[0] && laneOf(stream) !== laneOf(sections[0].stream))) continue;
-      if (stream.setbacks.revive > 0 && stream.idle && resending++ >= settings['pushdata.retry.thread.num'])
+      if (stream.retries.revive > 0 && stream.idle && resending++ >= settings['pushdata.retry.thread.num'])
         continue;
       const limitBytes = Math.min(settings['merge.push.data.threshold'], requestLimit(stream.location!));
       const section = stream.take(limitBytes - sizeBytes, sections.length === 0);
@@ -183,34 +183,40 @@ export class Pusher {
       for (const copy of copies) this.#targets.set(copy.incarnation, copy);
       return { range: stream.range, epoch, store: copies[0]!.store, position, sizeBytes };
     });
-    const payload = outgoing.flatMap(({ slots }) => joinNeighbours(slots.map(({ bytes }) => bytes)));
+    const payload = outgoing.flatMap(({ allocations }) =>
+      joinNeighbours(allocations.map(({ bytes }) => bytes)),
+    );
     const push = { shuffle: this.#view.shape.id, attempt: this.#attempt, sections };
 
     this.#inFlight++;
-    let fates: Fate[];
+    let outcomes: SendResult[];
     try {
       const first = location!.copies[0]!;
-      const connection = connections.forPush(first, range, this.#view.isLocal(first));
+      const connection = connections.forPush(first, range, this.#view.layout.isLocal(first));
       const { message } = await connection.request('push', push, settings['limit.inflight.timeout'], payload);
-      fates = outgoing.map(({ stream }, index) => this.#heard(stream.location!, message.results[index]));
+      outcomes = outgoing.map(({ stream }, index) =>
+        this.#outcomeOf(stream.location!, message.results[index]),
+      );
     } catch (error) {
       if (!(error instanceof ConnectionError)) throw error;
       this.#problem = error.message;
-      const again = outgoing.some(({ stream }) => stream.setbacks.retry > 0);
+      const again = outgoing.some(({ stream }) => stream.retries.retry > 0);
       if (error.silent || again) this.#session.avoided.add(location!.copies[0]!);
-      fates = outgoing.map(() => (error.silent ? 'SILENT' : 'RESET'));
+      outcomes = outgoing.map(() => (error.silent ? 'SILENT' : 'RESET'));
     }
     this.#inFlight--;
     if (this.#stopped.signal.aborted) return;
 
-    const acknowledged = outgoing.flatMap((section, index) => section.stream.settle(section, fates[index]!));
+    const acknowledged = outgoing.flatMap((section, index) =>
+      section.stream.settle(section, outcomes[index]!),
+    );
     for (const { stream } of outgoing) if (stream.empty) this.#active.delete(stream);
     if (acknowledged.length > 0) this.#advancedAt = clock.now();
     this.#events.acknowledged(acknowledged);
     this.#pumpSoon();
   }
 
-  #heard({ copies }: Location, result: SectionResult | undefined): Fate {
+  #outcomeOf({ copies }: Location, result: SectionResult | undefined): SendResult {
     if (!result) throw new ShoalError('INTERNAL', 'a worker left part of a push unanswered');
     const { host, pushPort: port } = copies[0]!;
     if (result.detail) this.#problem = `worker ${formatAddress({ host, port })}: ${result.detail}`;

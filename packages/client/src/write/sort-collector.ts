@@ -1,10 +1,10 @@
 import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
 import { KIB, MIB } from '#common/protocol/limits';
-import { lengthBytes, readLength, writeLength } from '../record-length.ts';
+import { lengthBytes, readLength, writeLength } from '../batch-payload.ts';
 import { BATCH_OVERHEAD_BYTES } from './batch-memory.ts';
 import type { Collector, CollectorOptions } from './collector.ts';
 
-/** Before each record: the offset of its partition's next one. */
+/** Each record follows a link to its partition's next one. */
 const LINK_BYTES = 4;
 const END = 0;
 const FIRST_BYTES = 256 * KIB;
@@ -96,9 +96,9 @@ export class SortCollector implements Collector {
     this.#buffer = grown;
   }
 
-  /** Seals one batch of the records from `first` on, and gives the first that did not fit. */
+  /** Encodes one batch of the records from `first` on, and gives the first that did not fit. */
   #sealFrom(partition: number, first: number): number | undefined {
-    const { memory, sealer, batchBytes } = this.#options;
+    const { memory, encoder, batchBytes } = this.#options;
     const buffer = this.#buffer;
     let [rawLength, records, recordBytes] = [0, 0, 0];
     let next: number | undefined = first;
@@ -112,8 +112,8 @@ export class SortCollector implements Collector {
       next = link === END ? undefined : link;
     }
 
-    const slot = memory.reserve(BATCH_HEADER_BYTES + rawLength);
-    const { bytes } = slot;
+    const allocation = memory.reserve(BATCH_HEADER_BYTES + rawLength);
+    const { bytes } = allocation;
     for (
       let at = BATCH_HEADER_BYTES, record = first;
       at < bytes.length;
@@ -126,7 +126,7 @@ export class SortCollector implements Collector {
       else for (let index = 0; index < size; index++) bytes[at + index] = buffer[from + index]!;
       at += size;
     }
-    sealer.seal({ slot, partition, rawLength, records, recordBytes });
+    encoder.encode({ allocation, partition, rawLength, records, recordBytes });
     return next;
   }
 }

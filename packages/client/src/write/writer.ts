@@ -6,12 +6,12 @@ import { ATTEMPT_BYTES, rangeCount, rangeOf } from '#common/protocol/ids';
 import { checkInteger, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import { Wakeup } from '#common/runtime/waiting';
 import type { Abortable, Writer } from '../api.ts';
-import { checkOptions, checkType, signalIn } from '../arguments.ts';
-import { lengthBytes } from '../record-length.ts';
+import { checkOptions, checkType, signalIn } from '#common/arguments';
+import { lengthBytes } from '../batch-payload.ts';
 import type { Attachment } from '../session/attachment.ts';
 import type { ShuffleView } from '../session/shuffle-view.ts';
 import { BatchMemory } from './batch-memory.ts';
-import { BatchSealer, fingerprintOf } from './batch-sealer.ts';
+import { BatchEncoder, fingerprintOf } from './batch-encoder.ts';
 import type { Collector } from './collector.ts';
 import { Compressor } from './compressor.ts';
 import { HashCollector } from './hash-collector.ts';
@@ -38,15 +38,15 @@ export class AttemptWriter implements Writer {
   readonly #budgetBytes: number;
   readonly #queueBytes: number;
   readonly #memory: BatchMemory;
-  readonly #sealer: BatchSealer;
+  readonly #encoder: BatchEncoder;
   readonly #pusher: Pusher;
   readonly #progress: Wakeup;
   readonly #detach: () => void;
-  /** Gone once all its records are in batches for a commit, or the writer has ended. */
+  /** The collector is gone once all its records are in batches for a commit, or the writer has ended. */
   #collector: Collector | undefined;
   #full = false;
   #committing = false;
-  /** Set when the manifests are queued. */
+  /** The fingerprint is set when the manifests are queued. */
   #fingerprint: string | undefined;
   /** The master may have heard of this attempt, so it may have won. */
   #proposed = false;
@@ -81,24 +81,27 @@ export class AttemptWriter implements Writer {
       batchesPerPage * (BATCH_HEADER_BYTES + batchBytes),
     ));
     this.#pusher = new Pusher(view, this.#attempt, {
-      acknowledged: (slots) => {
-        for (const slot of slots) memory.release(slot);
+      acknowledged: (allocations) => {
+        for (const allocation of allocations) memory.release(allocation);
         if (this.#isDrained()) this.#progress.notify();
       },
       failed: this.#end.bind(this),
     });
-    const sealer = (this.#sealer = new BatchSealer({
-      ...{ attempt: this.#attempt, map, batchBytes, memory },
+    const encoder = (this.#encoder = new BatchEncoder({
+      attempt: this.#attempt,
+      map,
+      batchBytes,
+      memory,
       compressor:
         shape.codec === Codec.lz4
           ? new Compressor(settings['compression.background'] && cores > 1)
           : undefined,
-      emit: (partition, slot) => {
-        if (!this.#failure) this.#pusher.enqueue(rangeOf(shape, partition), slot);
+      emit: (partition, allocation) => {
+        if (!this.#failure) this.#pusher.enqueue(rangeOf(shape, partition), allocation);
       },
       failed: (error) => this.#end(toShoalError(error)),
     }));
-    const parts = { sealer, memory, batchBytes, budgetBytes: budgetBytes * shares.collector };
+    const parts = { encoder, memory, batchBytes, budgetBytes: budgetBytes * shares.collector };
     this.#collector = hash ? new HashCollector(parts) : new SortCollector(parts);
     this.#detach = attachment.onClose(this.#end.bind(this));
   }
@@ -127,7 +130,7 @@ export class AttemptWriter implements Writer {
     if (lengthBytes(length) + length <= this.#batchBytes) collector.add(partition, record);
     else {
       collector.flushPartition(partition);
-      this.#sealer.sealLarge(partition, record);
+      this.#encoder.encodeLarge(partition, record);
     }
     this.#full = collector.spilling || this.#queuedBytes() >= this.#queueBytes;
     return !this.#full;
@@ -184,7 +187,7 @@ export class AttemptWriter implements Writer {
   }
 
   #isSent(): boolean {
-    return this.#sealer.idle && this.#pusher.done;
+    return this.#encoder.idle && this.#pusher.done;
   }
 
   #isDrained(): boolean {
@@ -215,12 +218,12 @@ export class AttemptWriter implements Writer {
   /** Every range gets one, since to a reader no manifest never means empty. Gives the fingerprint. */
   #queueManifests(): string {
     const { shape } = this.#view;
-    const tallies = this.#sealer.tallies();
+    const tallies = this.#encoder.tallies();
     const byRange = groupBy(tallies, ({ partition }) => rangeOf(shape, partition));
     for (let range = 0; range < rangeCount(shape); range++) {
       this.#pusher.enqueue(
         range,
-        this.#sealer.manifest(byRange.get(range) ?? [], this.#pusher.lengths(range)),
+        this.#encoder.manifest(byRange.get(range) ?? [], this.#pusher.lengths(range)),
       );
     }
     return fingerprintOf(tallies);

@@ -4,9 +4,9 @@ import { expect, it } from 'vitest';
 import { BATCH_HEADER_BYTES, Codec, readBatch } from '#common/protocol/batch';
 import { below, listOf, SEEDED } from '../../../../test/support/property.ts';
 import { BatchDecoder } from '../../src/read/batch-decoder.ts';
-import { lengthBytes } from '../../src/record-length.ts';
-import { BatchMemory, type Slot, SpareBuffers } from '../../src/write/batch-memory.ts';
-import { BatchSealer, fingerprintOf } from '../../src/write/batch-sealer.ts';
+import { lengthBytes } from '../../src/batch-payload.ts';
+import { BatchMemory, type Allocation, SpareBuffers } from '../../src/write/batch-memory.ts';
+import { BatchEncoder, fingerprintOf } from '../../src/write/batch-encoder.ts';
 import { Compressor } from '../../src/write/compressor.ts';
 import { HashCollector } from '../../src/write/hash-collector.ts';
 import { SortCollector } from '../../src/write/sort-collector.ts';
@@ -33,10 +33,10 @@ function collect(rows: Row[], { sort, codec, batchBytes, budgetBatches, lag }: B
   const records = new Map(PARTITIONS.map((partition): [number, string[]] => [partition, []]));
   const counts = new Map<number, number>();
   const decoder = new BatchDecoder();
-  const queue: Slot[] = [];
+  const queue: Allocation[] = [];
   const acknowledge = (keep: number): void => {
-    for (const slot of queue.splice(0, Math.max(0, queue.length - keep))) {
-      const batch = readBatch(Buffer.from(slot.bytes))!;
+    for (const allocation of queue.splice(0, Math.max(0, queue.length - keep))) {
+      const batch = readBatch(Buffer.from(allocation.bytes))!;
       const decoded = [...(decoder.decode(batch) ?? [])].map((record) =>
         Buffer.from(record).toString('latin1'),
       );
@@ -48,13 +48,13 @@ function collect(rows: Row[], { sort, codec, batchBytes, budgetBatches, lag }: B
       ]);
       counts.set(batch.partition, number + 1);
       records.get(batch.partition)!.push(...decoded);
-      memory.release(slot);
+      memory.release(allocation);
     }
   };
 
-  const emit = (_: number, slot: Slot): void => void queue.push(slot);
+  const emit = (_: number, allocation: Allocation): void => void queue.push(allocation);
   const compressor = codec === Codec.lz4 ? new Compressor(false) : undefined;
-  const sealer = new BatchSealer({
+  const encoder = new BatchEncoder({
     attempt: '0'.repeat(32),
     map: 0,
     compressor,
@@ -63,21 +63,21 @@ function collect(rows: Row[], { sort, codec, batchBytes, budgetBatches, lag }: B
     emit,
     failed: expect.unreachable as never,
   });
-  const options = { sealer, memory, batchBytes, budgetBytes: budgetBatches * batchBytes };
+  const options = { encoder, memory, batchBytes, budgetBytes: budgetBatches * batchBytes };
   const collector = sort ? new SortCollector(options) : new HashCollector(options);
   for (const [partition, text] of rows) {
     const record = Buffer.from(text, 'latin1');
     if (lengthBytes(record.length) + record.length <= batchBytes) collector.add(partition, record);
     else {
       collector.flushPartition(partition);
-      sealer.sealLarge(partition, record);
+      encoder.encodeLarge(partition, record);
     }
     acknowledge(lag);
   }
   collector.finish();
   acknowledge(0);
   const heldBytes = memory.heldBytes + collector.ownBytes + collector.openBytes;
-  return { records, counts, heldBytes, tallies: sealer.tallies() };
+  return { records, counts, heldBytes, tallies: encoder.tallies() };
 }
 
 const batching = fc.record({
@@ -114,8 +114,10 @@ it("gives back each partition's records in order, counts them, and frees all its
       expected
         .filter(({ texts }) => texts.length > 0)
         .map(({ partition, texts }) => ({
-          ...{ partition, batches: counts.get(partition) },
-          ...{ records: texts.length, bytes: texts.join('').length },
+          partition,
+          batches: counts.get(partition),
+          records: texts.length,
+          bytes: texts.join('').length,
         })),
     );
     expect(heldBytes).toBe(0);

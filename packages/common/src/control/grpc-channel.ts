@@ -18,7 +18,7 @@ export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** For how long a master's own refusal is worth repeating beside another's silence. */
+/** A master's own refusal is worth repeating beside another's silence for this long. */
 const REFUSAL_MS = 10_000;
 
 /** Talks to one master. It follows pointers to the leader, and moves on from one that is unavailable. */
@@ -60,7 +60,7 @@ class GrpcChannel implements ControlChannel {
         signal,
         credential,
       });
-      const { leader } = this.#heed(result);
+      const { leader } = this.#learnMasters(result);
       if (reply) {
         this.#refusal = undefined;
         return reply;
@@ -82,7 +82,7 @@ class GrpcChannel implements ControlChannel {
     // The status event follows every error, and comes for a clean end too.
     stream.on('error', ignore).on('status', (result) => {
       forget();
-      if (open) listener.closed(this.#failed(master, result, this.#heed(result).leader));
+      if (open) listener.closed(this.#failed(master, result, this.#learnMasters(result).leader));
       open = false;
     });
     return {
@@ -141,7 +141,7 @@ class GrpcChannel implements ControlChannel {
     });
   }
 
-  #heed({ metadata }: StatusObject): { leader?: string | undefined } {
+  #learnMasters({ metadata }: StatusObject): { leader?: string | undefined } {
     const directions = directionsIn(metadata);
     this.masters.learn(directions.masters);
     return directions;

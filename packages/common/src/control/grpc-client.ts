@@ -3,7 +3,7 @@ import { type ChannelOptions, Client, connectivityState, credentials, experiment
 import { MAX_MESSAGE_BYTES } from '../protocol/limits.ts';
 import type { Tls } from '../security/tls.ts';
 
-/** For both ends. Pings find a peer that is frozen or cut off. */
+/** Both ends use these options. Pings find a peer that is frozen or cut off. */
 export const GRPC_OPTIONS: ChannelOptions = {
   'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
   'grpc.keepalive_time_ms': 5000,

@@ -1,13 +1,14 @@
 import { hasCode, messageOf, ShoalError } from '../errors.ts';
+import { METHODS } from '../protocol/generated/descriptor.ts';
 import { decode, encode, type Init, type Message } from '../protocol/messages.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { runningClock } from '../runtime/running-clock.ts';
 import { checkAborted, seconds, sleep } from '../runtime/waiting.ts';
-import { type ControlChannel, type Method, METHODS, type ReplyName, type RequestName } from './channel.ts';
+import type { ControlChannel, Method, ReplyName, RequestName } from './channel.ts';
 
 export interface CallOptions {
   readonly signal?: AbortSignal;
-  /** In place of the client's own deadline. */
+  /** This replaces the client's own deadline. */
   readonly timeoutMs?: number;
   /** How long the master may take over the call, beyond the time allowed for reaching it. */
   readonly workMs?: number;

@@ -1,6 +1,6 @@
 /** What a master of a group says with each answer. */
 export interface Directions {
-  /** Given by a master that does not lead, and knows which does. */
+  /** A master that does not lead names the leader, if it knows it. */
   readonly leader?: string | undefined;
   readonly masters: readonly string[];
 }

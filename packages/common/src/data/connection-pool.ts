@@ -5,18 +5,18 @@ import type { Clock } from '../runtime/clock.ts';
 import type { Network } from '../runtime/network.ts';
 import { socketName } from '../runtime/unix-socket.ts';
 import { DataConnection } from './data-connection.ts';
-import type { Introduction } from './introduction.ts';
+import type { Authenticator } from './authenticator.ts';
 
 /** Keeps a few data connections to each worker port, and replaces those that fail. */
 export class ConnectionPool {
   readonly #network: Network;
   readonly #clock: Clock;
   readonly #perPeer: number;
-  readonly #introduce: ((to: Endpoint) => Introduction) | undefined;
+  readonly #introduce: ((to: Endpoint) => Authenticator) | undefined;
   readonly #connections = new Map<string, DataConnection>();
   #closed = false;
 
-  constructor(network: Network, clock: Clock, perPeer: number, introduce?: (to: Endpoint) => Introduction) {
+  constructor(network: Network, clock: Clock, perPeer: number, introduce?: (to: Endpoint) => Authenticator) {
     this.#introduce = introduce;
     this.#network = network;
     this.#clock = clock;

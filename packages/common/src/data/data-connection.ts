@@ -7,7 +7,7 @@ import { deferred, type Deferred, ignore, seconds } from '../runtime/waiting.ts'
 import { frameParts, FrameType, helloFrame, REQUESTS } from './frame.ts';
 import type { ReplyMessage, RequestMessage, RequestName } from './frame.ts';
 import { type FrameHead, FrameReader, type Destination } from './frame-reader.ts';
-import type { Introduction } from './introduction.ts';
+import type { Authenticator } from './authenticator.ts';
 
 const TICK_MS = 1000;
 /** Silence is counted in ticks, not time, so that a stall of this process is not blamed on the peer. */
@@ -45,7 +45,7 @@ export class DataConnection {
   readonly #reader: FrameReader;
   readonly #ticker: Timer;
   readonly #pending = new Map<number, Pending>();
-  readonly #introduction: Introduction | undefined;
+  readonly #authenticator: Authenticator | undefined;
   /** Frames that wait for the worker to prove itself. Each has a pending request, which bounds the wait. */
   #held: Uint8Array[][] | undefined;
   #nonce: string | undefined;
@@ -55,10 +55,10 @@ export class DataConnection {
   #silentTicks = 0;
   #failure: ShoalError | undefined;
 
-  constructor(network: Network, clock: Clock, address: Route, introduction?: Introduction) {
+  constructor(network: Network, clock: Clock, address: Route, authenticator?: Authenticator) {
     this.#address = address;
-    this.#introduction = introduction;
-    if (introduction?.check) this.#held = [];
+    this.#authenticator = authenticator;
+    if (authenticator?.check) this.#held = [];
     this.#reader = new FrameReader({
       greeted: (nonce) => {
         this.#nonce = nonce;
@@ -115,16 +115,16 @@ export class DataConnection {
     this.#fail(new ConnectionError(this.#address, 'the connection was closed from this side', false));
   }
 
-  /** Also on a connection in use, so that it outlasts a change of secret. */
+  /** A connection in use authenticates again, so that it outlasts a change of secret. */
   #introduce(): void {
-    const introduction = this.#introduction;
-    if (!introduction || (introduction.check && this.#nonce === undefined)) return;
-    const version = introduction.version();
+    const authenticator = this.#authenticator;
+    if (!authenticator || (authenticator.check && this.#nonce === undefined)) return;
+    const version = authenticator.version();
     if (version === this.#introducedAs) return;
     this.#introducedAs = version;
-    this.request('authenticate', introduction.make(this.#nonce ?? ''), Infinity)
+    this.request('authenticate', authenticator.make(this.#nonce ?? ''), Infinity)
       .then(({ message }) => {
-        introduction.check?.(message);
+        authenticator.check?.(message);
         for (const frame of this.#held ?? []) this.#socket.write(frame);
         this.#held = undefined;
       })

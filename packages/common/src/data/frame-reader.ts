@@ -15,7 +15,7 @@ export interface Destination {
   /** Buffers to fill, and counts of bytes to skip, adding up to the payload's length. */
   readonly parts: readonly (Uint8Array | number)[];
   arrived(): void;
-  /** Called in place of `arrived` when the connection ends first. */
+  /** This is called in place of `arrived` when the connection ends first. */
   abandoned?(): void;
 }
 
@@ -34,7 +34,7 @@ export interface FrameSink {
 const MAX_HELLO_BYTES = 4 * KIB;
 /** Below this, one read that may bring several frames beats a read straight into place. */
 const DIRECT_BYTES = 4 * KIB;
-/** Shared by all connections: each read is consumed or copied before the next. */
+/** All connections share this buffer, since each read is consumed or copied before the next. */
 const scratch = Buffer.allocUnsafeSlow(16 * KIB);
 
 /** Cuts a connection's bytes into frames, and has large payloads received straight into their final place. */
@@ -49,7 +49,7 @@ export class FrameReader implements Receiver {
   #partIndex = 0;
   #filled = 0;
   #direct: Uint8Array | undefined;
-  /** Set while paused: bytes that have arrived past the pause. */
+  /** During a pause, this holds the bytes that have arrived past it. */
   #backlog: Uint8Array | undefined;
   /** Rises with every read. */
   reads = 0;

@@ -5,6 +5,7 @@
 //
 // The message ends with field 2047, a fixed32: the CRC-32 of all the frame's bytes before it. Batches have their own.
 import { crc32 } from '@node-rs/crc32';
+import { byteLength } from '../bytes.ts';
 import { ShoalError } from '../errors.ts';
 import { decode, encode } from '../protocol/messages.ts';
 
@@ -82,25 +83,6 @@ export function checkMessage(prefix: Buffer, message: Buffer): Buffer {
 function hasChecksum(message: Buffer): boolean {
   const tagAt = message.length - CHECKSUM_BYTES;
   return tagAt >= 0 && message.readUInt16LE(tagAt) === CHECKSUM_TAG;
-}
-
-export function byteLength(parts: readonly Uint8Array[]): number {
-  return parts.reduce((sum, part) => sum + part.length, 0);
-}
-
-/** One view for each run of neighbours in memory. Node's cost for each part of a write outweighs a small batch's bytes. */
-export function joinNeighbours(parts: readonly Uint8Array[]): Uint8Array[] {
-  const joined: Uint8Array[] = [];
-  for (let from = 0, to = 1; from < parts.length; from = to++) {
-    const first = parts[from]!;
-    let end = first.byteOffset + first.length;
-    for (; parts[to]?.byteOffset === end && parts[to]!.buffer === first.buffer; to++)
-      end += parts[to]!.length;
-    joined.push(
-      to === from + 1 ? first : Buffer.from(first.buffer, first.byteOffset, end - first.byteOffset),
-    );
-  }
-  return joined;
 }
 
 export function helloFrame(nonce: string): Uint8Array[] {

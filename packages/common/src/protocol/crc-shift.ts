@@ -17,7 +17,7 @@ function multiply(a: number, b: number): number {
 const POWERS = [1 << 23];
 while (POWERS.length < 32) POWERS.push(multiply(POWERS.at(-1)!, POWERS.at(-1)!));
 
-/** Given `crc32(bytes, from)`, gives `crc32(bytes, to)` from the length of the bytes alone. */
+/** Turns `crc32(bytes, from)` into `crc32(bytes, to)`, from the length of the bytes alone. */
 export function restartCrc(crc: number, from: number, to: number, length: number): number {
   let difference = from ^ to;
   for (let bit = 0; length !== 0; bit++, length >>>= 1) {
@@ -28,7 +28,7 @@ export function restartCrc(crc: number, from: number, to: number, length: number
 
 const BYTE_TABLE = Int32Array.from({ length: 256 }, (_, byte) => multiply(POWERS[0]!, byte));
 
-/** For a few bytes, where a call into the native library costs more than the work. */
+/** Checksums a few bytes, for which a call into the native library costs more than the work. */
 export function shortCrc(bytes: Uint8Array, from: number, to: number): number {
   let crc = -1;
   for (let at = from; at < to; at++) crc = (crc >>> 8) ^ BYTE_TABLE[(crc ^ bytes[at]!) & 0xff]!;

@@ -34,16 +34,16 @@ export function digestOf(attempts: Uint8Array): string {
   return createHash('sha256').update(attempts).digest('hex').slice(0, 32);
 }
 
-type Cut = Pick<ShuffleShape, 'partitions' | 'rangeSize'>;
+type RangeShape = Pick<ShuffleShape, 'partitions' | 'rangeSize'>;
 
-export function rangeCount(shape: Cut): number {
+export function rangeCount(shape: RangeShape): number {
   return Math.ceil(shape.partitions / shape.rangeSize);
 }
 
-export function rangeOf(shape: Cut, partition: number): number {
+export function rangeOf(shape: RangeShape, partition: number): number {
   return Math.floor(partition / shape.rangeSize);
 }
 
-export function partitionsOf(shape: Cut, range: number): Interval {
+export function partitionsOf(shape: RangeShape, range: number): Interval {
   return { from: range * shape.rangeSize, to: Math.min((range + 1) * shape.rangeSize, shape.partitions) };
 }

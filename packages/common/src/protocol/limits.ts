@@ -30,7 +30,7 @@ export const MAX_TAGS = 32;
 export const MAX_USER_BYTES = 256;
 /** That have pushed to one copy, winners or not. */
 export const MAX_COPY_ATTEMPTS = 2 * MAX_MAPS;
-/** Of one shuffle. Its layout then still fits in a message. */
+/** With this many locations, a shuffle's layout still fits in a message. */
 export const MAX_LOCATIONS = 100_000;
 export const MAX_USER_APPLICATIONS = 50_000;
 

@@ -1,16 +1,7 @@
 import { lookup } from 'node:dns/promises';
-import { BlockList, isIPv6 } from 'node:net';
+import { isLoopback } from '../address.ts';
 import { messageOf, ShoalError } from '../errors.ts';
-import type { Settings } from '../settings/index.ts';
-
-const loopback = new BlockList();
-loopback.addSubnet('127.0.0.0', 8);
-loopback.addAddress('::1', 'ipv6');
-
-/** False for a host name, which is not looked up. */
-export function isLoopback(address: string): boolean {
-  return loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
-}
+import type { Settings } from '../settings/keys.ts';
 
 /** The IP address to listen on for `host`. One beyond loopback needs a secret, or `rss.auth.enabled false`. */
 export async function resolveBindHost(host: string, settings: Settings): Promise<string> {

@@ -11,10 +11,10 @@ export interface FileSystemSpace {
 }
 
 const DF_TIMEOUT_MS = 10_000;
-/** In the portable format: the total, used and available KiB, and the capacity. A name before them may have spaces. */
+/** The portable format has the total, used and available KiB, and the capacity. A name before them may have spaces. */
 const DF_FIGURES = /\s(\d+)\s+\d+\s+-?\d+\s+(?:\d+%|-)\s/;
 
-/** By path, for as long as its file system has that many blocks. */
+/** A path's block size holds for as long as its file system has that many blocks. */
 const blockSizes = new Map<string, { readonly blocks: number; readonly sizeBytes: number }>();
 
 /**

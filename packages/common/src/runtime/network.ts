@@ -6,7 +6,7 @@ export interface Receiver {
   target(): Uint8Array;
   /** The first `length` bytes of `buffer` have arrived. Returning false pauses the socket. */
   received(buffer: Uint8Array, length: number): boolean;
-  /** Called once, unless the socket was closed from this side. */
+  /** This is called once, unless the socket was closed from this side. */
   closed(error: Error): void;
 }
 

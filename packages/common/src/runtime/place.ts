@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Settings } from '../settings/index.ts';
+import type { Settings } from '../settings/keys.ts';
 
 /** Where a process is. An empty field is unknown, and matches nothing. */
 export interface Place {

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 
 export interface Random {
-  /** So many random bytes, in hexadecimal. */
+  /** Gives this many random bytes, in hexadecimal. */
   hex(bytes: number): string;
-  /** From 0 up to, but not including, 1. */
+  /** Gives a number from 0 up to, but not including, 1. */
   fraction(): number;
 }
 

@@ -26,7 +26,7 @@ class RunningClock implements Clock {
   readonly #base: Clock;
   /** The total of the stalls before the last tick. */
   #stalledMs = 0;
-  /** Undefined while nobody uses the clock, which then costs no wake-ups. */
+  /** This is undefined while nobody uses the clock, which then costs no wake-ups. */
   #tickedAt: number | undefined;
   #readSinceTick = false;
   #timers = 0;

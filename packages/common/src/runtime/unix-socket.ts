@@ -7,7 +7,7 @@ export function socketName(incarnation: string): string {
   return `shoal-worker-${incarnation}`;
 }
 
-/** In Linux's abstract namespace: it needs no file, goes with its process, and reaches as far as loopback does. */
+/** The name is in Linux's abstract namespace: it needs no file, goes with its process, and reaches as far as loopback. */
 export function socketPath(name: string): string {
   return `\0${name}`.padEnd(NAME_BYTES, '-');
 }
@@ -16,7 +16,7 @@ export function socketPath(name: string): string {
  * Tries one way to connect, and takes the other if that fails before any byte has come. The peer always speaks first,
  * so writes wait until then. They are no more than the requests in flight.
  */
-export function withFallback(receiver: Receiver, ways: readonly [Way, Way]): Socket {
+export function withFallback(receiver: Receiver, ways: readonly [Connector, Connector]): Socket {
   let waiting: Parameters<Socket['write']>[] | undefined = [];
   let held = true;
   const settle = (): void => {
@@ -50,4 +50,4 @@ export function withFallback(receiver: Receiver, ways: readonly [Way, Way]): Soc
   };
 }
 
-type Way = (receiver: Receiver) => Socket;
+type Connector = (receiver: Receiver) => Socket;

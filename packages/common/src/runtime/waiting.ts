@@ -73,7 +73,7 @@ export function deferred<T = void>(): Deferred<T> {
   return { promise, ...settle! };
 }
 
-/** For a rejection that is reported elsewhere, or whose work is only a courtesy. */
+/** Drops a rejection that is reported elsewhere, or whose work is only a courtesy. */
 export function ignore(): void {
   // Nothing to do.
 }

@@ -1,16 +1,16 @@
 import jwt from 'jsonwebtoken';
 import { ShoalError } from '../errors.ts';
-import type { Settings } from '../settings/index.ts';
+import type { Settings } from '../settings/keys.ts';
 import { readText, type ReloadLog, reloading } from './reloading.ts';
 import { parseSecrets, type SigningKey } from './secrets.ts';
 
 /** What a token says. Its kind keeps one from being used as another. */
 export type Claims =
-  /** From `shoal token`. */
+  /** A user's token comes from `shoal token`. */
   | { readonly kind: 'user'; readonly user: string; readonly admin: boolean }
-  /** From the master, for an application to show to workers. */
+  /** The master gives an application a pass to show to workers. */
   | { readonly kind: 'pass'; readonly user: string; readonly application: string }
-  /** From a daemon, to be heard by a master. The nonce is its challenge to that master. */
+  /** A daemon shows a ticket to a master. The nonce is its challenge to that master. */
   | { readonly kind: 'ticket'; readonly nonce: string }
   | { readonly kind: 'proof'; readonly role: ProofRole; readonly challenge: string };
 
@@ -45,7 +45,7 @@ export class Keyring {
     this.#keys = reloading({ name: 'the secrets', read, make: (text) => parseSecrets(text, file) }, log);
   }
 
-  /** Undefined for an open cluster. */
+  /** Gives undefined for an open cluster. */
   static of(settings: Settings, log?: ReloadLog): Keyring | undefined {
     const file = settings['auth.secret.file'];
     return file === undefined ? undefined : new Keyring(file, settings['cluster.name'], log);

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import tls from 'node:tls';
 import { messageOf, ShoalError } from '../errors.ts';
-import type { Settings } from '../settings/index.ts';
+import type { Settings } from '../settings/keys.ts';
 import { readText, type ReloadLog, reloading } from './reloading.ts';
 
 const HANDSHAKE_MS = 10_000;
@@ -13,7 +13,7 @@ export interface Pems {
   readonly ca: string | undefined;
 }
 
-interface Material {
+interface TlsFiles {
   readonly pems: Pems;
   readonly context: tls.SecureContext;
 }
@@ -28,7 +28,7 @@ export function readPems(settings: Settings): Pems {
 
 /** TLS as the settings have it. Each new connection uses the files as they are then. */
 export class Tls {
-  readonly #material: () => Material;
+  readonly #material: () => TlsFiles;
   readonly #mutual: boolean;
   readonly #serverName: string | undefined;
 
@@ -38,7 +38,7 @@ export class Tls {
     this.#material = reloading({ name: 'the TLS files', read: () => readPems(settings), make: load }, log);
   }
 
-  /** Undefined when TLS is off. */
+  /** Gives undefined when TLS is off. */
   static of(settings: Settings, log?: ReloadLog): Tls | undefined {
     return settings['tls.enabled'] ? new Tls(settings, log) : undefined;
   }
@@ -70,9 +70,9 @@ export class Tls {
     return { ...pems, requestCert: this.#mutual, rejectUnauthorized: true, handshakeTimeout: HANDSHAKE_MS };
   }
 
-  /** For a server that was made with `serverOptions`. */
+  /** Reloads the files of a server that was made with `serverOptions`. */
   keepCurrent<Server extends tls.Server>(server: Server): Server {
-    let inUse: Material | undefined;
+    let inUse: TlsFiles | undefined;
     server.prependListener('connection', () => {
       const material = this.#material();
       if (material !== inUse) server.setSecureContext(material.pems);
@@ -83,7 +83,7 @@ export class Tls {
   }
 }
 
-function load(pems: Pems): Material {
+function load(pems: Pems): TlsFiles {
   const attempt = <T>(problem: string, step: () => T): T => {
     try {
       return step();

@@ -1,6 +1,5 @@
 import { ShoalError } from '../errors.ts';
-import type { Settings } from '../settings/index.ts';
-import { DECLARATIONS } from '../settings/keys.ts';
+import { DECLARATIONS, type Settings } from '../settings/keys.ts';
 import { readText } from './reloading.ts';
 
 /** The user's token, from its setting or its file. */

@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import type { ParsedSettings, Settings } from './keys.ts';
 
 /** What defaults depend on, besides other settings. */
-export interface Surroundings {
+export interface HostFacts {
   /** The folder that holds `data/`. */
   readonly home: string;
   /** Which of the host's workers this is, from 1. */
@@ -11,7 +11,7 @@ export interface Surroundings {
   exists(directory: string): boolean;
 }
 
-function defaultDirectories(parsed: ParsedSettings, surroundings: Surroundings): string[] {
+function defaultDirectories(parsed: ParsedSettings, surroundings: HostFacts): string[] {
   const { home, instance } = surroundings;
   const disks = Array.from(
     { length: parsed['worker.base.dir.number'] },
@@ -31,7 +31,7 @@ export function threadsWithPorts(settings: ParsedSettings): number {
 }
 
 /** Fills in the values that depend on others. */
-export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundings: Surroundings): Settings {
+export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundings: HostFacts): Settings {
   const typed = parsed['master.address'] ?? [{ host: parsed['master.host'], port: undefined }];
   const masters = typed.map(({ host, port }) => ({ host, port: port ?? parsed['master.port'] }));
   const directories = parsed['worker.base.dirs'] ?? defaultDirectories(parsed, surroundings);

@@ -1,7 +1,7 @@
 import { messageOf, ShoalError } from '../errors.ts';
 import type { Entry } from './entries.ts';
-import { type HaGroup, readGroup } from './ha-group.ts';
-import { HA_KEYS } from './ha-keys.ts';
+import { readGroup } from './ha-group.ts';
+import { HA_KEYS, type HaGroup } from './ha-keys.ts';
 import type { Key, ParsedSettings, Role } from './keys.ts';
 
 const MEMBER_KEYS: readonly Key[] = [

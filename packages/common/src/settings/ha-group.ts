@@ -1,27 +1,10 @@
-import { type Address, formatAddress } from '../address.ts';
+import { formatAddress, isLoopback } from '../address.ts';
 import { ShoalError } from '../errors.ts';
-import { isLoopback } from '../runtime/exposure.ts';
 import { parseEntry } from './declaration.ts';
 import type { Entry } from './entries.ts';
-import { HA_NODE_KEYS } from './ha-keys.ts';
+import { HA_NODE_KEYS, type HaGroup, type HaNode } from './ha-keys.ts';
 import type { ParsedSettings } from './keys.ts';
 import { Problems } from './problems.ts';
-
-export interface HaNode {
-  readonly id: string;
-  /** Of its etcd member, for the others. */
-  readonly address: Address;
-  /** Where that was set. */
-  readonly source: string;
-}
-
-/** The masters that share a state. */
-export interface HaGroup {
-  readonly serviceId: string;
-  /** May be empty where the masters use an existing etcd. */
-  readonly nodes: readonly HaNode[];
-  readonly nodesSource: string | undefined;
-}
 
 const NODE_KEY = /^(?:spark\.)?(?:rss[._])?(ha[._](?:nodes|address)(?:[._].*)?)$/i;
 

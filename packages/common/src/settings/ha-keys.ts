@@ -1,3 +1,4 @@
+import type { Address } from '../address.ts';
 import { addresses } from './address-types.ts';
 import { derived, setting } from './declaration.ts';
 import { flag, integer, listOf, path, type ValueType } from './value-types.ts';
@@ -84,3 +85,19 @@ export const HA_NODE_KEYS = {
     "A node's Raft address. Its master listens on the same host.",
   ),
 };
+
+export interface HaNode {
+  readonly id: string;
+  /** The other nodes reach its etcd member here. */
+  readonly address: Address;
+  /** Where that was set. */
+  readonly source: string;
+}
+
+/** The masters that share a state. */
+export interface HaGroup {
+  readonly serviceId: string;
+  /** May be empty where the masters use an existing etcd. */
+  readonly nodes: readonly HaNode[];
+  readonly nodesSource: string | undefined;
+}

@@ -2,8 +2,7 @@ import type { Address } from '../address.ts';
 import { CLIENT_KEYS, SDK_KEYS } from './client-keys.ts';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from './cluster-keys.ts';
 import type { Declaration } from './declaration.ts';
-import type { HaGroup } from './ha-group.ts';
-import { HA_KEYS } from './ha-keys.ts';
+import { HA_KEYS, type HaGroup } from './ha-keys.ts';
 import { QUOTA_KEYS, SECURITY_KEYS } from './security-keys.ts';
 import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
 
@@ -37,7 +36,7 @@ interface DerivedSettings {
   readonly 'ha.storage.dir': string;
   readonly 'audit.file': string;
   readonly 'tls.enabled': boolean;
-  /** With `ha.enable`. `own` is what was set of this master's address. */
+  /** The group is present with `ha.enable`. `own` is what was set of this master's address. */
   readonly ha?:
     (HaGroup & { readonly own: { host: string | undefined; port: number | undefined } }) | undefined;
   readonly 'worker.base.dirs': readonly string[];
@@ -47,7 +46,7 @@ interface DerivedSettings {
   readonly 'fetch.io.threads': number;
 }
 
-/** Keyed without `rss.`. Sizes are in bytes, durations in milliseconds, and paths absolute. */
+/** The keys have no `rss.`. Sizes are in bytes, durations in milliseconds, and paths absolute. */
 export type Settings = Omit<ParsedSettings, keyof DerivedSettings> & DerivedSettings;
 
 /** Who reads the settings. A tool is a command that is neither a daemon nor a job. */

@@ -27,7 +27,7 @@ export interface LoadedSettings {
   readonly settings: Settings;
   /** Where each value came from: `default`, a file's path, `environment`, `--set` or `config`. */
   readonly sources: Readonly<Record<Key, string>>;
-  /** For the caller to log. */
+  /** The caller logs these. */
   readonly warnings: string[];
 }
 
@@ -58,7 +58,7 @@ export function loadSettings(options: LoadOptions): LoadedSettings {
   return loaded;
 }
 
-/** Like `loadSettings`, but a bad value is noted and left at its default. Only a file that cannot be read is thrown. */
+/** Works like `loadSettings`, but a bad value is noted and left at its default. Only a file that cannot be read is thrown. */
 export function examineSettings(
   { role, confFile, overrides = {}, env = process.env }: LoadOptions,
   problems: Problems,

@@ -2,7 +2,7 @@ import { type Address, formatAddress } from '../address.ts';
 import { ShoalError } from '../errors.ts';
 import type { TypedAddress } from './address-types.ts';
 import type { Entry } from './entries.ts';
-import type { HaGroup } from './ha-group.ts';
+import type { HaGroup } from './ha-keys.ts';
 import type { Key, ParsedSettings } from './keys.ts';
 
 /** A value that someone chose. A higher strength overrides a lower. */

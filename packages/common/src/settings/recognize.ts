@@ -21,7 +21,7 @@ export function knownKey(name: string): Key | undefined {
   return KNOWN.get(fold(name));
 }
 
-/** Also true of a key that is accepted with a warning. */
+/** A key that is accepted with a warning counts too. */
 export function isSettingName(name: string): boolean {
   return KNOWN.has(fold(name)) || WITHOUT_EFFECT.has(fold(name)) || isNodeEntry({ name });
 }

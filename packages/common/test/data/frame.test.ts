@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { joinNeighbours } from '../../src/data/frame.ts';
+import { joinNeighbours } from '#common/bytes';
 
 it('joins only the parts that follow each other in one buffer', () => {
   const [one, other] = [Uint8Array.of(0, 1, 2, 3, 4, 5), Uint8Array.of(10, 11, 12, 13, 14, 15)];

@@ -7,8 +7,14 @@ import { MAX_BATCH_BYTES } from '../../src/protocol/limits.ts';
 
 const u32 = fc.integer({ min: 0, max: 2 ** 32 - 1 });
 const header = fc.record({
-  ...{ rawLength: u32, partition: u32, map: u32, number: u32, records: u32 },
-  ...{ codec: below(2), fragment: below(4), kind: below(3) },
+  rawLength: u32,
+  partition: u32,
+  map: u32,
+  number: u32,
+  records: u32,
+  codec: below(2),
+  fragment: below(4),
+  kind: below(3),
   attempt: fc.uint8Array({ minLength: 16, maxLength: 16 }).map((id) => Buffer.from(id).toString('hex')),
 });
 const content = fc.tuple(header, fc.uint8Array({ maxLength: 40 }));

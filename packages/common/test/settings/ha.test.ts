@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { formatAddress } from '#common/address';
-import { loadSettings } from '#common/settings/index';
 import type { Role } from '#common/settings/keys';
+import { loadSettings } from '#common/settings/load';
 
 const GROUP = {
   'rss.ha.enable': 'true',

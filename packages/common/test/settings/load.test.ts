@@ -1,8 +1,8 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { defaultSettings, loadSettings, type Settings } from '#common/settings/index';
-import { DECLARATIONS, KEYS, type Role } from '#common/settings/keys';
+import { DECLARATIONS, KEYS, type Role, type Settings } from '#common/settings/keys';
+import { defaultSettings, loadSettings } from '#common/settings/load';
 import { temporaryFolder } from '../../../../test/support/temporary-folder.ts';
 
 function load(overrides: Record<string, string | number | boolean>, role: Role = 'worker', env = {}) {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { parseSecrets } from '#common/security/secrets';
-import { loadSettings } from '#common/settings/index';
+import { loadSettings } from '#common/settings/load';
 
 const SECRET = 'Zm9yIHRlc3RzIG9ubHksIGFuZCBubyBtb3JlIHRoYW4';
 const ids = (text: string): string[] => parseSecrets(text, 'file').map(({ id }) => id);

@@ -23,9 +23,9 @@ export function useLive(session: number): Live {
   const [live, setLive] = useState<Live>({ history: [] });
   useEffect(() => {
     let [over, socket, timer]: [boolean, WebSocket?, number?] = [false];
-    const hear = (news: Overview | ApiError): void => {
+    const receive = (update: Overview | ApiError): void => {
       if (!over)
-        setLive((last) => (news instanceof ApiError ? { ...last, error: news } : advance(last, news)));
+        setLive((last) => (update instanceof ApiError ? { ...last, error: update } : advance(last, update)));
     };
     const retry = (): void => {
       if (!over) timer = window.setTimeout(() => void connect(), RETRY_MS);
@@ -33,7 +33,7 @@ export function useLive(session: number): Live {
     // A browser does not say why a WebSocket was refused, so a plain request goes first.
     const connect = async (): Promise<void> => {
       const first = await request<Overview>('cluster').catch((error: ApiError) => error);
-      hear(first);
+      receive(first);
       if (over || (first instanceof ApiError && first.code === 'UNAUTHENTICATED')) return;
       if (first instanceof ApiError) return retry();
       const bearer = token.get() ? [`bearer.${token.get()}`] : [];
@@ -41,7 +41,7 @@ export function useLive(session: number): Live {
       socket.onclose = retry;
       socket.onmessage = ({ data }: MessageEvent<string>) => {
         const message = JSON.parse(data) as Overview | { error: ApiError };
-        hear('error' in message ? new ApiError(message.error) : message);
+        receive('error' in message ? new ApiError(message.error) : message);
       };
     };
     setLive({ history: [] });

@@ -4,7 +4,7 @@ import type { DaemonContext } from '#common/daemon';
 import { messageOf, ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { sleep } from '#common/runtime/waiting';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import { type GrpcServer, serveGrpc } from './server.ts';
 
 /** Serves gRPC, trying again while the port is in use. */

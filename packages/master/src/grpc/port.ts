@@ -12,7 +12,7 @@ import { ignore } from '#common/runtime/waiting';
 import type { Tls } from '#common/security/tls';
 
 const TLS_HANDSHAKE_BYTE = 0x16;
-/** For a peer to speak, and for one that is refused to hear why. */
+/** A peer gets this long to speak, or to read why it is refused. */
 const PATIENCE_MS = 10_000;
 /** Connections past the limit that are told why. Any more are dropped. */
 const REFUSALS = 64;

@@ -11,7 +11,7 @@ interface Served {
 
 const NAME = 'ServerReflectionInfo';
 
-/** Built at its first call, since it would be a quarter of a master's start and few are ever asked. */
+/** The service is built at its first call, since it would be a quarter of a master's start and few are ever asked. */
 export function addReflection(server: grpc.Server): void {
   let byPath: Map<string, Served> | undefined;
   for (const version of ['v1', 'v1alpha']) {

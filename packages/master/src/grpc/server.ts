@@ -1,17 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import * as grpc from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
-import {
-  type ControlService,
-  type Link,
-  type LinkListener,
-  type Method,
-  METHODS,
-} from '#common/control/channel';
+import type { ControlService, Link, LinkListener, Method } from '#common/control/channel';
 import { asBuffer, SERVICE_NAME } from '#common/control/grpc-channel';
 import { GRPC_OPTIONS } from '#common/control/grpc-client';
 import { toStatus, toTrailers } from '#common/control/grpc-errors';
 import { ShoalError, toShoalError } from '#common/errors';
+import { METHODS } from '#common/protocol/generated/descriptor';
 import { MAX_REQUEST_BYTES } from '#common/protocol/limits';
 import { type Keyring, unauthenticated } from '#common/security/keyring';
 import { challengeWorker, checkTicket } from '../security/proven-worker.ts';

@@ -10,7 +10,7 @@ import type { Etcd } from './etcd/etcd.ts';
 import type { LeaseKeeper } from './etcd/lease-keeper.ts';
 import { Mirror } from './etcd/mirror.ts';
 import { STATE } from './etcd/transactions.ts';
-import type { FrontDesk } from './front-desk.ts';
+import type { LeaderRouter } from './leader-router.ts';
 import { MASTERS, Roster } from './roster.ts';
 import type { SingleStore } from './single-store.ts';
 
@@ -22,7 +22,7 @@ interface CandidateParts {
   readonly leases: LeaseKeeper;
   readonly prefixes: Prefixes;
   readonly self: { readonly node: string; readonly address: string };
-  readonly desk: FrontDesk;
+  readonly router: LeaderRouter;
   readonly log: Logger;
   readonly single: SingleStore | undefined;
   /** The nodes whose etcd members are running, where the masters run them. */
@@ -44,13 +44,13 @@ export class Candidate {
 
   /** Returns once it has stopped, and rejects if this master must not go on. */
   async run(stop: AbortSignal): Promise<void> {
-    const { desk, log } = this.#parts;
+    const { router, log } = this.#parts;
     for (let reported = ''; !stop.aborted; await sleep(systemClock, RETRY_MS, stop).catch(ignore)) {
       try {
         await this.#holdLease(stop, () => (reported = ''));
       } catch (error) {
         if (hasCode(error, 'INVALID_CONFIG', 'UNSUPPORTED')) throw error;
-        desk.setCutOff(messageOf(error));
+        router.setCutOff(messageOf(error));
         if (!hasCode(error, 'ABORTED') && reported !== messageOf(error))
           log.warn(`out of the group: ${messageOf(error)}`);
         reported = messageOf(error);
@@ -64,7 +64,7 @@ export class Candidate {
   }
 
   async #holdLease(stop: AbortSignal, joined: () => void): Promise<void> {
-    const { etcd, leases, prefixes, desk, self } = this.#parts;
+    const { etcd, leases, prefixes, router, self } = this.#parts;
     const lease = await leases.grant();
     const leave = (): void => {
       lease.abandon('the master is stopping');
@@ -88,7 +88,8 @@ export class Candidate {
       while (!store) {
         await this.#awaitVacancy(group, data, lease.signal);
         store = await EtcdStore.claim(etcd, prefixes, lease, record);
-        if (!store) await this.#changed.until(() => desk.roster.leader !== undefined, RETRY_MS, lease.signal);
+        if (!store)
+          await this.#changed.until(() => router.roster.leader !== undefined, RETRY_MS, lease.signal);
       }
       await this.#takeOver(store, data, lease.signal);
       await this.#parts.lead(store, lease.signal);
@@ -99,7 +100,7 @@ export class Candidate {
       stop.removeEventListener('abort', leave);
       group.stop();
       data.stop();
-      desk.setCutOff(
+      router.setCutOff(
         lease.signal.aborted ? messageOf(lease.signal.reason) : 'it is joining the others again',
       );
       await lease.revoke();
@@ -107,18 +108,18 @@ export class Candidate {
   }
 
   #see(roster: Roster): void {
-    const { desk, log, self } = this.#parts;
+    const { router, log, self } = this.#parts;
     const { leader } = roster;
-    if (leader && leader.node !== self.node && leader.node !== desk.roster.leader?.node) {
+    if (leader && leader.node !== self.node && leader.node !== router.roster.leader?.node) {
       log.info({ leader: leader.node, address: leader.address }, 'following');
     }
-    desk.setRoster(roster);
+    router.setRoster(roster);
     this.#changed.notify();
   }
 
   async #awaitVacancy(group: Mirror, data: Mirror, signal: AbortSignal): Promise<void> {
-    const { desk } = this.#parts;
-    const isVacant = (): boolean => Boolean(group.entries && data.entries && !desk.roster.leader);
+    const { router } = this.#parts;
+    const isVacant = (): boolean => Boolean(group.entries && data.entries && !router.roster.leader);
     const isImported = (): boolean => Boolean(this.#single && data.entries && hasState(data.entries));
     for (;;) {
       await this.#changed.until(() => isVacant() || isImported(), CATCH_UP_MS, signal);
@@ -132,7 +133,7 @@ export class Candidate {
   /** Not if a running master brings a state, or has yet to say whether it does. */
   async #mayBeginEmpty(): Promise<boolean> {
     const running = await this.#parts.runningNodes();
-    const { masters } = this.#parts.desk.roster;
+    const { masters } = this.#parts.router.roster;
     return (
       running.every((node) => masters.some((master) => master.node === node)) &&
       !masters.some(({ bringsState }) => bringsState)

@@ -4,24 +4,24 @@ import { messageOf, ShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
 import { abortable, coalesce, ignore } from '#common/runtime/waiting';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import type { Group } from '../handlers.ts';
 import { createMaster, type Master } from '../master.ts';
-import type { Audit } from '../security/audit-log.ts';
+import type { AuditLog } from '../security/audit-log.ts';
 import type { EtcdStore } from './etcd/etcd-store.ts';
-import type { FrontDesk } from './front-desk.ts';
+import type { LeaderRouter } from './leader-router.ts';
 
 interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'keyring'> {
-  readonly audit: Audit;
+  readonly audit: AuditLog;
   readonly settings: Settings;
-  readonly desk: FrontDesk;
+  readonly router: LeaderRouter;
   readonly group: Group;
   readonly began: () => void;
 }
 
 /** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
 export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSignal): Promise<never> {
-  const { settings, desk, log, live, registry, group, keyring, audit } = parts;
+  const { settings, router, log, live, registry, group, keyring, audit } = parts;
   const lasting = new Set(registry.getMetricsAsArray());
   const over = new AbortController();
   setMaxListeners(0, over.signal);
@@ -38,7 +38,7 @@ export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSign
       clock: systemClock,
       random: systemRandom,
     });
-    desk.setTerm({ master, signal: over.signal, confirm: coalesce(() => store.confirm()) });
+    router.setTerm({ master, signal: over.signal, confirm: coalesce(() => store.confirm()) });
     parts.began();
     log.info('leading');
     return await abortable(master.failed, signal);
@@ -48,8 +48,8 @@ export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSign
   } finally {
     const reason = new ShoalError('UNAVAILABLE', 'the master no longer leads');
     over.abort(reason);
-    desk.setTerm(undefined);
-    desk.dismissWorkers(reason);
+    router.setTerm(undefined);
+    router.disconnectWorkers(reason);
     // What it has not stored by now was never acknowledged.
     master?.stop().catch(ignore);
     // Only the leader reports on the cluster, so that sums over all masters are right.

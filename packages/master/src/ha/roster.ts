@@ -9,7 +9,7 @@ export class Roster {
   readonly leader: MasterRecord | undefined;
   readonly masters: readonly MasterRecord[];
 
-  /** From the keys under the group's prefix. */
+  /** Takes the keys under the group's prefix. */
   constructor(entries: ReadonlyMap<string, Uint8Array> = new Map()) {
     const leader = entries.get(LEADER);
     this.leader = leader && decode('MasterRecord', leader);

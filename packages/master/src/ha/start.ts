@@ -9,8 +9,8 @@ import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
 import { readPems } from '#common/security/tls';
-import type { HaGroup } from '#common/settings/ha-group';
-import type { Settings } from '#common/settings/index';
+import type { HaGroup } from '#common/settings/ha-keys';
+import type { Settings } from '#common/settings/keys';
 import { listen } from '../grpc/listen.ts';
 import type { Group } from '../handlers.ts';
 import { gaugeLeadership } from '../metrics.ts';
@@ -20,12 +20,12 @@ import { Candidate } from './candidate.ts';
 import { prefixesOf } from './etcd/etcd-store.ts';
 import { Etcd } from './etcd/etcd.ts';
 import { LeaseKeeper } from './etcd/lease-keeper.ts';
-import { FrontDesk } from './front-desk.ts';
+import { LeaderRouter } from './leader-router.ts';
 import { lead } from './lead.ts';
 import { Member } from './member/member.ts';
 import { replaceMember, yieldRaftLeadership } from './member/membership.ts';
 import { memberName } from './member/peers.ts';
-import { findOwnPlace } from './own-place.ts';
+import { findOwnNode } from './own-node.ts';
 import { Roster } from './roster.ts';
 import { SingleStore } from './single-store.ts';
 
@@ -39,13 +39,13 @@ export async function startGroupMaster(
   context: DaemonContext,
 ): Promise<Daemon> {
   const { log } = context;
-  const { node, address: own } = await findOwnPlace(settings, ha);
+  const { node, address: own } = await findOwnNode(settings, ha);
   const bindHost = await resolveBindHost(settings['bind.host'] ?? own.host, settings);
   const single = await SingleStore.find(settings['master.storage.dir']);
   const pems = readPems(settings);
-  const desk = new FrontDesk();
-  const server = await listen(desk, { host: bindHost, port: own.port }, settings, context);
-  const address = (desk.address = formatAddress({
+  const router = new LeaderRouter();
+  const server = await listen(router, { host: bindHost, port: own.port }, settings, context);
+  const address = (router.address = formatAddress({
     host: settings['advertise.host'] ?? own.host,
     port: server.port,
   }));
@@ -65,14 +65,14 @@ export async function startGroupMaster(
   const leases = new LeaseKeeper(etcd, { endpoints, pems });
   const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(member, ha) : Promise.resolve([]));
   const group: Group = {
-    masters: () => desk.roster.statuses(ha.nodes.map(({ id }) => id)),
+    masters: () => router.roster.statuses(ha.nodes.map(({ id }) => id)),
     async replaceMember(request) {
       if (!member) throw new ShoalError('UNSUPPORTED', 'these masters do not run their own etcd');
       await replaceMember(etcd, ha, request, member.isRunning.bind(member));
     },
   };
 
-  const began = registerMetrics(desk, context);
+  const began = registerMetrics(router, context);
   const audit = auditLog(settings['audit.file'], log);
   const toLeader = openGrpcChannel(
     [{ ...own, host: settings['advertise.host'] ?? own.host, port: server.port }],
@@ -80,15 +80,22 @@ export async function startGroupMaster(
   );
   const stopping = new AbortController();
   const candidate = new Candidate({
-    ...{ etcd, leases, prefixes: prefixesOf(ha.serviceId), self, desk, log, single, runningNodes },
-    lead: (store, term) => lead({ ...context, settings, desk, group, audit, began }, store, term),
+    etcd,
+    leases,
+    prefixes: prefixesOf(ha.serviceId),
+    self,
+    router,
+    log,
+    single,
+    runningNodes,
+    lead: (store, term) => lead({ ...context, settings, router, group, audit, began }, store, term),
   });
   const running = candidate.run(stopping.signal);
 
   const awaitPlace = async (): Promise<void> => {
     if (member && (await runningNodes()).length <= ha.nodes.length / 2) return;
     await Promise.all([
-      desk.settled(JOIN_MS, stopping.signal),
+      router.settled(JOIN_MS, stopping.signal),
       candidate.carriedOver(JOIN_MS, stopping.signal),
     ]);
   };
@@ -97,18 +104,18 @@ export async function startGroupMaster(
     address,
     started: awaitPlace(),
     ended: Promise.race([running, ...(member ? [member.supervise()] : [])]),
-    notReady: () => desk.problem && (member?.problem ?? desk.problem),
-    notice: () => desk.problem && `waiting for ${member ? 'its peers' : 'etcd'} (${desk.problem})`,
-    callsAs: ownCalls(desk, () => (desk.term ? undefined : toLeader)),
+    notReady: () => router.problem && (member?.problem ?? router.problem),
+    notice: () => router.problem && `waiting for ${member ? 'its peers' : 'etcd'} (${router.problem})`,
+    callsAs: ownCalls(router, () => (router.term ? undefined : toLeader)),
     async status(user) {
-      const term = await desk.confirmedTerm();
+      const term = await router.confirmedTerm();
       if (term) return { ...term.master.status(user), node: self.node, role: 'leader' };
-      const follows = desk.directions().leader !== undefined;
+      const follows = router.directions().leader !== undefined;
       const masters = follows ? group.masters() : new Roster().statuses(ha.nodes.map(({ id }) => id));
       return { masters, node: self.node, role: follows ? 'follower' : 'waiting' };
     },
     async stop() {
-      const live = ha.nodes.filter(({ id }) => desk.roster.masters.some((master) => master.node === id));
+      const live = ha.nodes.filter(({ id }) => router.roster.masters.some((master) => master.node === id));
       if (member && live.length > 1) {
         await yieldRaftLeadership(
           etcd,
@@ -133,7 +140,7 @@ async function nodesThatAnswer(member: Member, { nodes }: HaGroup): Promise<stri
 }
 
 /** Gives what to call when a term begins. */
-function registerMetrics(desk: FrontDesk, { registry }: DaemonContext): () => void {
+function registerMetrics(router: LeaderRouter, { registry }: DaemonContext): () => void {
   const meter = new Meter({
     registry,
     prefix: 'shoal_master',
@@ -141,7 +148,7 @@ function registerMetrics(desk: FrontDesk, { registry }: DaemonContext): () => vo
     random: systemRandom,
     sampleRate: 1,
   });
-  gaugeLeadership(meter, { leads: () => desk.term !== undefined, hasLeader: () => !desk.problem });
+  gaugeLeadership(meter, { leads: () => router.term !== undefined, hasLeader: () => !router.problem });
   const terms = meter.counter('terms_total', 'Times that this master has become the leader.');
   return () => {
     terms.inc();

@@ -5,7 +5,7 @@ import type { Log } from '../events.ts';
 import type { Catalog } from '../state/catalog.ts';
 import { findWorker } from '../workers/find-worker.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import type { Repairer } from './repairer.ts';
 
 /** How many departures are remembered, for callers who are still asking about them. */
@@ -13,7 +13,7 @@ const REMEMBERED = 1000;
 
 interface DecommissionerParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly repairer: Repairer;
   readonly log: Log;
 }
@@ -29,33 +29,33 @@ export class Decommissioner {
   }
 
   request({ worker: name, onlyAsking, force }: DecommissionRequest): DecommissionReplyInit {
-    const { catalog, registry, repairer, log } = this.#parts;
-    if (!registry.get(name) && this.#departed.includes(name)) return { worker: name, done: true };
-    const worker = findWorker(registry, name);
-    const copiesLeft = registry.copiesOn(worker);
-    if (!registry.isLeaving(worker)) {
+    const { catalog, tracker, repairer, log } = this.#parts;
+    if (!tracker.get(name) && this.#departed.includes(name)) return { worker: name, done: true };
+    const worker = findWorker(tracker, name);
+    const copiesLeft = tracker.copiesOn(worker);
+    if (!tracker.isLeaving(worker)) {
       if (onlyAsking) throw new ShoalError('CONFLICT', `the decommission of ${worker.name} was called off`);
-      const others = registry
+      const others = tracker
         .all()
-        .filter((other) => other !== worker && !other.lost && !registry.isLeaving(other))
-        .filter((other) => !registry.marksOf(other).excluded);
+        .filter((other) => other !== worker && !other.lost && !tracker.isLeaving(other))
+        .filter((other) => !tracker.marksOf(other).excluded);
       if (copiesLeft > 0 && others.length === 0) {
         throw new ShoalError(
           'NO_CAPACITY',
           `no other worker can take the data of ${worker.name}: start one first`,
         );
       }
-      registry.mark(worker, { leaving: true });
+      tracker.mark(worker, { leaving: true });
       log.info({ worker: worker.id, address: worker.name, copies: copiesLeft }, 'decommissioning a worker');
     }
-    if (force && !registry.marksOf(worker).forced) registry.mark(worker, { forced: true });
-    const setbacks = worker.stores.flatMap(({ id }) =>
-      catalog.copies.locationsOn(id).flatMap((location) => repairer.setback(location) ?? []),
+    if (force && !tracker.marksOf(worker).forced) tracker.mark(worker, { forced: true });
+    const reasons = worker.stores.flatMap(({ id }) =>
+      catalog.copies.locationsOn(id).flatMap((location) => repairer.blockedBy(location) ?? []),
     );
     return {
       worker: worker.id,
       copiesLeft,
-      blockedBy: worker.session ? setbacks[0] : 'the worker is unreachable',
+      blockedBy: worker.session ? reasons[0] : 'the worker is unreachable',
     };
   }
 
@@ -65,27 +65,27 @@ export class Decommissioner {
   }
 
   tick(): void {
-    const { registry } = this.#parts;
-    for (const worker of registry.all()) {
-      if (!registry.isLeaving(worker) || registry.copiesOn(worker) > 0 || this.#exiting.has(worker)) continue;
+    const { tracker } = this.#parts;
+    for (const worker of tracker.all()) {
+      if (!tracker.isLeaving(worker) || tracker.copiesOn(worker) > 0 || this.#exiting.has(worker)) continue;
       if (worker.lost) this.#depart(worker);
-      else if (worker.session) this.#dismiss(worker).catch(ignore);
+      else if (worker.session) this.#tellToExit(worker).catch(ignore);
     }
   }
 
   /** If this fails, a later tick tries again. */
-  async #dismiss(worker: KnownWorker): Promise<void> {
+  async #tellToExit(worker: KnownWorker): Promise<void> {
     this.#exiting.add(worker);
     try {
       await worker.session?.ask({ exit: {} });
-      if (this.#parts.registry.get(worker.id) === worker) this.#depart(worker);
+      if (this.#parts.tracker.get(worker.id) === worker) this.#depart(worker);
     } finally {
       this.#exiting.delete(worker);
     }
   }
 
   #depart(worker: KnownWorker): void {
-    this.#parts.registry.forget(worker);
+    this.#parts.tracker.forget(worker);
     this.#departed = [...this.#departed.slice(-REMEMBERED), worker.id];
     this.#parts.log.info({ worker: worker.id, address: worker.name }, 'worker decommissioned');
   }

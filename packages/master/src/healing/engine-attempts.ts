@@ -30,14 +30,14 @@ export class EngineAttempts {
     return taken;
   }
 
-  /** Gives those whose loss is news. Past the limit, the oldest losses are forgotten. */
+  /** Gives those whose loss is new. Past the limit, the oldest losses are forgotten. */
   noteLost(attempts: Iterable<string>): string[] {
-    const news = [...attempts].filter((attempt) => !this.#knownLost.has(attempt));
-    for (const attempt of news) this.#knownLost.add(attempt);
+    const newlyLost = [...attempts].filter((attempt) => !this.#knownLost.has(attempt));
+    for (const attempt of newlyLost) this.#knownLost.add(attempt);
     for (const oldest of this.#knownLost) {
       if (this.#knownLost.size <= this.#limit) break;
       this.#knownLost.delete(oldest);
     }
-    return news;
+    return newlyLost;
   }
 }

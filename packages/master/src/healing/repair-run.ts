@@ -2,20 +2,20 @@ import { hasCode, ShoalError } from '#common/errors';
 import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState } from '../state/entities.ts';
-import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { LONG_COMMAND_MS, type WorkerSession } from '../workers/worker-session.ts';
 import type { RepairPlan } from './repair-plan.ts';
 
 export interface RepairParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly locations: Locations;
 }
 
 /** One try at one location: seal it, fill each copy with the union of the others, and swap the list. */
 export class RepairRun {
   /** The store that had no space, if that is why it failed. */
-  cramped: string | undefined;
+  fullStore: string | undefined;
   readonly #parts: RepairParts;
   readonly #location: LocationState;
   readonly #plan: RepairPlan;
@@ -27,7 +27,7 @@ export class RepairRun {
     this.#location = location;
     this.#plan = plan;
     const stores = [...plan.sources, ...plan.fill];
-    this.#sessions = new Map(stores.map((store) => [store, parts.registry.ownerOf(store)!.session!]));
+    this.#sessions = new Map(stores.map((store) => [store, parts.tracker.ownerOf(store)!.session!]));
   }
 
   async carryOut(): Promise<void> {
@@ -40,7 +40,7 @@ export class RepairRun {
     );
     for (const store of fill) {
       await this.#fill(store).catch((error: unknown) => {
-        if (hasCode(error, 'NO_CAPACITY')) this.cramped = store;
+        if (hasCode(error, 'NO_CAPACITY')) this.fullStore = store;
         throw error;
       });
     }
@@ -59,25 +59,25 @@ export class RepairRun {
   }
 
   #isDispensable(source: string): boolean {
-    const { registry } = this.#parts;
-    const failed = registry.ownerOf(source)?.failedAt(source) !== undefined;
-    return registry.isWrittenOff(source) || (failed && !this.#location.uneven);
+    const { tracker } = this.#parts;
+    const failed = tracker.ownerOf(source)?.failedAt(source) !== undefined;
+    return tracker.isWrittenOff(source) || (failed && !this.#location.uneven);
   }
 
   async #pull(store: string, sources: readonly string[]): Promise<void> {
-    const { registry } = this.#parts;
+    const { tracker } = this.#parts;
     const { stores } = this.#plan;
     this.#checkUnchanged();
-    const copy = registry.assignment(this.#location, store);
+    const copy = tracker.assignment(this.#location, store);
     // A copy that will be the only one left must find its own damage while the others can still mend it.
     const scrub = stores.length === 1 && this.#plan.sources.includes(store);
     await this.#sessions
       .get(store)!
-      .ask({ pull: { copy, sources: registry.endpoints(sources), scrub } }, LONG_COMMAND_MS);
+      .ask({ pull: { copy, sources: tracker.endpoints(sources), scrub } }, LONG_COMMAND_MS);
   }
 
   #checkUnchanged(): void {
-    const { registry } = this.#parts;
+    const { tracker } = this.#parts;
     const { version, shuffle, stores } = this.#location;
     // A worker that has come back was welcomed without its new copy, or may have lost part of an old one.
     const current = [...this.#sessions.values()].every(({ open }) => open) && version === this.#version;
@@ -85,7 +85,7 @@ export class RepairRun {
     if (
       !current ||
       shuffle.deleted ||
-      this.#plan.fill.some((store) => !stores.includes(store) && registry.isLeaving(registry.ownerOf(store)!))
+      this.#plan.fill.some((store) => !stores.includes(store) && tracker.isLeaving(tracker.ownerOf(store)!))
     ) {
       throw new ShoalError('UNAVAILABLE', 'its workers changed meanwhile');
     }

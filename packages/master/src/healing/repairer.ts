@@ -7,12 +7,12 @@ import { closeness, type Placement } from '../placement/placement.ts';
 import type { Placer } from '../placement/placer.ts';
 import { isWritten, type LocationState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
-import { keyOf } from '../workers/worker-registry.ts';
+import { keyOf } from '../workers/worker-tracker.ts';
 import { type RepairParts, RepairRun } from './repair-run.ts';
 import { type CopyCondition, planRepair, type RepairPlan } from './repair-plan.ts';
 import { Separation } from './separation.ts';
 
-/** For top-ups, and as many again for whole copies, so that the quick and urgent never wait for the slow. */
+/** Top-ups and whole copies each get this many, so that the quick and urgent never wait for the slow. */
 const REPAIRS_AT_ONCE = 8;
 const SCAN_EVERY_MS = 500;
 const FIRST_RETRY_MS = 1000;
@@ -29,12 +29,12 @@ interface RepairerParts extends RepairParts {
   readonly log: Log;
 }
 
-interface Setback {
+interface RepairDelay {
   readonly reason: string;
   readonly failures: number;
   readonly retryAt: number;
   /** A copy that could not be topped up for want of space. */
-  readonly cramped?: string | undefined;
+  readonly fullStore?: string | undefined;
 }
 
 interface Lane {
@@ -49,7 +49,7 @@ export class Repairer {
   readonly #topUps: Lane = { backlog: [], running: 0 };
   readonly #wholeCopies: Lane = { backlog: [], running: 0 };
   readonly #running = new Set<LocationState>();
-  readonly #setbacks = new WeakMap<LocationState, Setback>();
+  readonly #delays = new WeakMap<LocationState, RepairDelay>();
   /** Stores that hold the start of a copy, and are not on its location's list. */
   readonly #halfFilled = new Map<LocationState, readonly string[]>();
   readonly #crowdedSince = new WeakMap<LocationState, number>();
@@ -62,32 +62,32 @@ export class Repairer {
   }
 
   /** Locations with fewer complete, sound and separate copies than their shuffle asks for. */
-  needy(): LocationState[] {
-    const { catalog, registry } = this.#parts;
+  toRepair(): LocationState[] {
+    const { catalog, tracker } = this.#parts;
     // Nearly every copy is on one of these, which saves asking after each.
     const sound = new Set(
-      registry
+      tracker
         .all()
-        .filter((worker) => worker.session && !registry.isLeaving(worker))
+        .filter((worker) => worker.session && !tracker.isLeaving(worker))
         .flatMap(({ stores }) => stores.filter(({ health }) => health === 'healthy').map(({ id }) => id)),
     );
     const isSound = (store: string): boolean => sound.has(store);
     const separation = this.#separationNow();
-    const needy: LocationState[] = [];
+    const due: LocationState[] = [];
     for (const { locations, shape } of catalog.shuffles.values()) {
       for (const range of locations) {
         for (const one of range) {
           const whole = !one.uneven && one.stores.length >= shape.copies && one.stores.every(isSound);
-          if (whole ? separation.isCrowded(one) : this.isNeedy(one)) needy.push(one);
+          if (whole ? separation.isCrowded(one) : this.needsRepair(one)) due.push(one);
         }
       }
     }
-    return needy;
+    return due;
   }
 
   /** Why the last try to repair this location did nothing. */
-  setback(location: LocationState): string | undefined {
-    return this.#setbacks.get(location)?.reason;
+  blockedBy(location: LocationState): string | undefined {
+    return this.#delays.get(location)?.reason;
   }
 
   tick(): void {
@@ -95,12 +95,12 @@ export class Repairer {
     if (now - this.#scannedAt < SCAN_EVERY_MS) return;
     this.#scannedAt = now;
     for (const [location, stores] of this.#halfFilled) {
-      const over = location.shuffle.deleted || !this.isNeedy(location);
+      const over = location.shuffle.deleted || !this.needsRepair(location);
       if (over && !this.#running.has(location)) this.#dropUnlisted(location, stores, []);
     }
-    const needy = this.needy().reverse();
-    this.#topUps.backlog = needy.filter(({ uneven }) => uneven);
-    this.#wholeCopies.backlog = needy.filter(({ uneven }) => !uneven);
+    const due = this.toRepair().reverse();
+    this.#topUps.backlog = due.filter(({ uneven }) => uneven);
+    this.#wholeCopies.backlog = due.filter(({ uneven }) => !uneven);
     this.#startSome(this.#topUps);
     this.#startSome(this.#wholeCopies);
   }
@@ -109,15 +109,15 @@ export class Repairer {
     this.#stopped = true;
   }
 
-  isNeedy(location: LocationState): boolean {
+  needsRepair(location: LocationState): boolean {
     return this.#isIncomplete(location) || this.#separationNow().isCrowded(location);
   }
 
   /** One serves a whole synchronous step. */
   #separationNow(): Separation {
-    const { registry, placer } = this.#parts;
+    const { tracker, placer } = this.#parts;
     if (!this.#separation) queueMicrotask(() => (this.#separation = undefined));
-    return (this.#separation ??= new Separation(registry, () => placer.candidates()));
+    return (this.#separation ??= new Separation(tracker, () => placer.candidates()));
   }
 
   #isIncomplete(location: LocationState): boolean {
@@ -127,15 +127,15 @@ export class Repairer {
   }
 
   #condition(location: LocationState, store: string): CopyCondition {
-    const { registry } = this.#parts;
-    const worker = registry.ownerOf(store);
+    const { tracker } = this.#parts;
+    const worker = tracker.ownerOf(store);
     if (!worker) return 'lost';
-    if (!worker.serves(store)) return worker.session && registry.isWrittenOff(store) ? 'lost' : 'away';
-    if (registry.isLeaving(worker)) return 'leaving';
+    if (!worker.serves(store)) return worker.session && tracker.isWrittenOff(store) ? 'lost' : 'away';
+    if (tracker.isLeaving(worker)) return 'leaving';
     const { health } = worker.report(store);
     if (health !== 'full') return health === 'failed' ? 'troubled' : 'sound';
     const stuck =
-      worker.isStranded(keyOf(location, store)) || this.#setbacks.get(location)?.cramped === store;
+      worker.isStranded(keyOf(location, store)) || this.#delays.get(location)?.fullStore === store;
     return stuck ? 'troubled' : 'sound';
   }
 
@@ -144,17 +144,17 @@ export class Repairer {
     let placement: Placement | undefined;
     while (!this.#stopped && lane.running < REPAIRS_AT_ONCE && lane.backlog.length > 0) {
       const location = lane.backlog.pop()!;
-      const setback = this.#setbacks.get(location) ?? { failures: 0, retryAt: 0 };
-      const busy = uptime.now() < setback.retryAt || location.opening || this.#running.has(location);
-      if (busy || location.shuffle.deleted || !this.isNeedy(location)) continue;
-      const plan = this.#plan(location, (placement ??= placer.begin(placer.candidates())), setback.failures);
-      if (typeof plan === 'string') this.#setbacks.set(location, { ...setback, reason: plan });
+      const delay = this.#delays.get(location) ?? { failures: 0, retryAt: 0 };
+      const busy = uptime.now() < delay.retryAt || location.opening || this.#running.has(location);
+      if (busy || location.shuffle.deleted || !this.needsRepair(location)) continue;
+      const plan = this.#plan(location, (placement ??= placer.begin(placer.candidates())), delay.failures);
+      if (typeof plan === 'string') this.#delays.set(location, { ...delay, reason: plan });
       else void this.#run(location, plan, lane);
     }
   }
 
   #plan(location: LocationState, placement: Placement, failures: number): RepairPlan | string {
-    const { registry, uptime } = this.#parts;
+    const { tracker, uptime } = this.#parts;
     const { uneven, stores, shuffle } = location;
     const copies = stores.map((store) => ({ store, condition: this.#condition(location, store) }));
     const crowded = !this.#isIncomplete(location);
@@ -166,16 +166,16 @@ export class Repairer {
     }
     const worstCloseness = crowded ? this.#separationNow().closenessOf(location) - 1 : Infinity;
     const forced = copies.some(
-      ({ store, condition }) => condition === 'leaving' && registry.marksOf(registry.ownerOf(store)!).forced,
+      ({ store, condition }) => condition === 'leaving' && tracker.marksOf(tracker.ownerOf(store)!).forced,
     );
     const need = { copies, uneven, forced, wanted: shuffle.shape.copies, minCopies: shuffle.shape.minCopies };
     const halfFilled = this.#halfFilled.get(location) ?? [];
     const resume = failures % TRIES_PER_TARGET !== 0;
     return planRepair(need, (count, keeping) => {
       // A troubled copy stays if too few stores are found, so its worker is taken only in its place.
-      const workers = (count > 1 ? stores : keeping).map((store) => registry.ownerOf(store)?.id);
-      const beside = keeping.flatMap((store) => registry.ownerOf(store)?.registration ?? []);
-      const sources = registry.endpoints(keeping.length > 0 ? keeping : stores);
+      const workers = (count > 1 ? stores : keeping).map((store) => tracker.ownerOf(store)?.id);
+      const beside = keeping.flatMap((store) => tracker.ownerOf(store)?.registration ?? []);
+      const sources = tracker.endpoints(keeping.length > 0 ? keeping : stores);
       const choose = (allows: (store: string) => boolean): string[] =>
         placement
           .choose({
@@ -203,13 +203,13 @@ export class Repairer {
     lane.running++;
     try {
       await run.carryOut();
-      this.#setbacks.delete(location);
+      this.#delays.delete(location);
       this.#parts.metrics.repairs.inc({ outcome: 'done' });
       const { shuffle, range, epoch, stores } = location;
       this.#parts.log.debug({ shuffle: shuffle.shape.id, range, epoch, stores }, 'repaired a location');
       this.#dropUnlisted(location, involved, []);
     } catch (error) {
-      this.#noteFailure(location, messageOf(error), run.cramped);
+      this.#noteFailure(location, messageOf(error), run.fullStore);
       this.#dropUnlisted(location, involved, plan.fill);
     }
     this.#running.delete(location);
@@ -217,16 +217,16 @@ export class Repairer {
     this.#startSome(lane);
   }
 
-  #noteFailure(location: LocationState, reason: string, cramped: string | undefined): void {
+  #noteFailure(location: LocationState, reason: string, fullStore: string | undefined): void {
     const { uptime, metrics, log } = this.#parts;
     const { range, epoch, shuffle } = location;
-    const last = this.#setbacks.get(location);
+    const last = this.#delays.get(location);
     if (!shuffle.deleted && reason !== last?.reason) {
       log.warn({ shuffle: shuffle.shape.id, range, epoch }, `a repair will be tried again: ${reason}`);
     }
     const failures = (last?.failures ?? 0) + 1;
     const retryAt = uptime.now() + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), MAX_RETRY_MS);
-    this.#setbacks.set(location, { reason, failures, retryAt, cramped: cramped ?? last?.cramped });
+    this.#delays.set(location, { reason, failures, retryAt, fullStore: fullStore ?? last?.fullStore });
     metrics.repairs.inc({ outcome: 'retried' });
   }
 
@@ -239,7 +239,7 @@ export class Repairer {
     if (kept.length > 0) this.#halfFilled.set(location, kept);
     else this.#halfFilled.delete(location);
     for (const store of unlisted.filter((one) => !kept.includes(one))) {
-      this.#parts.registry.ownerOf(store)?.session?.tell({ drop: { keys: [keyOf(location, store)] } });
+      this.#parts.tracker.ownerOf(store)?.session?.tell({ drop: { keys: [keyOf(location, store)] } });
     }
   }
 }

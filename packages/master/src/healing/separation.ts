@@ -3,26 +3,26 @@ import type { Affinity } from '#common/protocol/messages';
 import { hasTags } from '../placement/affinity.ts';
 import { type Candidate, closeness } from '../placement/placement.ts';
 import type { LocationState } from '../state/entities.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 
 /** Finds the locations whose copies share a host or a rack, though the cluster now has a better place for one. */
 export class Separation {
-  readonly #registry: WorkerRegistry;
+  readonly #tracker: WorkerTracker;
   readonly #candidates: () => readonly Candidate[];
-  /** By store and tags: the least that a new copy would share with it. */
+  /** Remembers, for a store and tags, the least that a new copy would share with it. */
   readonly #least = new Map<string, number>();
 
   /** It remembers what it finds, so it serves one look at the cluster. */
-  constructor(registry: WorkerRegistry, candidates: () => readonly Candidate[]) {
+  constructor(tracker: WorkerTracker, candidates: () => readonly Candidate[]) {
     let found: readonly Candidate[] | undefined;
-    this.#registry = registry;
+    this.#tracker = tracker;
     this.#candidates = () => (found ??= candidates());
   }
 
   /** How much its two copies share. */
   closenessOf({ stores }: LocationState): number {
-    const first = this.#registry.ownerOf(stores[0]!);
-    const second = this.#registry.ownerOf(stores[1] ?? '');
+    const first = this.#tracker.ownerOf(stores[0]!);
+    const second = this.#tracker.ownerOf(stores[1] ?? '');
     return first && second ? closeness(first.registration, second.registration) : 0;
   }
 
@@ -34,7 +34,7 @@ export class Separation {
   #leastBeside(store: string, affinity: Affinity | null): number {
     const key = affinity?.tags.length ? store + JSON.stringify(affinity.tags) : store;
     return getOrAdd(this.#least, key, () => {
-      const owner = this.#registry.ownerOf(store)!;
+      const owner = this.#tracker.ownerOf(store)!;
       const { incarnation } = owner.endpoint(store);
       let least = Infinity;
       for (const candidate of this.#candidates()) {

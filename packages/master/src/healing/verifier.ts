@@ -10,7 +10,7 @@ import type { MasterMetrics } from '../metrics.ts';
 import type { Shuffles } from '../shuffles/shuffles.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
-import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { LONG_COMMAND_MS } from '../workers/worker-session.ts';
 import { EngineAttempts } from './engine-attempts.ts';
 import { type CopyInventory, findMissing } from './find-missing.ts';
@@ -21,7 +21,7 @@ const ATTEMPTS_LOGGED = 20;
 
 interface VerifierParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly shuffles: Shuffles;
   readonly metrics: MasterMetrics;
   readonly log: Log;
@@ -38,7 +38,7 @@ interface Findings {
 /** The outcome of one verification, for all who shared it. */
 interface Verification {
   readonly reply: VerifyReplyInit;
-  /** Empty while any copy is in doubt. */
+  /** The set is empty while any copy is in doubt. */
   readonly lost: ReadonlySet<string>;
 }
 
@@ -144,9 +144,9 @@ export class Verifier {
 
   /** What the copy holds, or why that is not known. A copy that is written off holds nothing. */
   async #inventory(location: LocationState, store: string, depth: Depth): Promise<CopyInventory | string> {
-    const { registry } = this.#parts;
+    const { tracker } = this.#parts;
     const { epoch } = location;
-    const worker = registry.ownerOf(store);
+    const worker = tracker.ownerOf(store);
     let problem = 'it is unreachable, and not yet lost';
     try {
       const reply = await worker?.session?.ask(
@@ -157,7 +157,7 @@ export class Verifier {
     } catch (error) {
       problem = messageOf(error);
     }
-    return registry.isWrittenOff(store)
+    return tracker.isWrittenOff(store)
       ? { epoch, streams: [] }
       : `worker ${worker?.name ?? store}: ${problem}`;
   }
@@ -176,12 +176,12 @@ export class Verifier {
     const { metrics, log } = this.#parts;
     const { engine } = this.#checksOf(shuffle);
     engine.noteLost(counted.map(({ attempt }) => attempt));
-    const news = engine.noteLost(lost);
-    if (news.length === 0) return;
-    metrics.lostMaps.inc(news.length);
+    const newlyLost = engine.noteLost(lost);
+    if (newlyLost.length === 0) return;
+    metrics.lostMaps.inc(newlyLost.length);
     log.error(
-      { shuffle: shuffle.shape.id, attempts: news.slice(0, ATTEMPTS_LOGGED) },
-      `every copy of some output of ${news.length} of an engine's attempts is gone`,
+      { shuffle: shuffle.shape.id, attempts: newlyLost.slice(0, ATTEMPTS_LOGGED) },
+      `every copy of some output of ${newlyLost.length} of an engine's attempts is gone`,
     );
   }
 }

@@ -9,7 +9,7 @@ import type { Events } from '../events.ts';
 import type { Handlers, JobMethod } from '../handlers.ts';
 import type { Decommissioner } from '../healing/decommissioner.ts';
 import type { Allowances } from '../quotas/allowances.ts';
-import { sightOf } from '../security/access.ts';
+import { visibleUser } from '../security/access.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { Exclusions } from '../workers/exclusions.ts';
 import { findWorker } from '../workers/find-worker.ts';
@@ -33,16 +33,16 @@ interface OperatorParts extends ReportParts {
 
 /** The calls behind the REST API, the console and the `shoal` command. */
 export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod> {
-  const { catalog, registry, applications, quotas, exclusions } = parts;
+  const { catalog, tracker, applications, quotas, exclusions } = parts;
   const reports = new ShuffleReports(parts);
-  const workersById = (): KnownWorker[] => registry.all().sort((a, b) => (a.id < b.id ? -1 : 1));
+  const workersById = (): KnownWorker[] => tracker.all().sort((a, b) => (a.id < b.id ? -1 : 1));
   const onWorker = (name: string, act?: (worker: KnownWorker) => void): WorkerStatus => {
-    const worker = findWorker(registry, name);
+    const worker = findWorker(tracker, name);
     act?.(worker);
-    return workerStatus(registry, worker);
+    return workerStatus(tracker, worker);
   };
   return {
-    GetStatus: (_, { caller }) => parts.status(sightOf(caller)),
+    GetStatus: (_, { caller }) => parts.status(visibleUser(caller)),
     GetOverview: ({ history }, { caller }) => parts.overviews.for(caller, history),
     ListEvents(request) {
       const [events, total] = pageOf('Event', parts.events.newestFirst(), request);
@@ -50,12 +50,12 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     },
 
     ListWorkers(request) {
-      const all = workersById().map((worker) => workerStatus(registry, worker));
+      const all = workersById().map((worker) => workerStatus(tracker, worker));
       const [workers, total] = pageOf('WorkerStatus', all, request);
       return { workers, total };
     },
     ListDirectories(request) {
-      const all = (request.worker ? [findWorker(registry, request.worker)] : workersById()).flatMap(
+      const all = (request.worker ? [findWorker(tracker, request.worker)] : workersById()).flatMap(
         ({ id, name, stores }) => stores.map((store) => ({ worker: id, address: name, store })),
       );
       const [directories, total] = pageOf('DirectoryStatus', all, request);
@@ -67,7 +67,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     Decommission: (request) => parts.decommissioner.request(request),
 
     ListApplications(request, { caller }) {
-      const all = newestFirst(applications.visibleTo(sightOf(caller)), ({ record }) => record.key);
+      const all = newestFirst(applications.visibleTo(visibleUser(caller)), ({ record }) => record.key);
       const [page, total] = pageOf(
         'ApplicationStatus',
         all.map(applications.status.bind(applications)),
@@ -78,7 +78,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     GetApplication: ({ application }) => applications.status(catalog.application(application)),
     ListShuffleStatuses(request, { caller }) {
       const owners = applications
-        .visibleTo(sightOf(caller))
+        .visibleTo(visibleUser(caller))
         .filter(({ record }) => ['', record.key].includes(request.application));
       const all = newestFirst(
         owners.flatMap(({ shuffles }) => [...shuffles]),
@@ -99,7 +99,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     ListPartitions: (request) => reports.partitions(catalog.shuffle(request.shuffle), request),
 
     ListQuotas(request, { caller }) {
-      const [page, total] = pageOf('QuotaStatus', quotas.list(sightOf(caller)), request);
+      const [page, total] = pageOf('QuotaStatus', quotas.list(visibleUser(caller)), request);
       return { quotas: page, total };
     },
     SetQuota(request) {
@@ -109,7 +109,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     },
     async ListSettings(request) {
       const all = request.worker
-        ? await settingsOf(findWorker(registry, request.worker))
+        ? await settingsOf(findWorker(tracker, request.worker))
         : parts.live.statuses();
       const [settings, total] = pageOf('SettingStatus', all, request);
       return { settings, total };

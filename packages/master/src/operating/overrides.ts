@@ -8,14 +8,14 @@ import { duration } from '#common/settings/value-types';
 import type { Log } from '../events.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 
 const LEAST_HEARTBEATS = 4;
 const WATERMARK = 'disk.space.safe.watermark.size';
 
 interface OverrideParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly allowances: Allowances;
   readonly live: LiveSettings;
   readonly log: Log;
@@ -31,14 +31,14 @@ export class Overrides {
   }
 
   set(request: Override): SettingStatus {
-    const { catalog, registry, allowances, live, log } = this.#parts;
+    const { catalog, tracker, allowances, live, log } = this.#parts;
     const key = dynamicKey(request.key);
     const value = request.value === undefined ? undefined : this.#checked(key, request.value.trim());
     const others = catalog.state.overrides.filter((one) => one.key !== key);
     const overrides = value === undefined ? others : [...others, { key, value }];
     catalog.setOverrides(overrides);
     live.override(overrides);
-    for (const { session } of registry.all()) session?.tell({ configure: { overrides } });
+    for (const { session } of tracker.all()) session?.tell({ configure: { overrides } });
     if (key.startsWith('quota.')) allowances.publish([...catalog.applications.values()]);
     log.info(
       {},
@@ -60,7 +60,7 @@ export class Overrides {
 
   /** One that no disk can meet would stop every write at once. A disk whose size is unknown may meet any. */
   #checkWatermark(text: string, bytes: number): void {
-    const workers = this.#parts.registry.all().filter(({ lost }) => !lost);
+    const workers = this.#parts.tracker.all().filter(({ lost }) => !lost);
     const sizes = workers
       .flatMap(({ stores }) => stores.filter(({ health }) => health !== 'failed'))
       .map(({ totalBytes }) => totalBytes || Infinity);

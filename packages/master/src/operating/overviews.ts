@@ -4,11 +4,11 @@ import type { Clock } from '#common/runtime/clock';
 import type { Applications } from '../applications.ts';
 import { workerStatus } from '../cluster-status.ts';
 import type { Repairer } from '../healing/repairer.ts';
-import { type Caller, sightOf } from '../security/access.ts';
+import { type Caller, visibleUser } from '../security/access.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { KeyValueStore } from '../store/key-value-store.ts';
 import type { Reachability } from '../workers/reachability.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import { clusterProblems, shuffleProblems } from './problems.ts';
 
 const SAMPLE_EVERY_MS = 1000;
@@ -17,7 +17,7 @@ const PROBLEMS_SHOWN = 50;
 
 interface OverviewParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly applications: Applications;
   readonly repairer: Repairer;
   readonly reachability: Reachability;
@@ -46,20 +46,23 @@ export class Overviews {
   for(caller: Caller, withHistory: boolean): Overview {
     const { catalog, applications, repairer, reachability, store } = this.#parts;
     const [workers, masters] = [this.#workers(), this.#parts.masters()];
-    const visible = applications.visibleTo(sightOf(caller));
+    const visible = applications.visibleTo(visibleUser(caller));
     const shuffles = visible.flatMap((application) => [...application.shuffles]);
     const problems = [
       ...shuffles.flatMap(shuffleProblems),
       ...clusterProblems({
         masters,
         workers,
-        locationsShort: repairer.needy().length,
+        locationsShort: repairer.toRepair().length,
         shortage: store.shortage?.(),
       }),
       ...reachability.problems(),
     ].sort((a, b) => Number(b.severity === 'critical') - Number(a.severity === 'critical'));
     return {
-      ...{ cluster: catalog.state.cluster, user: caller.user, admin: caller.admin, masters },
+      cluster: catalog.state.cluster,
+      user: caller.user,
+      admin: caller.admin,
+      masters,
       workers: workers.length,
       activeWorkers: workers.filter(({ state }) => state === 'active').length,
       applications: visible.length,
@@ -72,15 +75,15 @@ export class Overviews {
   }
 
   #workers(): WorkerStatus[] {
-    const { registry } = this.#parts;
-    return registry.all().map((worker) => workerStatus(registry, worker));
+    const { tracker } = this.#parts;
+    return tracker.all().map((worker) => workerStatus(tracker, worker));
   }
 
   /** Workers of one host that share a file system each report all of its room. */
   #freeBytes(workers: readonly WorkerStatus[]): number {
     const byFileSystem = new Map<string, number>();
     for (const { id, stores } of workers) {
-      const host = this.#parts.registry.get(id)!.registration.hostId || id;
+      const host = this.#parts.tracker.get(id)!.registration.hostId || id;
       for (const [device, sharers] of groupBy(stores, (one) => one.device || one.id))
         byFileSystem.set(
           `${device}/${host}`,

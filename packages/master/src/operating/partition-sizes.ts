@@ -3,7 +3,7 @@ import { partitionsOf } from '#common/protocol/ids';
 import type { PartitionSize, ShuffleReport } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
-import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 
 /** A person is waiting, and has more use for part of the answer than for none. */
 const MEASURE_MS = 2000;
@@ -11,13 +11,13 @@ const PEAKS = 512;
 const LARGEST = 10;
 
 export interface Measured {
-  /** By partition. */
+  /** The index is the partition. */
   readonly bytes: Float64Array;
   readonly silentLocations: number;
 }
 
 /** Asks one copy of each location what it holds, and the other if that one does not say. */
-export async function measurePartitions(registry: WorkerRegistry, shuffle: ShuffleState): Promise<Measured> {
+export async function measurePartitions(tracker: WorkerTracker, shuffle: ShuffleState): Promise<Measured> {
   const bytes = new Float64Array(shuffle.shape.partitions);
   const silent = new Set(shuffle.locations.flat().filter(({ opening }) => !opening));
   const add = (location: LocationState, more: readonly number[]): void => {
@@ -25,7 +25,7 @@ export async function measurePartitions(registry: WorkerRegistry, shuffle: Shuff
     for (const [index, some] of more.slice(0, to - from).entries()) bytes[from + index]! += some;
   };
   for (const copy of [0, 1]) {
-    const byWorker = groupBy(silent, ({ stores }) => registry.ownerOf(stores[copy] ?? ''));
+    const byWorker = groupBy(silent, ({ stores }) => tracker.ownerOf(stores[copy] ?? ''));
     const asking = [...byWorker].map(async ([worker, locations]) => {
       const keys = locations.map((location) => keyOf(location, location.stores[copy] ?? ''));
       const reply = await worker?.session?.ask({ measure: { keys } }, MEASURE_MS).catch(ignore);

@@ -8,13 +8,13 @@ import { stateOf } from '../cluster-status.ts';
 import type { Repairer } from '../healing/repairer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
 import { isWritten, type ShuffleState } from '../state/entities.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import { bySize, type Measured, measurePartitions, skewOf } from './partition-sizes.ts';
 
 const MAX_PARTITIONS_LISTED = 10_000;
 
 export interface ReportParts {
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly quotas: Quotas;
   readonly repairer: Repairer;
 }
@@ -33,7 +33,14 @@ export class ShuffleReports {
     const { key, name: applicationName, user } = shuffle.application.record;
     const lostMaps = shuffle.winners.lostMaps().length;
     return {
-      ...{ id, name, application: key, applicationName, user, partitions, copies, lostMaps },
+      id,
+      name,
+      application: key,
+      applicationName,
+      user,
+      partitions,
+      copies,
+      lostMaps,
       state: lostMaps > 0 ? 'damaged' : isWritten(shuffle) ? 'written' : 'writing',
       maps: shuffle.maps,
       finishedMaps: Math.max(shuffle.winners.committed, shuffle.finishedMaps),
@@ -47,7 +54,7 @@ export class ShuffleReports {
     return {
       shuffle: this.status(shuffle),
       locations: locations.length,
-      locationsShort: locations.filter((location) => this.#parts.repairer.isNeedy(location)).length,
+      locationsShort: locations.filter((location) => this.#parts.repairer.needsRepair(location)).length,
       silentLocations,
       ...skewOf(bytes),
     };
@@ -77,22 +84,25 @@ export class ShuffleReports {
     const { repairer } = this.#parts;
     return shuffle.locations.flat().map((location) => {
       const { range, epoch, sealed, stores } = location;
-      const short = repairer.isNeedy(location);
+      const short = repairer.needsRepair(location);
       return {
-        ...{ range, epoch, sealed, short },
+        range,
+        epoch,
+        sealed,
+        short,
         partitions: partitionsOf(shuffle.shape, range),
-        problem: (short && repairer.setback(location)) || '',
+        problem: (short && repairer.blockedBy(location)) || '',
         copies: stores.map((store) => this.#copy(store)),
       };
     });
   }
 
   #copy(store: string): CopyStatus {
-    const { registry } = this.#parts;
-    const worker = registry.lastOwnerOf(store);
+    const { tracker } = this.#parts;
+    const worker = tracker.lastOwnerOf(store);
     if (!worker) return { worker: '', address: '', directory: '', state: 'lost' };
     const { path, health } = worker.report(store);
-    const state = worker.session && health !== 'healthy' ? health : stateOf(registry, worker);
+    const state = worker.session && health !== 'healthy' ? health : stateOf(tracker, worker);
     return { worker: worker.id, address: worker.name, directory: path, state };
   }
 
@@ -101,7 +111,7 @@ export class ShuffleReports {
     if (!measure)
       this.#measurers.set(
         shuffle,
-        (measure = coalesce(() => measurePartitions(this.#parts.registry, shuffle))),
+        (measure = coalesce(() => measurePartitions(this.#parts.tracker, shuffle))),
       );
     return measure();
   }

@@ -25,7 +25,7 @@ export function hasTags(
 }
 
 /** 0 where the hint is met. Failing its host, a shuffle that wants that prefers its rack. */
-export function farnessFrom(affinity: Affinity | null): (place: Place) => number {
+export function distanceFromHint(affinity: Affinity | null): (place: Place) => number {
   if (!affinity?.locality) return () => 0;
   const near = affinity.locality === 'node' ? 0 : 1;
   return (place) => Math.max(0, distance(place, affinity) - near);

@@ -7,8 +7,8 @@ import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
 import { isWritten, type LocationState, type ShuffleState } from '../state/entities.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
-import { farnessFrom } from './affinity.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
+import { distanceFromHint } from './affinity.ts';
 import type { Placer } from './placer.ts';
 
 /** A shuffle that takes this much is hot enough to be worth new epochs, which make its reads a little slower. */
@@ -16,7 +16,7 @@ const HOT_BYTES = 8 * MIB;
 
 interface BalancerParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly placer: Placer;
   readonly locations: Locations;
   readonly log: Log;
@@ -43,14 +43,14 @@ export class Balancer {
   }
 
   #spread(shuffle: ShuffleState): void {
-    const { catalog, registry, placer, locations, log } = this.#parts;
-    if (registry.changedAt < shuffle.spreadAt) return;
+    const { catalog, tracker, placer, locations, log } = this.#parts;
+    if (tracker.changedAt < shuffle.spreadAt) return;
     const open = shuffle.locations.map((epochs) => epochs.at(-1)!).filter(({ sealed }) => !sealed);
-    const holders = new Set(open.flatMap(({ stores }) => stores.map((store) => registry.ownerOf(store))));
-    const farness = farnessFrom(shuffle.shape.affinity);
+    const holders = new Set(open.flatMap(({ stores }) => stores.map((store) => tracker.ownerOf(store))));
+    const hintDistance = distanceFromHint(shuffle.shape.affinity);
     const usable = placer.usable(shuffle.shape.affinity);
-    const nearest = Math.min(...usable.map(({ registration }) => farness(registration)));
-    const fit = usable.filter(({ registration }) => farness(registration) === nearest);
+    const nearest = Math.min(...usable.map(({ registration }) => hintDistance(registration)));
+    const fit = usable.filter(({ registration }) => hintDistance(registration) === nearest);
     const joined = fit.filter((worker) => worker.admittedAt > shuffle.spreadAt && !holders.has(worker));
     shuffle.spreadAt = catalog.stamp();
     const moving = this.#busiest(open, Math.floor((open.length * joined.length) / Math.max(1, fit.length)));
@@ -66,7 +66,7 @@ export class Balancer {
   /** One at a time, from whichever worker has the most first copies. */
   #busiest(open: readonly LocationState[], count: number): LocationState[] {
     const byWorker: Map<KnownWorker | undefined, LocationState[]> = groupBy(open, ({ stores }) =>
-      this.#parts.registry.ownerOf(stores[0]!),
+      this.#parts.tracker.ownerOf(stores[0]!),
     );
     const piles = [...byWorker.values()];
     return Array.from({ length: count }, () => piles.sort((a, b) => b.length - a.length)[0]!.pop()!);

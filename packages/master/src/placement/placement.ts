@@ -4,7 +4,7 @@ import { distance, type Place } from '#common/runtime/place';
 const RANGES_PER_STORE = 4;
 /** A first copy also forwards, so it counts for a little more. That makes the role rotate among equals. */
 const FIRST_COPY_COST = 1.25;
-/** Worse than any distance. */
+/** This rank is worse than any distance. */
 const AVOIDED_RANK = 10;
 /** Writers never talk to a second copy, so their troubles must not cost it a host or a rack of its own. */
 const AVOIDED_SECOND_RANK = 0.5;
@@ -30,13 +30,13 @@ export interface Candidate extends Site {
   readonly freeBytes: number;
   /** The share of its pool that is in use. */
   readonly load: number;
-  /** Of its thread. */
+  /** The incarnation is that of the store's thread. */
   readonly incarnation: string;
   /** The threads that its worker cannot reach, by incarnation. */
   readonly unreachable: ReadonlyMap<string, unknown>;
 }
 
-export interface Wish {
+export interface PlacementRequest {
   readonly copies: number;
   /** The slots that each copy takes. */
   readonly slots: number;
@@ -45,7 +45,7 @@ export interface Wish {
   /** Workers that have failed other writers of the shuffle, which come next to last as the first copy. */
   readonly avoidFirst?: ReadonlySet<string>;
   /** How far each is from where the first copy should be. */
-  readonly farness?: (site: Site) => number;
+  readonly hintDistance?: (site: Site) => number;
   /** Copies that exist, from which the new ones keep away, as they do from each other. */
   readonly beside?: readonly Site[];
   readonly excludes?: (candidate: Candidate) => boolean;
@@ -96,7 +96,15 @@ export class Placement {
   }
 
   /** Stores on different workers: as many as wished, or as many as there are. */
-  choose({ copies, slots, avoid, avoidFirst, farness, beside = [], excludes }: Wish): Candidate[] {
+  choose({
+    copies,
+    slots,
+    avoid,
+    avoidFirst,
+    hintDistance,
+    beside = [],
+    excludes,
+  }: PlacementRequest): Candidate[] {
     const chosen: Candidate[] = [];
     while (chosen.length < copies) {
       const others = [...beside, ...chosen];
@@ -107,7 +115,7 @@ export class Placement {
         // Nothing ranks below 0, so most stores are passed over on cost alone.
         if (bestRank === 0 && cost >= bestCost) continue;
         const { candidate } = entry;
-        let rank = others.length === 0 ? (farness?.(candidate) ?? 0) : 0;
+        let rank = others.length === 0 ? (hintDistance?.(candidate) ?? 0) : 0;
         for (const other of others) rank = Math.max(rank, closeness(candidate, other));
         if (avoid?.has(candidate.worker)) rank += others.length === 0 ? AVOIDED_RANK : AVOIDED_SECOND_RANK;
         if (others.length === 0 && avoidFirst?.has(candidate.worker)) rank += AVOIDED_RANK / 2;

@@ -4,26 +4,26 @@ import type { Affinity, ShuffleShape } from '#common/protocol/messages';
 import type { Random } from '#common/runtime/random';
 import type { Catalog } from '../state/catalog.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
-import { farnessFrom, hasTags } from './affinity.ts';
-import { type Candidate, Placement, type Wish } from './placement.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
+import { distanceFromHint, hasTags } from './affinity.ts';
+import { type Candidate, Placement, type PlacementRequest } from './placement.ts';
 
 /** Applies placement to the cluster as it is now, and says why when there is no place. */
 export class Placer {
   readonly #catalog: Catalog;
-  readonly #registry: WorkerRegistry;
+  readonly #tracker: WorkerTracker;
   readonly #random: Random;
 
-  constructor(catalog: Catalog, registry: WorkerRegistry, random: Random) {
+  constructor(catalog: Catalog, tracker: WorkerTracker, random: Random) {
     this.#catalog = catalog;
-    this.#registry = registry;
+    this.#tracker = tracker;
     this.#random = random;
   }
 
   /** Those that take new data, of a shuffle with this affinity. */
   usable(affinity: Affinity | null = null): KnownWorker[] {
-    return this.#registry.all().filter((worker) => {
-      const { leaving, excluded } = this.#registry.marksOf(worker);
+    return this.#tracker.all().filter((worker) => {
+      const { leaving, excluded } = this.#tracker.marksOf(worker);
       return worker.session && !leaving && !excluded && hasTags(worker.registration, affinity);
     });
   }
@@ -36,14 +36,14 @@ export class Placer {
     return new Placement(candidates, () => this.#random.fraction());
   }
 
-  /** For new locations. A worker whose decommission waits for a replacement takes second copies meanwhile. */
+  /** Begins to place new locations. A worker whose decommission waits for a replacement takes second copies meanwhile. */
   beginFor({ affinity, copies }: Pick<ShuffleShape, 'affinity' | 'copies'>): Placement {
     const candidates = this.candidates(affinity);
     if (copies === 1 || new Set(candidates.map(({ worker }) => worker)).size !== 1)
       return this.begin(candidates);
-    const waiting = this.#registry.all().filter((worker) => {
-      const { leaving, forced, excluded } = this.#registry.marksOf(worker);
-      const stays = leaving && !forced && !excluded && this.#registry.copiesOn(worker) > 0;
+    const waiting = this.#tracker.all().filter((worker) => {
+      const { leaving, forced, excluded } = this.#tracker.marksOf(worker);
+      const stays = leaving && !forced && !excluded && this.#tracker.copiesOn(worker) > 0;
       return stays && worker.session && hasTags(worker.registration, affinity);
     });
     return this.begin([...candidates, ...waiting.flatMap(this.#candidatesOn.bind(this))]);
@@ -54,15 +54,15 @@ export class Placer {
     placement: Placement,
     shape: Omit<ShuffleShape, 'id'>,
     range: number,
-    shunned: Pick<Wish, 'avoid' | 'avoidFirst'> = {},
+    avoided: Pick<PlacementRequest, 'avoid' | 'avoidFirst'> = {},
   ): string[] {
     if (placement.workers < shape.minCopies) throw this.#noWorkers(placement.workers, shape);
     const { from, to } = partitionsOf(shape, range);
     const chosen = placement.choose({
       copies: shape.copies,
       slots: to - from,
-      ...shunned,
-      farness: farnessFrom(shape.affinity),
+      ...avoided,
+      hintDistance: distanceFromHint(shape.affinity),
     });
     const isCutOff = placement.hasBrokenLinks && chosen.length > 0;
     if (isCutOff && chosen.length < shape.minCopies) {
@@ -79,7 +79,7 @@ export class Placer {
 
   #candidatesOn(worker: KnownWorker): Candidate[] {
     const { slotsPerStore, maxSlots, host, hostId, rack, tags } = worker.registration;
-    const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#registry.slotsUsedOn(worker) : Infinity;
+    const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#tracker.slotsUsedOn(worker) : Infinity;
     return worker.stores
       .filter(({ health }) => health === 'healthy')
       .map(({ id, freeBytes, poolUsedBytes, poolBytes, incarnation }) => ({
@@ -92,7 +92,7 @@ export class Placer {
         hostId,
         rack,
         tags,
-        incarnation: incarnation || worker.registration.incarnation,
+        incarnation,
         unreachable: worker.unreachable,
         slots: slotsPerStore,
         slotsUsed: this.#catalog.copies.slotsUsed(id),
@@ -102,7 +102,7 @@ export class Placer {
 
   /** UNAVAILABLE while a worker may still come back or recover, which callers wait longer for. */
   #noWorkers(usable: number, { minCopies, affinity }: Omit<ShuffleShape, 'id'>): ShoalError {
-    const workers = this.#registry
+    const workers = this.#tracker
       .all()
       .filter(({ lost, registration }) => !lost && hasTags(registration, affinity));
     if (workers.length === 0 && affinity?.tags.length)
@@ -113,8 +113,8 @@ export class Placer {
     const stores = workers.filter(({ session }) => session).flatMap(({ stores }) => stores);
     const reasons = workers.flatMap((worker) => {
       if (!worker.session) return [`${worker.name} is unreachable`];
-      if (this.#registry.isLeaving(worker)) return [`${worker.name} is being decommissioned`];
-      if (this.#registry.marksOf(worker).excluded) return [`${worker.name} is excluded`];
+      if (this.#tracker.isLeaving(worker)) return [`${worker.name} is being decommissioned`];
+      if (this.#tracker.marksOf(worker).excluded) return [`${worker.name} is excluded`];
       const unfit = worker.stores.filter(({ health }) => health !== 'healthy');
       return unfit.map(({ path, health, problem }) => `${path} on ${worker.name} is ${health}: ${problem}`);
     });

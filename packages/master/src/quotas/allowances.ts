@@ -4,7 +4,7 @@ import { UNLIMITED } from '#common/settings/security-keys';
 import type { Catalog } from '../state/catalog.ts';
 import type { ApplicationState, LocationState, ShuffleState } from '../state/entities.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
-import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import type { Quotas } from './quotas.ts';
 
 /** What a range's partitions hold in its sealed epochs. */
@@ -16,26 +16,24 @@ interface Carried {
 /** Workers enforce the quotas on bytes. This hears what they hold, and tells them how much more they may take. */
 export class Allowances {
   readonly #catalog: Catalog;
-  readonly #registry: WorkerRegistry;
+  readonly #tracker: WorkerTracker;
   readonly #quotas: Quotas;
   readonly #carried = new WeakMap<ShuffleState, Map<number, Carried>>();
 
-  constructor(catalog: Catalog, registry: WorkerRegistry, quotas: Quotas) {
+  constructor(catalog: Catalog, tracker: WorkerTracker, quotas: Quotas) {
     this.#catalog = catalog;
-    this.#registry = registry;
+    this.#tracker = tracker;
     this.#quotas = quotas;
   }
 
   /** Each worker is offered all the room, and reports early enough that together they pass it by little. */
   for(worker: KnownWorker, application: ApplicationState): Allowance {
     const allowance = {
-      ...{
-        application: application.record.key,
-        ceilingBytes: UNLIMITED,
-        quotaBytes: UNLIMITED,
-        holder: '',
-        held: [],
-      },
+      application: application.record.key,
+      ceilingBytes: UNLIMITED,
+      quotaBytes: UNLIMITED,
+      holder: '',
+      held: [],
       partitionBytes: this.#quotas.partitionCap(application),
     };
     const [tightest] = this.#quotas
@@ -72,7 +70,7 @@ export class Allowances {
 
   publish(applications: readonly ApplicationState[]): void {
     const storing = applications.filter(({ shuffles }) => shuffles.size > 0);
-    for (const worker of this.#registry.all()) this.#send(worker, storing);
+    for (const worker of this.#tracker.all()) this.#send(worker, storing);
   }
 
   /** The cap on a partition spans its epochs, which lie on different workers. */
@@ -91,7 +89,7 @@ export class Allowances {
     const bytes = this.#carried.get(location.shuffle)?.get(location.range)?.bytes;
     const [first = ''] = location.stores;
     if (bytes && !location.sealed)
-      this.#registry.ownerOf(first)?.session?.tell({ carry: { key: keyOf(location, first), bytes } });
+      this.#tracker.ownerOf(first)?.session?.tell({ carry: { key: keyOf(location, first), bytes } });
   }
 
   #isLimited(application: ApplicationState): boolean {

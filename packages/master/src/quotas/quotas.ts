@@ -7,7 +7,7 @@ import type { LiveSettings } from '#common/settings/live';
 import { UNLIMITED } from '#common/settings/security-keys';
 import type { Catalog } from '../state/catalog.ts';
 import { isWritten, type ApplicationState, type ShuffleState } from '../state/entities.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 
 /** Attempts that do not count still take up disks, so with them a holder may have this many times its quota. */
 const MAX_OCCUPIED = 4;
@@ -24,12 +24,12 @@ export interface Holder {
 /** What users and applications may use, and what they do use. Use is only added up where it is limited. */
 export class Quotas {
   readonly #catalog: Catalog;
-  readonly #registry: WorkerRegistry;
+  readonly #tracker: WorkerTracker;
   readonly #live: LiveSettings;
 
-  constructor(catalog: Catalog, registry: WorkerRegistry, live: LiveSettings) {
+  constructor(catalog: Catalog, tracker: WorkerTracker, live: LiveSettings) {
     this.#catalog = catalog;
-    this.#registry = registry;
+    this.#tracker = tracker;
     this.#live = live;
   }
 
@@ -86,7 +86,7 @@ export class Quotas {
     this.#catalog.quotas.set({ user, application, limits: { ...kept, ...Object.fromEntries(given) } });
   }
 
-  /** Of each user and application that is live or has limits of its own: everyone's, or one user's. */
+  /** Lists each user and application that is live or has limits of its own: everyone's, or one user's. */
   list(only: string | undefined): QuotaStatus[] {
     const { applications, quotas } = this.#catalog;
     const live = [...applications.values()].map(({ record }) => ({
@@ -146,7 +146,7 @@ export class Quotas {
 
   /** What a lost worker held no longer counts, since it is being replaced. */
   bytesOf({ usage }: ShuffleState, kind: 'bytes' | 'occupiedBytes' = 'bytes'): number {
-    return sum(usage, ([store, held]) => (this.#registry.ownerOf(store) ? held[kind] : 0));
+    return sum(usage, ([store, held]) => (this.#tracker.ownerOf(store) ? held[kind] : 0));
   }
 }
 

@@ -152,7 +152,7 @@ export class Access {
 }
 
 /** The one user whose affairs a caller may see, or undefined for all. */
-export function sightOf({ admin, user }: Caller): string | undefined {
+export function visibleUser({ admin, user }: Caller): string | undefined {
   return admin ? undefined : user;
 }
 

@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import { messageOf, ShoalError } from '#common/errors';
 import { isOutOfSpace, type SpareSpace } from '../store/spare-space.ts';
 
-/** So that one who may do nothing cannot fill the disk. */
+/** Like refusals are recorded once in this time, so that a caller who may do nothing cannot fill the disk. */
 const REFUSAL_MS = 1000;
 const MAX_REQUEST_CHARACTERS = 4096;
 
@@ -18,10 +18,10 @@ export interface AuditEntry {
   readonly reason?: string;
 }
 
-export type Audit = (entry: AuditEntry) => void;
+export type AuditLog = (entry: AuditEntry) => void;
 
 /** Appends JSON lines. The file is opened for each, so it can be rotated by renaming. */
-export function auditLog(file: string, log: Logger, spare?: SpareSpace): Audit {
+export function auditLog(file: string, log: Logger, spare?: SpareSpace): AuditLog {
   const refusedLately = new LRUCache<string, true>({ max: 1024, ttl: REFUSAL_MS });
   return (entry) => {
     const refused = entry.outcome === 'refused';

@@ -50,7 +50,7 @@ export function challengeWorker(
   const timer = every(systemClock, CHALLENGE_MS, challenge);
   challenge();
 
-  const hear = (bytes: Uint8Array): void => {
+  const receive = (bytes: Uint8Array): void => {
     const { proof } = decode('Proved', bytes);
     if (proof) {
       provedKey = keyring.checkProof(proof, 'worker', nonce);
@@ -62,7 +62,7 @@ export function challengeWorker(
     closed: end,
     message(bytes) {
       try {
-        if (open) hear(bytes);
+        if (open) receive(bytes);
       } catch (error) {
         end(toShoalError(error));
       }

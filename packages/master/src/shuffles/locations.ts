@@ -13,7 +13,7 @@ import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
 import type { Reachability } from '../workers/reachability.ts';
-import { keyOf, type WorkerRegistry } from '../workers/worker-registry.ts';
+import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { RevivePace } from './revive-pace.ts';
 
 /** Each try leaves out the workers that failed the one before. */
@@ -21,7 +21,7 @@ const OPEN_TRIES = 3;
 
 interface LocationParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly placer: Placer;
   readonly allowances: Allowances;
   readonly reachability: Reachability;
@@ -42,7 +42,7 @@ export class Locations {
   }
 
   version(shuffle: ShuffleState): number {
-    return Math.max(shuffle.changedAt, this.#parts.registry.changedAt);
+    return Math.max(shuffle.changedAt, this.#parts.tracker.changedAt);
   }
 
   layout(shuffle: ShuffleState): Layout {
@@ -55,7 +55,7 @@ export class Locations {
           range,
           epoch,
           sealed: !this.#isWritable(location),
-          copies: this.#parts.registry.endpoints(stores),
+          copies: this.#parts.tracker.endpoints(stores),
         };
       });
     return { version: this.version(shuffle), locations };
@@ -69,7 +69,7 @@ export class Locations {
     return this.inTurn(shuffle, () => this.#open(shuffle, added));
   }
 
-  /** For a writer, whose `avoid` names the workers that have failed it. */
+  /** A writer's `avoid` names the workers that have failed it. */
   async reviveForWriter(shuffle: ShuffleState, request: ReviveRequest, signal: AbortSignal): Promise<Layout> {
     const { reachability, clock } = this.#parts;
     if (request.avoid.length === 0) return this.revive(shuffle, request);
@@ -110,8 +110,8 @@ export class Locations {
         }
         this.seal(stale);
         const placement = placer.beginFor(shuffle.shape);
-        const shunned = { avoid: new Set(avoid), avoidFirst: reachability.avoidedBy(shuffle.application) };
-        const places = stale.map(({ range }) => placer.place(placement, shuffle.shape, range, shunned));
+        const avoided = { avoid: new Set(avoid), avoidFirst: reachability.avoidedBy(shuffle.application) };
+        const places = stale.map(({ range }) => placer.place(placement, shuffle.shape, range, avoided));
         const added = stale.map(({ range }, index) => catalog.addLocation(shuffle, range, places[index]!));
         metrics.revives.inc(added.length);
         for (const { range } of added) revived?.(range);
@@ -131,7 +131,7 @@ export class Locations {
     for (const location of locations.filter(({ sealed }) => !sealed)) {
       this.#parts.catalog.updateLocation(location, { sealed: true });
       for (const store of location.stores) {
-        this.#parts.registry
+        this.#parts.tracker
           .ownerOf(store)
           ?.session?.ask({ seal: { keys: [keyOf(location, store)] } })
           .then(({ sizes }) => {
@@ -142,16 +142,16 @@ export class Locations {
   }
 
   #isWritable({ sealed, stores }: LocationState): boolean {
-    return !sealed && stores.every((store) => this.#parts.registry.ownerOf(store)?.serves(store));
+    return !sealed && stores.every((store) => this.#parts.tracker.ownerOf(store)?.serves(store));
   }
 
   async #open(shuffle: ShuffleState, locations: readonly LocationState[]): Promise<void> {
-    const { catalog, registry, allowances, metrics, log, parallelism } = this.#parts;
+    const { catalog, tracker, allowances, metrics, log, parallelism } = this.#parts;
     const copies = locations.flatMap((location) => location.stores.map((store) => ({ location, store })));
-    const byWorker = groupBy(copies, ({ store }) => registry.ownerOf(store));
+    const byWorker = groupBy(copies, ({ store }) => tracker.ownerOf(store));
     await pLimit(parallelism).map(byWorker, async ([worker, group]) => {
       if (shuffle.deleted) return;
-      const open = { copies: group.map(({ location, store }) => registry.assignment(location, store)) };
+      const open = { copies: group.map(({ location, store }) => tracker.assignment(location, store)) };
       const asked = worker?.session?.ask({ open, allowances: [allowances.for(worker, shuffle.application)] });
       const [outcome] = await Promise.allSettled([asked]);
       const opened = outcome.status === 'fulfilled' && outcome.value !== undefined;

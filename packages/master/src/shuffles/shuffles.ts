@@ -20,7 +20,7 @@ import type { Placer } from '../placement/placer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { ShuffleState } from '../state/entities.ts';
-import type { WorkerRegistry } from '../workers/worker-registry.ts';
+import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import type { Locations } from './locations.ts';
 
 const WINNERS_PER_PAGE = 20_000;
@@ -28,7 +28,7 @@ const MAX_WATCH_MS = 30_000;
 
 interface ShuffleParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly placer: Placer;
   readonly locations: Locations;
   readonly quotas: Quotas;
@@ -106,14 +106,14 @@ export class Shuffles {
     const { catalog, locations, clock } = this.#parts;
     const shuffle = catalog.shuffle(request.shuffle);
     const { entries } = shuffle.winners;
-    const hasNews = (): boolean =>
+    const hasChanged = (): boolean =>
       shuffle.deleted ||
       entries.length > request.winnersFrom ||
       (shuffle.maps !== undefined && !request.sealed);
     if (request.waitMs > 0) {
       let wakeup = this.#watchers.get(shuffle);
       if (!wakeup) this.#watchers.set(shuffle, (wakeup = new Wakeup(clock)));
-      await wakeup.until(hasNews, Math.min(request.waitMs, MAX_WATCH_MS), signal);
+      await wakeup.until(hasChanged, Math.min(request.waitMs, MAX_WATCH_MS), signal);
       catalog.shuffle(request.shuffle);
     }
     const end = request.winnersFrom + WINNERS_PER_PAGE;
@@ -131,10 +131,10 @@ export class Shuffles {
   }
 
   delete(shuffle: ShuffleState): void {
-    const { catalog, registry } = this.#parts;
+    const { catalog, tracker } = this.#parts;
     const stores = shuffle.locations.flat().flatMap((location) => location.stores);
     catalog.deleteShuffle(shuffle);
-    for (const worker of new Set(stores.map((store) => registry.ownerOf(store)))) {
+    for (const worker of new Set(stores.map((store) => tracker.ownerOf(store)))) {
       worker?.session?.tell({ deleteShuffle: { shuffle: shuffle.shape.id } });
     }
     this.changed(shuffle);

@@ -14,7 +14,7 @@ import type { Change } from '../store/key-value-store.ts';
 import { CopyIndex } from './copy-index.ts';
 import type { ApplicationState, LocationState, ShuffleState, WorkerState } from './entities.ts';
 import { keys } from './keys.ts';
-import { QuotaBook } from './quota-book.ts';
+import { QuotaOverrides } from './quota-overrides.ts';
 import { WinnerLog } from './winner-log.ts';
 
 /**
@@ -26,8 +26,8 @@ export class Catalog {
   readonly applications = new Map<string, ApplicationState>();
   readonly shuffles = new Map<string, ShuffleState>();
   readonly copies = new CopyIndex();
-  readonly quotas: QuotaBook;
-  /** By user, and then by the id that the user gave. */
+  readonly quotas: QuotaOverrides;
+  /** The outer key is the user, and the inner the id that the user gave. */
   readonly #applicationsByUser = new Map<string, Map<string, ApplicationState>>();
   readonly #state: StateRecord;
   readonly #emit: (change: Change) => void;
@@ -37,7 +37,7 @@ export class Catalog {
     this.#state = { ...state, starts: state.starts + 1 };
     this.#stamp = this.#state.starts * 2 ** 32;
     this.#emit = emit;
-    this.quotas = new QuotaBook(emit);
+    this.quotas = new QuotaOverrides(emit);
   }
 
   get state(): Readonly<StateRecord> {
@@ -176,7 +176,7 @@ export class Catalog {
   }
 
   commit(shuffle: ShuffleState, request: CommitRequest): boolean {
-    const { won, entry, changed } = shuffle.winners.judge(request);
+    const { won, entry, changed } = shuffle.winners.decide(request);
     if (changed) {
       shuffle.generation++;
       this.#putShuffle(shuffle);

@@ -14,16 +14,16 @@ export interface WorkerState {
   /** It may leave even if some data then has one copy in place of two. */
   readonly forced: boolean;
   readonly excluded: boolean;
-  /** Stored so that Prometheus keeps its targets while workers look for a new master. */
+  /** The port is stored so that Prometheus keeps its targets while workers look for a new master. */
   readonly httpPort: number;
 }
 
 export interface ApplicationState {
   record: ApplicationRecord;
   readonly shuffles: Set<ShuffleState>;
-  /** By name, for those that have one. */
+  /** The shuffles that have a name are found by it here. */
   readonly named: Map<string, ShuffleState>;
-  /** By the token of the call that made them. */
+  /** The key is the token of the call that made the shuffle. */
   readonly tokens: Map<string, ShuffleState>;
 }
 
@@ -34,16 +34,16 @@ export interface ShuffleState {
   maps: number | undefined;
   generation: number;
   readonly winners: WinnerLog;
-  /** As last reported by an engine that chooses its own winners. */
+  /** An engine that chooses its own winners reports this. */
   finishedMaps: number;
-  /** By range, then in epoch order. */
+  /** Each range has its locations in epoch order. */
   readonly locations: LocationState[][];
   /** A stamp of the last change to its locations. */
   changedAt: number;
   /** A stamp of when its locations were last spread over the workers. */
   spreadAt: number;
   deleted: boolean;
-  /** By store, as workers last reported. It is not stored. */
+  /** Workers last reported this much for each store. It is not stored. */
   readonly usage: Map<string, Pick<ShuffleUsage, 'bytes' | 'occupiedBytes'>>;
 }
 
@@ -54,6 +54,6 @@ export function isWritten({ maps, winners, finishedMaps }: ShuffleState): boolea
 
 export interface LocationState extends Omit<LocationRecord, 'shuffle'> {
   readonly shuffle: ShuffleState;
-  /** Stored, but not yet open on its workers, so not yet handed out. */
+  /** The location is stored but not yet open on its workers, and so is not yet handed out. */
   opening: boolean;
 }

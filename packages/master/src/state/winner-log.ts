@@ -1,7 +1,7 @@
 import { ShoalError } from '#common/errors';
 import type { CommitRequest, Winner } from '#common/protocol/messages';
 
-export interface Verdict {
+export interface CommitDecision {
   readonly won: boolean;
   /** What to append, if anything changes. */
   readonly entry?: Winner;
@@ -33,12 +33,12 @@ export class WinnerLog {
     return [...this.#lost].sort((a, b) => a - b);
   }
 
-  /** Whether `winner` still stands, so that a late report of its loss cannot depose its replacement. */
+  /** Whether `winner` still stands, so that a late report of its loss cannot remove its replacement. */
   stands(winner: Winner): boolean {
     return this.#current.get(winner.map) === winner && !winner.lost;
   }
 
-  judge({ shuffle, map, attempt, fingerprint, allowChange }: CommitRequest): Verdict {
+  decide({ shuffle, map, attempt, fingerprint, allowChange }: CommitRequest): CommitDecision {
     const current = this.#current.get(map);
     const entry = { map, attempt, fingerprint, lost: false };
     if (!current) return { won: true, entry };

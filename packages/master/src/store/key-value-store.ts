@@ -9,7 +9,7 @@ export interface KeyValueStore {
   entries(): AsyncIterable<[string, Uint8Array]> | Iterable<[string, Uint8Array]>;
   /** All or nothing, and on stable storage when it resolves. */
   write(changes: readonly Change[]): Promise<void>;
-  /** For a store that others may take over: resolves if, at some time after the call, nobody had. */
+  /** A store that others may take over resolves this if, at some time after the call, nobody had. */
   confirm?(): Promise<void>;
   /** Why it should be given nothing new to keep, while its disk is full. */
   shortage?(): string | undefined;

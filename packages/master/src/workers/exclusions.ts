@@ -7,11 +7,11 @@ import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
 import { isWritten } from '../state/entities.ts';
 import type { KnownWorker } from './known-worker.ts';
-import type { WorkerRegistry } from './worker-registry.ts';
+import type { WorkerTracker } from './worker-tracker.ts';
 
 interface ExclusionParts {
   readonly catalog: Catalog;
-  readonly registry: WorkerRegistry;
+  readonly tracker: WorkerTracker;
   readonly placer: Placer;
   readonly locations: Locations;
   readonly decommissioner: Decommissioner;
@@ -28,9 +28,9 @@ export class Exclusions {
 
   /** Running shuffles leave it too, unless that would cost them a copy. */
   exclude(worker: KnownWorker): void {
-    const { catalog, registry, placer, locations, log } = this.#parts;
-    if (registry.marksOf(worker).excluded) return;
-    registry.mark(worker, { excluded: true });
+    const { catalog, tracker, placer, locations, log } = this.#parts;
+    if (tracker.marksOf(worker).excluded) return;
+    tracker.mark(worker, { excluded: true });
     log.info({ worker: worker.id, address: worker.name }, 'worker excluded');
     const open = worker.stores
       .flatMap(({ id }) => catalog.copies.locationsOn(id))
@@ -41,14 +41,14 @@ export class Exclusions {
 
   /** It also calls off a decommission. What has moved stays where it is. */
   include(worker: KnownWorker): void {
-    const { catalog, registry, decommissioner, log } = this.#parts;
-    const { excluded, leaving } = registry.marksOf(worker);
+    const { catalog, tracker, decommissioner, log } = this.#parts;
+    const { excluded, leaving } = tracker.marksOf(worker);
     if (!excluded && !leaving) return;
     if (decommissioner.isExiting(worker))
       throw new ShoalError('CONFLICT', `worker ${worker.name} has been told to exit: start it again`);
-    registry.mark(worker, { excluded: false, leaving: false, forced: false });
+    tracker.mark(worker, { excluded: false, leaving: false, forced: false });
     // Like a worker that has just joined, it takes load from busy shuffles.
-    worker.admittedAt = registry.changedAt = catalog.stamp();
+    worker.admittedAt = tracker.changedAt = catalog.stamp();
     log.info({ worker: worker.id, address: worker.name }, 'worker included');
   }
 }

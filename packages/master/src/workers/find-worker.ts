@@ -1,10 +1,10 @@
 import { ShoalError } from '#common/errors';
 import type { KnownWorker } from './known-worker.ts';
-import type { WorkerRegistry } from './worker-registry.ts';
+import type { WorkerTracker } from './worker-tracker.ts';
 
 /** The worker that an operator means by an id, a host, or a host and push port. */
-export function findWorker(registry: WorkerRegistry, name: string): KnownWorker {
-  const all = registry.all();
+export function findWorker(tracker: WorkerTracker, name: string): KnownWorker {
+  const all = tracker.all();
   const named = all.filter((worker) => [worker.id, worker.name, worker.registration.host].includes(name));
   // A worker that was replaced by a new one on the same address lingers until it is lost.
   const connected = named.filter(({ session }) => session);

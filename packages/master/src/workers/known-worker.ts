@@ -9,17 +9,19 @@ import type {
 } from '#common/protocol/messages';
 import type { WorkerSession } from './worker-session.ts';
 
+export const WORKER_STATES = ['active', 'excluded', 'decommissioning', 'unreachable', 'lost'] as const;
+
 /** What the master knows of a worker beyond what it stores: its stream and its latest heartbeat. */
 export class KnownWorker {
   readonly registration: Registration;
-  /** In the master's uptime. */
+  /** This time is in the master's uptime. */
   heardAt: number;
   lost = false;
   /** It has sent a heartbeat since it registered. */
   hasReported = false;
   /** The catalog's stamp when it registered. */
   admittedAt = 0;
-  /** In the master's uptime, when it last came back from being away. */
+  /** It last came back from being away at this time of the master's uptime. */
   returnedAt = -Infinity;
   vitals: Vitals | null = null;
   /** The threads of other workers that it cannot reach, by incarnation. */
@@ -77,21 +79,9 @@ export class KnownWorker {
   }
 
   endpoint(store: string): Endpoint {
-    const { registration } = this;
-    const { worker, host, hostId, rack } = registration;
-    const report = this.report(store);
-    const { incarnation, pushPort, fetchPort } = report.incarnation ? report : registration;
-    return {
-      store,
-      worker,
-      incarnation,
-      host,
-      pushPort,
-      fetchPort,
-      maxSectionBytes: report.maxSectionBytes,
-      hostId,
-      rack,
-    };
+    const { worker, host, hostId, rack } = this.registration;
+    const { incarnation, pushPort, fetchPort, maxSectionBytes } = this.report(store);
+    return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes, hostId, rack };
   }
 
   heartbeat({ stores, stranded, vitals, unreachable }: Heartbeat, now: number): void {

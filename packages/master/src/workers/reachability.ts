@@ -4,7 +4,7 @@ import type { Log } from '../events.ts';
 import type { ApplicationState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
 import type { KnownWorker } from './known-worker.ts';
-import type { WorkerRegistry } from './worker-registry.ts';
+import type { WorkerTracker } from './worker-tracker.ts';
 
 /** A worker that the master hears this long after someone failed to reach it is not simply dead. */
 const PROOF_MS = 1000;
@@ -16,7 +16,7 @@ const MAX_COMPLAINTS = 4096;
 interface Fault {
   readonly worker: string;
   readonly since: number;
-  /** Set once it has been reported. */
+  /** The message is set once it has been reported. */
   message?: string;
 }
 
@@ -27,16 +27,16 @@ interface Complaint extends Fault {
 
 /** Failures that only some parties see: a worker or a client cannot reach a worker that the master hears. */
 export class Reachability {
-  readonly #registry: WorkerRegistry;
+  readonly #tracker: WorkerTracker;
   readonly #uptime: Uptime;
   readonly #log: Log;
-  /** By the ids of the two workers. */
+  /** The key is the ids of the two workers. */
   #links = new Map<string, Fault>();
-  /** By application and worker. */
+  /** The key is the application and the worker. */
   readonly #complaints = new LRUCache<string, Complaint>({ max: MAX_COMPLAINTS });
 
-  constructor(registry: WorkerRegistry, uptime: Uptime, log: Log) {
-    this.#registry = registry;
+  constructor(tracker: WorkerTracker, uptime: Uptime, log: Log) {
+    this.#tracker = tracker;
     this.#uptime = uptime;
     this.#log = log;
   }
@@ -45,7 +45,7 @@ export class Reachability {
   complained(application: ApplicationState, workers: readonly string[]): void {
     const now = this.#uptime.now();
     for (const worker of workers) {
-      const known = this.#registry.get(worker);
+      const known = this.#tracker.get(worker);
       // A worker that was away lately failed everyone.
       if (!known?.session || now - known.returnedAt < COMPLAINT_MS) continue;
       const key = `${application.record.key}/${worker}`;
@@ -71,12 +71,12 @@ export class Reachability {
     this.#reviewLinks();
     const cutFromPeers = new Set([...this.#links.values()].map(({ worker }) => worker));
     for (const [key, complaint] of [...this.#complaints]) {
-      const worker = this.#registry.get(complaint.worker);
+      const worker = this.#tracker.get(complaint.worker);
       // A writer also avoids a worker that its first copy cannot reach, which is that link's fault.
       const explained =
         !worker?.session || worker.returnedAt > complaint.since || cutFromPeers.has(worker.id);
       if (explained || this.#uptime.now() - complaint.lastAt > COMPLAINT_MS) this.#complaints.delete(key);
-      else if (isNews(complaint, worker)) {
+      else if (isUnreported(complaint, worker)) {
         complaint.message = `a client cannot reach worker ${worker.name}, though the master can`;
         const application = complaint.application.record.id;
         this.#log.warn({ worker: worker.id, address: worker.name, application }, complaint.message);
@@ -86,14 +86,14 @@ export class Reachability {
 
   #reviewLinks(): void {
     const links = new Map<string, Fault>();
-    for (const from of this.#registry.all()) {
+    for (const from of this.#tracker.all()) {
       for (const { store, incarnation } of from.session ? from.unreachable.values() : []) {
-        const to = this.#registry.ownerOf(store);
+        const to = this.#tracker.ownerOf(store);
         if (!to?.serves(store) || to.endpoint(store).incarnation !== incarnation) continue;
         const key = `${from.id}/${to.id}`;
         const link = this.#links.get(key) ?? links.get(key) ?? { worker: to.id, since: this.#uptime.now() };
         links.set(key, link);
-        if (!isNews(link, to)) continue;
+        if (!isUnreported(link, to)) continue;
         link.message = `${from.name} cannot reach worker ${to.name}, though the master reaches both`;
         this.#log.warn({ worker: from.id, address: from.name }, `worker ${link.message}`);
       }
@@ -104,6 +104,6 @@ export class Reachability {
   }
 }
 
-function isNews({ since, message }: Fault, worker: KnownWorker): boolean {
+function isUnreported({ since, message }: Fault, worker: KnownWorker): boolean {
   return message === undefined && worker.heardAt > since + PROOF_MS;
 }

@@ -5,9 +5,9 @@ import type { Clock } from '#common/runtime/clock';
 import { deferred, type Deferred, ignore, within } from '#common/runtime/waiting';
 import type { Journal } from '../store/journal.ts';
 
-/** For commands that involve no disk. */
+/** Commands that involve no disk get this long. */
 export const QUICK_COMMAND_MS = 10_000;
-/** For commands that read a whole copy. A worker that falls silent ends them much sooner. */
+/** Commands that read a whole copy get this long. A worker that falls silent ends them much sooner. */
 export const LONG_COMMAND_MS = 6 * 3600_000;
 
 /** The master's end of one worker's stream. Commands arrive in order, each after the state behind it is stored. */

@@ -2,7 +2,12 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { MAX_PARTITIONS, MAX_RANGE_PARTITIONS, MAX_RANGES } from '#common/protocol/limits';
 import { below, listOf, SEEDED } from '../../../../test/support/property.ts';
-import { type Candidate, Placement, rangeSizeFor, type Wish } from '../../src/placement/placement.ts';
+import {
+  type Candidate,
+  Placement,
+  rangeSizeFor,
+  type PlacementRequest,
+} from '../../src/placement/placement.ts';
 
 /** Each store has a worker of its own, unless it names one. */
 function placementOf(stores: Partial<Candidate>[]): Placement {
@@ -23,7 +28,7 @@ function placementOf(stores: Partial<Candidate>[]): Placement {
   return new Placement(candidates, () => 0);
 }
 
-function deal(placement: Placement, locations: number, wish: Partial<Wish> = {}): Candidate[][] {
+function deal(placement: Placement, locations: number, wish: Partial<PlacementRequest> = {}): Candidate[][] {
   return Array.from({ length: locations }, () => placement.choose({ copies: 1, slots: 1, ...wish }));
 }
 
@@ -89,7 +94,7 @@ it('puts a second copy as far from the first as it can, and the first where it i
   const sites = ['a1 a', 'a1 a', 'a2 a', 'b1 b']
     .map((site) => site.split(' '))
     .map(([hostId, rack]) => ({ hostId, host: hostId, rack }));
-  const wish = { copies: 2, farness: ({ hostId }: { hostId: string }) => Number(hostId !== 'a1') };
+  const wish = { copies: 2, hintDistance: ({ hostId }: { hostId: string }) => Number(hostId !== 'a1') };
   const pairs = (count: number): Set<string> =>
     new Set(
       deal(placementOf(sites.slice(0, count)), 8, wish).map((chosen) =>

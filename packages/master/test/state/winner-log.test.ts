@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { type Verdict, WinnerLog } from '../../src/state/winner-log.ts';
+import { type CommitDecision, WinnerLog } from '../../src/state/winner-log.ts';
 
-function commit(log: WinnerLog, attempt: string, fingerprint = 'same', allowChange = false): Verdict {
-  const verdict = log.judge({ shuffle: 'shuffle', map: 3, attempt, fingerprint, allowChange });
+function commit(log: WinnerLog, attempt: string, fingerprint = 'same', allowChange = false): CommitDecision {
+  const verdict = log.decide({ shuffle: 'shuffle', map: 3, attempt, fingerprint, allowChange });
   if (verdict.entry) log.append(verdict.entry);
   return verdict;
 }

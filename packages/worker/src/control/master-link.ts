@@ -29,9 +29,9 @@ interface LinkParts {
 export class MasterLink {
   readonly #parts: LinkParts;
   readonly #registered = deferred();
-  readonly #dismissed = deferred();
+  readonly #exitRequested = deferred();
   readonly #stop = new AbortController();
-  /** Set between a welcome and the end of its stream. */
+  /** The link is set between a welcome and the end of its stream. */
   #link: Link | undefined;
   #endStream: ((reason: ShoalError) => void) | undefined;
   #everWelcomed = false;
@@ -50,8 +50,8 @@ export class MasterLink {
   }
 
   /** Resolves when the master has decommissioned this worker. */
-  get dismissed(): Promise<void> {
-    return this.#dismissed.promise;
+  get exitRequested(): Promise<void> {
+    return this.#exitRequested.promise;
   }
 
   /** Why the worker is not registered now. */
@@ -101,7 +101,7 @@ export class MasterLink {
     } finally {
       deadline.cancel();
       this.#registered.reject(new ShoalError('ABORTED', 'the worker stopped before it had registered'));
-      if (this.#toldToExit) this.#dismissed.resolve();
+      if (this.#toldToExit) this.#exitRequested.resolve();
     }
   }
 

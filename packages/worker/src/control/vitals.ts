@@ -36,7 +36,10 @@ export class VitalsMeter {
     const share = (name: keyof Totals): number => Math.round(rate(name) * 1000) / 1000;
     const { version, httpPort, memoryBytes, maxDescriptors } = this.#readProcess();
     return {
-      ...{ version, httpPort, memoryBytes, maxDescriptors },
+      version,
+      httpPort,
+      memoryBytes,
+      maxDescriptors,
       cpuCores: share('cpu'),
       busy: Math.min(1, share('busy')),
       waitingPushes: share('waited'),
@@ -56,7 +59,10 @@ export class VitalsMeter {
     const { pushedBytes, pulledBytes, fetchedBytes, forwardedBytes, flushedBytes, poolWaits } = this.#metrics;
     const { cpuSeconds: cpu, busySeconds: busy } = this.#readProcess();
     const totals = {
-      ...{ seconds: this.#clock.now() / 1000, cpu, busy, waited: poolWaits.seconds() },
+      seconds: this.#clock.now() / 1000,
+      cpu,
+      busy,
+      waited: poolWaits.seconds(),
       first: await totalOf(pushedBytes, 'first'),
       received: (await totalOf(pushedBytes)) + (await totalOf(pulledBytes)),
       fetched: await totalOf(fetchedBytes),

@@ -44,7 +44,7 @@ export interface Disk {
   /** Fills every target. */
   read(path: string, extents: readonly Extent[]): Promise<void>;
   truncate(path: string, sizeBytes: number): Promise<void>;
-  /** Of a file or a directory. */
+  /** Syncs a file or a directory. */
   sync(path: string): Promise<void>;
   rename(from: string, to: string): Promise<void>;
   /** Does nothing if it is gone already. */
@@ -56,6 +56,6 @@ export interface Disk {
   awaitTurn(): Promise<void>;
   /** Gives the way to release it, or undefined if it is taken. It ends with the process, however that ends. */
   lock(path: string): Promise<(() => Promise<void>) | undefined>;
-  /** Undefined where the system does not say. */
+  /** Gives undefined where the system does not say. */
   activity(device: number): Promise<DeviceActivity | undefined>;
 }

@@ -37,7 +37,7 @@ export class ScatterReader {
     this.#warn = warn;
   }
 
-  /** False if it is busy, has no thread, or the extents do not suit it. The caller then reads them itself. */
+  /** Gives false if it is busy, has no thread, or the extents do not suit it. The caller then reads them itself. */
   tryRead(path: string, extents: readonly Extent[]): Promise<boolean> {
     const folder = dirname(path);
     const job = extents.length >= LEAST_EXTENTS && this.#hasRoom(folder) && jobOf(path, extents);
@@ -90,7 +90,7 @@ export class ScatterReader {
   }
 }
 
-/** Undefined unless all the targets lie in one shared buffer. */
+/** Gives undefined unless all the targets lie in one shared buffer. */
 function jobOf(path: string, extents: readonly Extent[]): ScatterJob | undefined {
   const memory = extents[0]?.targets[0]?.buffer;
   if (!(memory instanceof SharedArrayBuffer)) return undefined;

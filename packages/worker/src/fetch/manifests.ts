@@ -9,7 +9,7 @@ const OVERHEAD_BYTES = 200;
 const BYTES_PER_PARTITION = 16;
 
 /** An excerpt has a manifest's batch counts for some of its partitions. */
-export type Excerpt = Pick<Manifest, 'partitions' | 'batches'>;
+export type ManifestPart = Pick<Manifest, 'partitions' | 'batches'>;
 
 /** Reads the manifests of these attempts, and visits each that is intact, once. */
 export async function visitManifests(
@@ -35,7 +35,7 @@ export class ManifestCache {
   readonly #storage: Storage;
   readonly #windows: LRUCache<
     string,
-    { readonly excerpts: Map<string, Excerpt>; readonly sizeBytes: number }
+    { readonly excerpts: Map<string, ManifestPart>; readonly sizeBytes: number }
   >;
   readonly #keys = new WeakMap<Copy, Set<string>>();
 
@@ -52,7 +52,7 @@ export class ManifestCache {
     copy: Copy,
     attempts: Iterable<string>,
     window: Interval,
-    use: (attempt: string, excerpt: Excerpt) => void,
+    use: (attempt: string, excerpt: ManifestPart) => void,
   ): Promise<void> {
     const key = `${copy.id}/${copy.losses}/${window.from}/${window.to}`;
     const known = this.#windows.get(key)?.excerpts;
@@ -62,7 +62,7 @@ export class ManifestCache {
       if (excerpt) use(attempt, excerpt);
       else missing.push(attempt);
     }
-    const added = new Map<string, Excerpt>();
+    const added = new Map<string, ManifestPart>();
     await visitManifests(this.#storage, copy, missing, (attempt, { partitions, batches }) => {
       const [start, end] = [window.from, window.to].map((limit) =>
         firstIndex(partitions.length, (index) => partitions[index]! >= limit),
@@ -74,7 +74,7 @@ export class ManifestCache {
     if (added.size === 0 || copy.dropped) return;
     getOrAdd(this.#keys, copy, () => new Set()).add(key);
     // The map grows in place, since a reader that follows a shuffle adds one excerpt at a time.
-    const excerpts = this.#windows.get(key)?.excerpts ?? new Map<string, Excerpt>();
+    const excerpts = this.#windows.get(key)?.excerpts ?? new Map<string, ManifestPart>();
     let sizeBytes = this.#windows.get(key)?.sizeBytes ?? 0;
     for (const [attempt, excerpt] of added) {
       if (!excerpts.has(attempt))

@@ -8,7 +8,7 @@ const IDLE_MS = 600_000;
 /** All connections' cursors. Those unused for longest are closed, and a reader that is still there resumes on a new one. */
 export class OpenPlans {
   readonly #clock: Clock;
-  /** By the function that closes each, the longest unused first. */
+  /** The key is the function that closes the plan. The longest unused comes first. */
   readonly #plans = new Map<() => void, { readonly batches: number; readonly usedAt: number }>();
   #batches = 0;
 

@@ -31,7 +31,7 @@ interface Table {
  * there, and not a look at every map that wrote nothing.
  */
 export class PairTables {
-  /** By copy, digest and first partition. */
+  /** The key is the copy, the digest and the first partition. */
   readonly #tables = new LRUCache<string, Table>({
     maxSize: BUDGET_BYTES,
     sizeCalculation: ({ partitions, covered }) =>
@@ -68,7 +68,8 @@ export class PairTables {
     const covered = new IntervalSet(table.covered.intervals);
     covered.removeAll(skip.intervals);
     return {
-      ...{ to, covered: [...covered.intervals] },
+      to,
+      covered: [...covered.intervals],
       partitions: places.map((at) => partitions[at]!),
       attempts: places.map((at) => table.attempts[at]!),
       batches: places.map((at) => table.batches[at]!),
@@ -93,7 +94,7 @@ export class PairTables {
     return table;
   }
 
-  /** As many partitions as would fill a table if the pairs were spread evenly. */
+  /** Gives as many partitions as would fill a table if the pairs were spread evenly. */
   async #widthFor(copy: Copy): Promise<number> {
     const { sizeBytes, partitions } = copy;
     const known = this.#widths.get(copy);

@@ -117,8 +117,8 @@ export class Pushes {
       pending.reservation = reservation;
       if (!reservation) pending.result = busy(`the pool of ${copy.place} is full`);
     };
-    const claim = { sizeBytes: section.sizeBytes, replica, tenant: accounts.of(copy.key.shuffle)?.tenant };
-    const room = storage.reserve(copy, claim, ROOM_WAIT_MS);
+    const request = { sizeBytes: section.sizeBytes, replica, tenant: accounts.of(copy.key.shuffle)?.tenant };
+    const room = storage.reserve(copy, request, ROOM_WAIT_MS);
     return room instanceof Promise ? room.then(settle).then(metrics.poolWaits()) : settle(room);
   }
 

@@ -1,11 +1,11 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { byteLength } from '#common/bytes';
 import type { ConnectionPool } from '#common/data/connection-pool';
 import type { DataConnection } from '#common/data/data-connection';
-import { byteLength } from '#common/data/frame';
 import { messageOf } from '#common/errors';
 import type { Endpoint, Push, SectionResult } from '#common/protocol/messages';
-import type { PeerWatch } from './peer-watch.ts';
 import type { WorkerMetrics } from '../metrics.ts';
+import type { PeerWatch } from './peer-watch.ts';
 
 const FORWARD_TIMEOUT_MS = 60_000;
 

@@ -1,4 +1,4 @@
-import type { Introduction } from '#common/data/introduction';
+import type { Authenticator } from '#common/data/authenticator';
 import type { Endpoint } from '#common/protocol/messages';
 import type { Random } from '#common/runtime/random';
 import type { Keyring } from '#common/security/keyring';
@@ -8,8 +8,12 @@ export function peerChallenge(incarnation: string, nonce: string): string {
   return `${incarnation}/${nonce}`;
 }
 
-/** For a connection to another worker. */
-export function peerIntroduction(keyring: Keyring, random: Random, { incarnation }: Endpoint): Introduction {
+/** Proves the secret on a connection to another worker. */
+export function peerAuthenticator(
+  keyring: Keyring,
+  random: Random,
+  { incarnation }: Endpoint,
+): Authenticator {
   const nonce = random.hex(16);
   return {
     version: () => keyring.signingKey,

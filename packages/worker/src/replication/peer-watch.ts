@@ -19,7 +19,7 @@ export class PeerWatch {
   readonly #clock: Clock;
   readonly #changed: () => void;
   readonly #stop = new AbortController();
-  /** By incarnation. */
+  /** The set holds incarnations. */
   readonly #watched = new Set<string>();
   readonly #unreachable = new Map<string, Endpoint>();
 

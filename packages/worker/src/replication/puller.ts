@@ -70,12 +70,12 @@ export class Puller {
   async #keep(copy: Copy, batch: Batch, position: number, signal: AbortSignal): Promise<void> {
     const { storage, accounts, clock } = this.#parts;
     const sizeBytes = batch.bytes.length;
-    const claim = { sizeBytes, replica: false, tenant: accounts.of(copy.key.shuffle)?.tenant };
+    const request = { sizeBytes, replica: false, tenant: accounts.of(copy.key.shuffle)?.tenant };
     const deadline = clock.now() + ROOM_WAIT_MS;
     for (; clock.now() < deadline; await sleep(clock, ROOM_RETRY_MS, signal)) {
       const refusal = storage.refusal(copy, sizeBytes);
       if (refusal) throw new ShoalError('NO_CAPACITY', refusal);
-      const reservation = await storage.reserve(copy, claim, ROOM_RETRY_MS);
+      const reservation = await storage.reserve(copy, request, ROOM_RETRY_MS);
       if (!reservation) continue;
       try {
         checkAborted(signal);

@@ -82,7 +82,11 @@ export class DataServer {
       cursors.closeAll();
     };
     const connection = new ServedConnection(open, {
-      ...{ clock, log, nonce, guard, closed },
+      clock,
+      log,
+      nonce,
+      guard,
+      closed,
       handlers: routes(this.#parts, guard, cursors),
       requestBytes: this.#requestBytes,
     });

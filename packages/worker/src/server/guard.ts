@@ -27,7 +27,7 @@ export interface GuardParts {
   readonly storage: Storage;
   readonly accounts: Accounts;
   readonly incarnation: string;
-  /** Of each user's connections. */
+  /** This bounds each user's connections. */
   readonly connections: Budget;
 }
 
@@ -44,12 +44,12 @@ export class Guard {
     this.#nonce = nonce;
   }
 
-  /** Empty for a worker, and in an open cluster. */
+  /** The user is empty for a worker, and in an open cluster. */
   get user(): string {
     return this.#caller?.user ?? '';
   }
 
-  /** False before it has said who it is, and once the secret that vouched for it is withdrawn. */
+  /** This is false before it has said who it is, and once the secret that vouched for it is withdrawn. */
   get known(): boolean {
     const { keyring } = this.#parts;
     return !keyring || (this.#caller !== undefined && keyring.has(this.#caller.key));
@@ -76,7 +76,7 @@ export class Guard {
     return proof ? { proof: keyring.prove('data-server', peerChallenge(incarnation, nonce)) } : {};
   }
 
-  /** By a frame's prefix. A refusal here ends the connection. */
+  /** Judges a frame by its prefix. A refusal here ends the connection. */
   screen(type: number, messageBytes: number, payloadBytes: number): void {
     const introduces = type === FrameType.authenticate && payloadBytes === 0;
     if (!introduces && !this.known) throw unauthenticated('this worker needs a pass before any other frame');

@@ -13,7 +13,7 @@ import type { Pacer } from '../tenants/pacer.ts';
 import type { Guard } from './guard.ts';
 import type { Call, Handler } from './served-connection.ts';
 
-/** Of one connection in one store. Each holds a plan or an answer in memory until it is sent. */
+/** One connection may have this many reads in one store. Each holds a plan or an answer in memory until it is sent. */
 const READS_AT_ONCE = 16;
 const ATTEMPTS_FIELD: Partial<Record<RequestName, number>> = { manifests: 2, fetch: 3 };
 

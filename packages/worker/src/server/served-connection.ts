@@ -25,7 +25,7 @@ const STALLED_FRAME_TICKS = 10;
 const BLOCKING_FRAME_TICKS = 1;
 /** Nor may a frame that trickles in. The largest then needs about 400 KB a second. */
 const WHOLE_FRAME_TICKS = 60;
-/** For a peer to say who it is, or to hear why it is refused. */
+/** A peer gets this long to say who it is, or to read why it is refused. */
 const STRANGER_TICKS = 10;
 const STALLED_REPLY_TICKS = 30;
 /** Closing with bytes unread resets the connection, and a peer that is writing would see only that. */

@@ -10,7 +10,7 @@ import { gaugeStores } from './gauges.ts';
 import type { Sums } from './index/partition-sizes.ts';
 import type { Directory } from './medium/directory.ts';
 import { cannotUse } from './medium/lock-directories.ts';
-import type { Claim, Reservation } from './pool/arena.ts';
+import type { ReserveRequest, Reservation } from './pool/arena.ts';
 import { type Plan, readBatches, readChecked } from './read-batches.ts';
 import { type Report, Store, type StoreEvents, type StoreOptions } from './store.ts';
 import type { Filter, StoredShuffle } from './stored-shuffle.ts';
@@ -171,8 +171,8 @@ export class Storage {
   }
 
   /** Gives room in the pool at once, or else within `waitMs` while flushes make some. The caller releases it. */
-  reserve(copy: CopyView, claim: Claim, waitMs: number): ReturnType<Store['reserve']> {
-    return this.#storeOf(copy).reserve(this.#shuffleOf(copy), claim, waitMs);
+  reserve(copy: CopyView, request: ReserveRequest, waitMs: number): ReturnType<Store['reserve']> {
+    return this.#storeOf(copy).reserve(this.#shuffleOf(copy), request, waitMs);
   }
 
   /** Keeps checked batches of one attempt that lie in the reservation, the first at `position` of its stream. */

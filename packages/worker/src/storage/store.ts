@@ -15,7 +15,7 @@ import { DirectoryHealth } from './medium/directory-health.ts';
 import { DirectoryIo, type IoLimits } from './medium/directory-io.ts';
 import { DirectoryMedium } from './medium/directory-medium.ts';
 import { DiskSpace } from './medium/disk-space.ts';
-import { Arena, type Claim, type Reservation } from './pool/arena.ts';
+import { Arena, type ReserveRequest, type Reservation } from './pool/arena.ts';
 import { type ShuffleParts, StoredShuffle } from './stored-shuffle.ts';
 
 /** A batch adds at most about this much to its block's index and summary. */
@@ -142,12 +142,12 @@ export class Store {
 
   reserve(
     shuffle: StoredShuffle,
-    claim: Claim,
+    request: ReserveRequest,
     waitMs: number,
   ): Reservation | undefined | Promise<Reservation | undefined> {
     if (this.flushQueue.hasTooManyBatches(shuffle)) return undefined;
     const inPool = (): Reservation | Promise<Reservation | undefined> => {
-      const room = this.arena.take(claim) ?? this.arena.wait(claim, waitMs);
+      const room = this.arena.take(request) ?? this.arena.wait(request, waitMs);
       if (room instanceof Promise) this.flushQueue.pump();
       return room;
     };

@@ -12,12 +12,12 @@ export class ActiveTenants {
     this.#clock = clock;
   }
 
-  /** As of the last call of `heard`. */
+  /** The count is as of the last call of `touch`. */
   get count(): number {
     return this.#heardAt.size;
   }
 
-  heard(tenant: string | undefined): void {
+  touch(tenant: string | undefined): void {
     const now = this.#clock.now();
     this.#heardAt.delete(tenant);
     this.#heardAt.set(tenant, now);

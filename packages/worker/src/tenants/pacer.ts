@@ -28,7 +28,7 @@ export class Pacer {
 
   /** Gives a promise only if the push has to wait. */
   admit(tenant: string, sizeBytes: number): Promise<void> | undefined {
-    this.#active.heard(tenant);
+    this.#active.touch(tenant);
     if (this.#active.count < 2) return undefined;
     if (this.#lanes.size === 0) this.#clock.nextTurn(this.#turn.bind(this));
     const lane = getOrAdd(this.#lanes, tenant, () => ({ takenBytes: 0, waiting: [] }));
@@ -43,7 +43,7 @@ export class Pacer {
 
   /** A reader is not paced, but is among those that writers make way for. */
   reading(tenant: string): void {
-    this.#active.heard(tenant);
+    this.#active.touch(tenant);
   }
 
   #turn(): void {

@@ -1,10 +1,10 @@
 import { sum } from '#common/collections';
 import { type Allowance, bodyOf, type Command, type CopyKey } from '#common/protocol/messages';
 
-type Owns = (store: string) => boolean;
+type OwnsStore = (store: string) => boolean;
 
 /** Like each worker, each thread is offered all the room that is left. */
-export function allowancesFor({ allowances }: Command, owns: Owns): Allowance[] {
+export function allowancesFor({ allowances }: Command, owns: OwnsStore): Allowance[] {
   return allowances.map((allowance) => ({
     ...allowance,
     ceilingBytes:
@@ -13,7 +13,7 @@ export function allowancesFor({ allowances }: Command, owns: Owns): Allowance[] 
 }
 
 /** Gives one thread's part of a command, or undefined if it is all about others' stores. */
-export function commandFor(command: Command, owns: Owns): Command | undefined {
+export function commandFor(command: Command, owns: OwnsStore): Command | undefined {
   const isOwn = (key: CopyKey | null | undefined): boolean => owns(key?.store ?? '');
   const { kind, body } = bodyOf('Command', command);
   switch (kind) {

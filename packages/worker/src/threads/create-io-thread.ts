@@ -22,7 +22,7 @@ import { OpenPlans } from '../fetch/open-plans.ts';
 import { workerMetrics } from '../metrics.ts';
 import { Pushes } from '../push/pushes.ts';
 import { Forwarder } from '../replication/forwarder.ts';
-import { peerIntroduction } from '../replication/peer-proof.ts';
+import { peerAuthenticator } from '../replication/peer-proof.ts';
 import { PeerWatch } from '../replication/peer-watch.ts';
 import { Puller } from '../replication/puller.ts';
 import { DataServer } from '../server/data-server.ts';
@@ -79,7 +79,7 @@ export async function createIoThread(
     network,
     clock,
     1,
-    keyring && peerIntroduction.bind(null, keyring, random),
+    keyring && peerAuthenticator.bind(null, keyring, random),
   );
   const watch = new PeerWatch(peers, clock, events.healthChanged);
   const parts = {

@@ -1,13 +1,11 @@
 import type { Level } from 'pino';
-import type { Registry } from 'prom-client';
 import type { ShoalError } from '#common/errors';
 import type { Command, CommandReplyInit, Failure, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
 import type { ReceiveMode } from '#common/runtime/tcp-network';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import type { LogModule } from '#common/settings/log-rules';
+import type { MetricValues } from '../metrics.ts';
 import type { DirectoryPlan } from '../storage/index.ts';
-
-export type MetricValues = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
 
 /**
  * Some of a worker's directories, with their share of the pool, and the ports and connections that serve them.

@@ -5,10 +5,10 @@ import { every, systemClock, type Timer } from '#common/runtime/clock';
 import { connectRpc, type Rpc } from '#common/runtime/rpc';
 import { deferred, type Deferred, ignore, seconds, within } from '#common/runtime/waiting';
 import type { LiveSettings } from '#common/settings/live';
+import type { MetricValues } from '../metrics.ts';
 import {
   BEAT_MS,
   type IoThread,
-  type MetricValues,
   type ThreadCalls,
   type ThreadData,
   type ThreadEvents,

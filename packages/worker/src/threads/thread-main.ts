@@ -59,7 +59,10 @@ async function start(): Promise<void> {
   const disk = systemDisk(settings['sys.block.dir'], (text) => live.log('worker.storage.files').warn(text));
   const directories = data.directories.map((plan) => new Directory(disk, plan));
   thread = await createIoThread(data, directories, events, {
-    ...{ disk, readProcess, clock: systemClock, random: systemRandom },
+    disk,
+    readProcess,
+    clock: systemClock,
+    random: systemRandom,
     network: new TcpNetwork(mode, Tls.of(settings)),
     keyring: Keyring.of(settings),
     live,

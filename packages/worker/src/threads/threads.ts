@@ -1,15 +1,16 @@
 import { sum } from '#common/collections';
 import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage, Vitals } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
+import type { MetricValues } from '../metrics.ts';
 import { allowancesFor, commandFor } from './command-for.ts';
-import type { IoThread, MetricValues } from './io-thread.ts';
+import type { IoThread } from './io-thread.ts';
 
 const SUMMED = ['receivedRate', 'sentRate', 'pushRate', 'fetchRate', 'flushRate', 'waitingPushes'] as const;
 
 /** A worker's threads, as the one worker that the master sees. The first is the one that talks to it. */
 export class Threads {
   readonly #all: readonly IoThread[];
-  /** Of each store. */
+  /** Each store has the index of its thread here. */
   readonly #owners: ReadonlyMap<string, number>;
 
   private constructor(all: readonly IoThread[]) {

@@ -9,7 +9,7 @@ import type * as Source from '../../src/disk/scatter-reader.ts';
 
 // Its thread runs compiled code.
 const { ScatterReader } = (await import(
-  new URL('../../../../dist/worker/src/disk/scatter-reader.js', import.meta.url).href
+  new URL('../../../../dist/packages/worker/src/disk/scatter-reader.js', import.meta.url).href
 )) as typeof Source;
 
 /** Reads the first two of every ten bytes, each pair swapped. */

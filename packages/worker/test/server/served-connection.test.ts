@@ -13,7 +13,11 @@ it('frees what a writer holds when its frame trickles in for a minute', () => {
   let receiver!: Receiver;
   const socket = { write: vi.fn(), resume: vi.fn(), hold: vi.fn(), close: vi.fn() };
   const connection = new ServedConnection((given) => ((receiver = given), socket), {
-    ...{ clock: systemClock, log: pino({ level: 'silent' }), nonce: '', closed: vi.fn(), requestBytes },
+    clock: systemClock,
+    log: pino({ level: 'silent' }),
+    nonce: '',
+    closed: vi.fn(),
+    requestBytes,
     guard: new Guard({} as GuardParts, ''),
     handlers: new Map([
       [FrameType.push, () => ({ parts: [Buffer.alloc(1000)], arrived: vi.fn(), abandoned })],

@@ -2,10 +2,10 @@ import fc from 'fast-check';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { systemClock } from '#common/runtime/clock';
 import { below, listOf, SEEDED, settle } from '../../../../test/support/property.ts';
-import { Arena, type Claim, type Reservation } from '../../src/storage/pool/arena.ts';
+import { Arena, type ReserveRequest, type Reservation } from '../../src/storage/pool/arena.ts';
 
-const push = (sizeBytes: number): Claim => ({ sizeBytes, replica: false });
-const replica = (sizeBytes: number): Claim => ({ sizeBytes, replica: true });
+const push = (sizeBytes: number): ReserveRequest => ({ sizeBytes, replica: false });
+const replica = (sizeBytes: number): ReserveRequest => ({ sizeBytes, replica: true });
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -74,7 +74,10 @@ it("gives the block's lengths in its prefix, and each stream's positions in its 
       numbered.map((stream) => {
         const own = all.filter((entry) => entry.stream === stream);
         return {
-          ...{ range: stream.copy.key.range, epoch: 1, attempt: stream.attempt, map: stream.map },
+          range: stream.copy.key.range,
+          epoch: 1,
+          attempt: stream.attempt,
+          map: stream.map,
           manifest: own.some((entry) => entry.partition === MANIFEST_PARTITION),
           positions: new IntervalSet(own.map(({ position }) => ({ from: position, to: position + 1 })))
             .intervals,

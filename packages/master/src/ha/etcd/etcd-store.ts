@@ -29,7 +29,7 @@ export function hasState(entries: ReadonlyMap<string, Uint8Array>): boolean {
 
 /**
  * The state in etcd, for one term of one leader. A transaction takes effect only while that leader's key stands, and
- * while the fence counts the transactions before it. So a deposed leader changes nothing, and neither does a repeat or
+ * while the fence counts the transactions before it. So a replaced leader changes nothing, and neither does a repeat or
  * a straggler of its own.
  */
 export class EtcdStore implements KeyValueStore {
@@ -77,7 +77,7 @@ export class EtcdStore implements KeyValueStore {
     for (const operations of planRecovery(entries)) await this.#commit(operations);
   }
 
-  /** For one reading, after which the copy in memory is dropped. */
+  /** The entries can be read once, after which the copy in memory is dropped. */
   *entries(): Generator<[string, Uint8Array]> {
     const loaded = this.#loaded!;
     this.#loaded = undefined;
@@ -100,7 +100,7 @@ export class EtcdStore implements KeyValueStore {
       (client, options) => client.kv.range(request, options),
       this.#lease.signal,
     );
-    if (kvs[0]?.lease !== this.#lease.id) throw deposed();
+    if (kvs[0]?.lease !== this.#lease.id) throw lostLeadership();
   }
 
   close(): Promise<void> {
@@ -120,7 +120,7 @@ export class EtcdStore implements KeyValueStore {
     );
     // An earlier try whose answer was lost has moved the fence already.
     if (!reply.succeeded && !reply.responses[0]!.response_range.kvs[0]?.value.equals(this.#fence(next)))
-      throw deposed();
+      throw lostLeadership();
     this.#count = next;
     for (const { key, value } of this.#loaded ? operations : []) {
       if (value) this.#loaded!.set(key, value);
@@ -156,6 +156,6 @@ export class EtcdStore implements KeyValueStore {
   }
 }
 
-function deposed(): ShoalError {
+function lostLeadership(): ShoalError {
   return new ShoalError('UNAVAILABLE', 'this master no longer leads');
 }

@@ -48,7 +48,7 @@ export class Etcd {
     );
   }
 
-  /** For a stream. The signal aborts when requests move to another endpoint. */
+  /** Gives the client for a stream. The signal aborts when requests move to another endpoint. */
   get current(): { readonly client: Etcd3; readonly left: AbortSignal } {
     return { client: this.#clients[this.#index]!, left: this.#tenure.signal };
   }

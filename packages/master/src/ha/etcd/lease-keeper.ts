@@ -9,13 +9,13 @@ import { type HeldLease, revokeLease } from './lease.ts';
 
 const PULSE_MS = 500;
 
-export interface KeeperPlan {
+export interface KeeperOptions {
   readonly endpoints: readonly string[];
   readonly pems: Pems;
 }
 
 /** What the thread says of one lease, on a port of its own. The main thread answers with pulses. */
-export type LeaseNews =
+export type LeaseEvent =
   { readonly event: 'granted'; readonly id: string } | { readonly event: 'ended'; readonly reason: string };
 
 /** Takes and renews a master's leases in a thread, so that a long step on the main one causes no takeover. */
@@ -24,7 +24,7 @@ export class LeaseKeeper {
   readonly #thread: Worker;
 
   /** `etcd` is the main thread's connection to the plan's endpoints. */
-  constructor(etcd: Etcd, workerData: KeeperPlan) {
+  constructor(etcd: Etcd, workerData: KeeperOptions) {
     this.#etcd = etcd;
     // An error in the thread has no listener, so it ends the master as any crash does.
     this.#thread = new Worker(new URL('lease-thread.js', import.meta.url), { workerData });
@@ -40,8 +40,8 @@ export class LeaseKeeper {
       ended.abort(new ShoalError('UNAVAILABLE', reason));
     };
     pulseUntil(port, signal);
-    port.on('message', (news: LeaseNews) => {
-      if (news.event === 'ended') abandon(news.reason);
+    port.on('message', (message: LeaseEvent) => {
+      if (message.event === 'ended') abandon(message.reason);
     });
     // The thread's request has a deadline, and its failure aborts the signal.
     const [{ id }] = (await abortable(once(port, 'message'), signal)) as [{ id: string }];

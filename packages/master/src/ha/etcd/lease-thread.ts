@@ -4,16 +4,16 @@ import { messageOf } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { abortable, seconds, Wakeup } from '#common/runtime/waiting';
 import { Etcd } from './etcd.ts';
-import type { KeeperPlan, LeaseNews } from './lease-keeper.ts';
+import type { KeeperOptions, LeaseEvent } from './lease-keeper.ts';
 import { Lease } from './lease.ts';
 
 /** Several times what a takeover costs, and short enough that one still fits within the default `rss.rpc.timeout`. */
 const STUCK_MS = 20_000;
 
-const { endpoints, pems } = workerData as KeeperPlan;
+const { endpoints, pems } = workerData as KeeperOptions;
 const etcd = new Etcd(endpoints, pems);
 
-async function hold(port: MessagePort, tell: (news: LeaseNews) => void): Promise<never> {
+async function hold(port: MessagePort, tell: (message: LeaseEvent) => void): Promise<never> {
   const pulses = new Wakeup(systemClock);
   const closed = new AbortController();
   port.on('message', pulses.notify.bind(pulses)).on('close', closed.abort.bind(closed));
@@ -29,8 +29,8 @@ async function hold(port: MessagePort, tell: (news: LeaseNews) => void): Promise
 }
 
 parentPort!.on('message', (port: MessagePort) => {
-  const tell = (news: LeaseNews): void => {
-    port.postMessage(news);
+  const tell = (message: LeaseEvent): void => {
+    port.postMessage(message);
   };
   hold(port, tell).catch((error: unknown) => {
     tell({ event: 'ended', reason: messageOf(error) });

@@ -24,7 +24,7 @@ export class Mirror {
     this.#follow().catch(ignore);
   }
 
-  /** By key, without the prefix. Undefined until the first load, and once it is stopped. */
+  /** The keys have no prefix. The map is undefined until the first load, and once the mirror is stopped. */
   get entries(): Map<string, Buffer> | undefined {
     return this.#entries;
   }

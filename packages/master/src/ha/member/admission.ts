@@ -4,10 +4,10 @@ import type { DaemonContext } from '#common/daemon';
 import { messageOf, ShoalError, toShoalError } from '#common/errors';
 import { systemClock } from '#common/runtime/clock';
 import { addresses } from '#common/settings/address-types';
-import type { HaGroup, HaNode } from '#common/settings/ha-group';
+import type { HaGroup, HaNode } from '#common/settings/ha-keys';
 import { askMembers, compareMembers, type ListedMember, memberName, peerUrl } from './peers.ts';
 
-interface Applicant {
+interface JoiningMember {
   readonly group: HaGroup;
   readonly node: HaNode;
   readonly folder: string;
@@ -19,7 +19,10 @@ interface Applicant {
  * For a member without data: whether it founds the cluster with the others, or joins one that exists. A member that
  * has lost its data must not come back as itself, having forgotten its votes, so the leader first replaces it.
  */
-export async function seekAdmission(applicant: Applicant, signal: AbortSignal): Promise<'new' | 'existing'> {
+export async function seekAdmission(
+  applicant: JoiningMember,
+  signal: AbortSignal,
+): Promise<'new' | 'existing'> {
   const { group, node } = applicant;
   const others = group.nodes.filter((other) => other !== node);
   const answers = await Promise.all(others.map((other) => askMembers(applicant.folder, other)));
@@ -49,7 +52,7 @@ function isFounder({ name, clientURLs }: ListedMember): boolean {
 
 /** `urls` are the members' client URLs, which name their masters. */
 async function requestReplacement(
-  { group, node, context: { log, keyring, tls }, timeoutMs }: Applicant,
+  { group, node, context: { log, keyring, tls }, timeoutMs }: JoiningMember,
   urls: readonly string[],
   signal: AbortSignal,
 ): Promise<void> {

@@ -21,7 +21,7 @@ const WITHHELD = /^(ETCD_(?!UNSUPPORTED_ARCH$)|RSS_|NOTIFY_SOCKET$)|_proxy$/i;
 /** Raft's words when its leader counts on entries that this member has acknowledged, and no longer has. */
 const LOG_LOST = 'Was the raft log corrupted, truncated, or lost?';
 
-export interface Ending {
+export interface EtcdExit {
   readonly runnable: boolean;
   /** Its exit, with its last complaint. */
   readonly reason: string;
@@ -29,7 +29,7 @@ export interface Ending {
 
 /** One run of etcd, which does not outlive this process. */
 export class EtcdProcess {
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<EtcdExit>;
   readonly #child: ChildProcess;
   #lostLog = false;
 
@@ -43,7 +43,7 @@ export class EtcdProcess {
       stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
     }));
     const tether = (child.stdio[3] as Writable).on('error', ignore);
-    const ended = deferred<Ending>();
+    const ended = deferred<EtcdExit>();
     let complaint = '';
     createInterface({ input: child.stderr! }).on('line', (line) => {
       // The rest is the stack trace of a panic.

@@ -1,8 +1,8 @@
-import type { HaGroup, HaNode } from '#common/settings/ha-group';
-import type { Settings } from '#common/settings/index';
+import type { HaGroup, HaNode } from '#common/settings/ha-keys';
+import type { Settings } from '#common/settings/keys';
 import { memberName, peerUrl } from './peers.ts';
 
-/** For its own master, in its working folder. */
+/** etcd serves its own master on this socket, in its working folder. */
 export const SOCKET_NAME = 'etcd:0';
 /** The most that etcd advises. Writes stop when it is full, and a master's heap would be full long before. */
 const QUOTA_BYTES = 8 * 2 ** 30;

@@ -1,7 +1,7 @@
 import type { IMember } from 'etcd3';
 import { ShoalError } from '#common/errors';
 import type { ReplaceMemberRequest } from '#common/protocol/messages';
-import type { HaGroup, HaNode } from '#common/settings/ha-group';
+import type { HaGroup, HaNode } from '#common/settings/ha-keys';
 import type { Etcd } from '../etcd/etcd.ts';
 import { memberName, peerUrl } from './peers.ts';
 
@@ -42,7 +42,7 @@ export async function replaceMember(
   );
 }
 
-/** Before a clean stop, so that etcd's own election does not hold up the next master's. */
+/** Runs before a clean stop, so that etcd's own election does not hold up the next master's. */
 export async function yieldRaftLeadership(etcd: Etcd, liveNames: readonly string[]): Promise<void> {
   const { header, leader } = await etcd.once((client, options) => client.maintenance.status(options));
   if (leader !== header.member_id) return;

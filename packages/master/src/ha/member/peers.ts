@@ -6,16 +6,17 @@ import { json } from 'node:stream/consumers';
 import { formatAddress } from '#common/address';
 import { ShoalError } from '#common/errors';
 import { ignore } from '#common/runtime/waiting';
-import { addressKeyOf, type HaGroup, type HaNode } from '#common/settings/ha-group';
+import { addressKeyOf } from '#common/settings/ha-group';
+import type { HaGroup, HaNode } from '#common/settings/ha-keys';
 
 const ASK_MS = 1000;
 
 /** A member of an etcd cluster, as its peers list it. */
 export interface ListedMember {
-  /** Absent for one that was added, and has not started yet. */
+  /** A member that was added has no name until it starts. */
   readonly name?: string;
   readonly peerURLs: readonly string[];
-  /** Absent until it has first been part of a quorum. */
+  /** A member has none until it has first been part of a quorum. */
   readonly clientURLs?: readonly string[];
 }
 

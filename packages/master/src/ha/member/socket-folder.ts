@@ -11,7 +11,7 @@ const LONGEST_PATH_BYTES = 84;
  * sweeps old files out of its temporary folders.
  */
 export class SocketFolder {
-  /** For etcd to work in. It names its sockets relative to that. */
+  /** etcd works in this folder, and names its sockets relative to it. */
   readonly path: string;
   #handle: FileHandle | undefined;
 

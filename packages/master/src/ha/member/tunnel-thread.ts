@@ -11,10 +11,11 @@ import { hasCode, messageOf, ShoalError, toFailure } from '#common/errors';
 import { ignore } from '#common/runtime/waiting';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
-import { addressKeyOf, type HaNode } from '#common/settings/ha-group';
+import { addressKeyOf } from '#common/settings/ha-group';
+import type { HaNode } from '#common/settings/ha-keys';
 import { peerSocket } from './peers.ts';
 import { shakeHands } from './tunnel-handshake.ts';
-import type { TunnelNews, TunnelPlan } from './tunnels.ts';
+import type { TunnelEvent, TunnelPlan } from './tunnels.ts';
 
 /** etcd keeps a handful of connections to each peer. */
 const MAX_CONNECTIONS = 1024;
@@ -26,11 +27,11 @@ const keyring = Keyring.of(settings);
 const security = Tls.of(settings);
 const warned = new LRUCache<string, true>({ max: 64, ttl: 60_000 });
 
-function tell(news: TunnelNews): void {
-  parentPort!.postMessage(news);
+function tell(message: TunnelEvent): void {
+  parentPort!.postMessage(message);
 }
 
-/** A peer that is down is no news: the roster shows it. */
+/** A peer that is down is not reported: the roster shows it. */
 function complain(about: string, error: unknown): void {
   const message = `Raft ${about}: ${messageOf(error)}`;
   const down = hasCode(error, 'ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'ENOENT', 'CLOSED', 'TIMEOUT');

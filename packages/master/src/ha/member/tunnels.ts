@@ -2,7 +2,7 @@ import { Worker } from 'node:worker_threads';
 import type { Logger } from 'pino';
 import { fromFailure } from '#common/errors';
 import { deferred } from '#common/runtime/waiting';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import type { MemberPlan } from './flags.ts';
 
 export interface TunnelPlan {
@@ -11,7 +11,7 @@ export interface TunnelPlan {
   readonly folder: string;
 }
 
-export type TunnelNews =
+export type TunnelEvent =
   | { readonly event: 'ready' }
   | { readonly event: 'failed'; readonly code: string; readonly message: string }
   | { readonly event: 'warning'; readonly message: string };
@@ -27,10 +27,10 @@ export interface Tunnels {
 export async function startTunnels(workerData: TunnelPlan, log: Logger): Promise<Tunnels> {
   const thread = new Worker(new URL('tunnel-thread.js', import.meta.url), { workerData });
   const ready = deferred();
-  thread.on('message', (news: TunnelNews) => {
-    if (news.event === 'ready') ready.resolve();
-    else if (news.event === 'failed') ready.reject(fromFailure(news));
-    else log.warn(news.message);
+  thread.on('message', (message: TunnelEvent) => {
+    if (message.event === 'ready') ready.resolve();
+    else if (message.event === 'failed') ready.reject(fromFailure(message));
+    else log.warn(message.message);
   });
   const stop = async (): Promise<void> => void (await thread.terminate());
   // An error in the thread has no listener, so it ends the master as any crash does.

@@ -20,7 +20,7 @@ export class CountedAttempts {
   /** The other attempts of the few maps that have any. */
   readonly #others = new Map<number, Set<Attempt>>();
 
-  /** Also true of the first attempt of a map, before it has pushed. */
+  /** The first attempt of a map counts even before it has pushed. */
   includes(map: number, attempt: Attempt | undefined): boolean {
     const counted = this.#counted.get(map);
     return !counted || counted === attempt;

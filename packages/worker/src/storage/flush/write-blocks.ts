@@ -1,4 +1,4 @@
-import { joinNeighbours } from '#common/data/frame';
+import { joinNeighbours } from '#common/bytes';
 import { MIB } from '#common/protocol/limits';
 import type { WorkerMetrics } from '../../metrics.ts';
 import { encodeBlock } from '../index/block-format.ts';

@@ -1,14 +1,14 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { byteLength } from '#common/bytes';
 import { sum } from '#common/collections';
-import { byteLength } from '#common/data/frame';
 import { ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import { deferred, type Deferred, seconds } from '#common/runtime/waiting';
-import type { Disk, Extent } from '../../disk/disk.ts';
 import { isDiskFault, watchOperation } from '../../disk/disk-faults.ts';
+import type { Disk, Extent } from '../../disk/disk.ts';
 import type { WorkerMetrics } from '../../metrics.ts';
-import type { Directory } from './directory.ts';
 import type { DirectoryHealth } from './directory-health.ts';
+import type { Directory } from './directory.ts';
 
 export interface IoLimits {
   readonly writes: number;

@@ -1,16 +1,16 @@
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { byteLength } from '#common/bytes';
 import { getOrAdd } from '#common/collections';
-import { byteLength } from '#common/data/frame';
 import { messageOf } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
 import type { Interval } from '#common/protocol/messages';
 import type { Random } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
 import type { Disk, Extent } from '../../disk/disk.ts';
-import type { Directory } from './directory.ts';
 import type { DirectoryHealth } from './directory-health.ts';
 import type { DirectoryIo } from './directory-io.ts';
+import type { Directory } from './directory.ts';
 import type { Medium, ScannedShuffle } from './medium.ts';
 import { scanShuffle } from './scan.ts';
 import { removeSegments, Segments } from './segments.ts';

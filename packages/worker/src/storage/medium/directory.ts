@@ -6,7 +6,7 @@ import { isUnmounted, mountOf } from './mounts.ts';
 
 /** What a starting worker has made of one of `rss.worker.base.dirs`. */
 export interface DirectoryPlan {
-  /** As the operator named it. */
+  /** The path is as the operator named it. */
   readonly base: string;
   readonly identity: Identity;
   /** Where its file system belongs. */

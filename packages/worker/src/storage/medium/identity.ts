@@ -8,7 +8,7 @@ import { STORE_FORMAT } from '../index/block-format.ts';
 export const OWN_FOLDER = 'shoal-worker';
 export const IDENTITY_FILE = 'store.json';
 
-/** Whose a store's folder is. */
+/** Says whose a store's folder is. */
 export interface Identity {
   readonly format: number;
   readonly cluster: string;
@@ -20,7 +20,7 @@ export function hasIds(record: Partial<Pick<Identity, 'store' | 'worker'>> | nul
   return /^[0-9a-f]{16}:[0-9a-f]{16}$/.test(`${record?.store}:${record?.worker}`);
 }
 
-/** Undefined for a directory that has no store yet. */
+/** Gives undefined for a directory that has no store yet. */
 export async function readIdentity(disk: Disk, base: string): Promise<Identity | undefined> {
   try {
     const text = (await disk.readFile(join(base, OWN_FOLDER, IDENTITY_FILE))).toString();

@@ -3,13 +3,13 @@ import type { Logger } from 'pino';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
-import type { Settings } from '#common/settings/index';
+import type { Settings } from '#common/settings/keys';
 import type { Disk } from '../../disk/disk.ts';
 import { isDiskFault, withinDiskTime } from '../../disk/disk-faults.ts';
 import { STORE_FORMAT } from '../index/block-format.ts';
 import { Directory } from './directory.ts';
 import { checkIdentity, type Identity, OWN_FOLDER, readIdentity } from './identity.ts';
-import { type DirectoryNote, isUnmounted, type Mount, mountOf, readNotes, writeNotes } from './mounts.ts';
+import { type KnownDirectory, isUnmounted, type Mount, mountOf, readNotes, writeNotes } from './mounts.ts';
 
 interface StartParts {
   readonly disk: Disk;
@@ -21,9 +21,9 @@ interface StartParts {
 interface Found {
   readonly base: string;
   readonly stored: Identity | undefined;
-  /** Undefined for a directory that cannot be read, or whose disk is not there. */
+  /** The mount is undefined for a directory that cannot be read, or whose disk is not there. */
   readonly mount: Mount | undefined;
-  readonly note: DirectoryNote | undefined;
+  readonly note: KnownDirectory | undefined;
 }
 
 /** Runs a step on one directory. A fault of its disk gives undefined: the store's first check meets and reports it. */

@@ -14,7 +14,7 @@ export interface Mount {
 }
 
 /** A directory as it was at the worker's last start. */
-export interface DirectoryNote extends Pick<Identity, 'store' | 'worker'> {
+export interface KnownDirectory extends Pick<Identity, 'store' | 'worker'> {
   readonly base: string;
   readonly mount: string;
 }
@@ -46,9 +46,9 @@ export async function isUnmounted(disk: Disk, base: string, now: Mount, before: 
 }
 
 /** Any of the places that have notes may be lost or damaged, and then gives none. */
-export async function readNotes(disk: Disk, folder: string): Promise<DirectoryNote[]> {
+export async function readNotes(disk: Disk, folder: string): Promise<KnownDirectory[]> {
   try {
-    const notes = JSON.parse((await disk.readFile(join(folder, NOTES_FILE))).toString()) as DirectoryNote[];
+    const notes = JSON.parse((await disk.readFile(join(folder, NOTES_FILE))).toString()) as KnownDirectory[];
     return notes.filter((note) => hasIds(note) && typeof note.mount === 'string');
   } catch {
     return [];
@@ -56,7 +56,11 @@ export async function readNotes(disk: Disk, folder: string): Promise<DirectoryNo
 }
 
 /** Notes on other directories stay, since the workers of one host share a state folder. */
-export async function writeNotes(disk: Disk, folder: string, notes: readonly DirectoryNote[]): Promise<void> {
+export async function writeNotes(
+  disk: Disk,
+  folder: string,
+  notes: readonly KnownDirectory[],
+): Promise<void> {
   const before = await readNotes(disk, folder);
   const all = new Map([...before, ...notes].map((note) => [note.base, note]));
   // The root file system is never absent.

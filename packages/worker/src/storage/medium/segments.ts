@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { byteLength } from '#common/data/frame';
+import { byteLength } from '#common/bytes';
 import { hasCode, messageOf } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
 import type { Random } from '#common/runtime/random';

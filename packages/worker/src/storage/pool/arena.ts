@@ -31,7 +31,7 @@ export class Reservation {
   }
 }
 
-export interface Claim {
+export interface ReserveRequest {
   readonly sizeBytes: number;
   /** It may use the reserve. */
   readonly replica: boolean;
@@ -40,12 +40,12 @@ export interface Claim {
 
 interface Slab {
   readonly memory: Buffer;
-  /** For each buffer, the reservations that touch it. */
+  /** Counts the reservations that touch each buffer. */
   readonly reservations: Uint32Array;
 }
 
 interface Waiter {
-  readonly claim: Claim;
+  readonly request: ReserveRequest;
   readonly grant: (reservation: Reservation | undefined) => void;
 }
 
@@ -93,21 +93,21 @@ export class Arena {
   }
 
   /** Room now, unless others are waiting for it who hold no more than this tenant. */
-  take(claim: Claim): Reservation | undefined {
-    this.#shares.asked(claim.tenant);
-    const held = this.#shares.held(claim.tenant);
-    if (!claim.replica)
+  take(request: ReserveRequest): Reservation | undefined {
+    this.#shares.asked(request.tenant);
+    const held = this.#shares.held(request.tenant);
+    if (!request.replica)
       for (const waiter of this.#waiters)
-        if (this.#shares.held(waiter.claim.tenant) <= held) return undefined;
-    return this.#allocate(claim);
+        if (this.#shares.held(waiter.request.tenant) <= held) return undefined;
+    return this.#allocate(request);
   }
 
-  /** Room in turn, or undefined after `timeoutMs`. The tenant that holds least goes first, and each one's claims in order. */
-  async wait(claim: Claim, timeoutMs: number): Promise<Reservation | undefined> {
-    const ready = this.take(claim);
+  /** Room in turn, or undefined after `timeoutMs`. The tenant that holds least goes first, and each one's requests in order. */
+  async wait(request: ReserveRequest, timeoutMs: number): Promise<Reservation | undefined> {
+    const ready = this.take(request);
     if (ready || this.#stuck) return ready;
     const { promise, resolve } = deferred<Reservation | undefined>();
-    const waiter = { claim, grant: resolve };
+    const waiter = { request, grant: resolve };
     this.#waiters.add(waiter);
     const timer = this.#clock.after(timeoutMs, () => {
       if (this.#waiters.delete(waiter)) this.#stuck = true;
@@ -121,10 +121,10 @@ export class Arena {
 
   #serveWaiters(): void {
     if (this.#waiters.size === 0) return;
-    const held = ({ claim }: Waiter): number => this.#shares.held(claim.tenant);
+    const held = ({ request }: Waiter): number => this.#shares.held(request.tenant);
     let blocked = false;
     for (const waiter of [...this.#waiters].sort((a, b) => held(a) - held(b))) {
-      const reservation = blocked && !waiter.claim.replica ? undefined : this.#allocate(waiter.claim);
+      const reservation = blocked && !waiter.request.replica ? undefined : this.#allocate(waiter.request);
       if (reservation) {
         this.#waiters.delete(waiter);
         waiter.grant(reservation);
@@ -132,7 +132,7 @@ export class Arena {
     }
   }
 
-  #allocate({ sizeBytes, replica, tenant }: Claim): Reservation | undefined {
+  #allocate({ sizeBytes, replica, tenant }: ReserveRequest): Reservation | undefined {
     const reserve = (replica ? 0 : REPLICA_RESERVE) + (this.#shares.hasItsShare(tenant) ? FAIR_RESERVE : 0);
     if (this.#usedBytes + sizeBytes > this.capacityBytes * (1 - reserve)) return undefined;
     if (!this.#fitsAtCursor(sizeBytes) && !this.#seek(sizeBytes)) return undefined;

@@ -13,7 +13,7 @@ export class PoolShares {
   }
 
   asked(tenant: string | undefined): void {
-    this.#active.heard(tenant);
+    this.#active.touch(tenant);
   }
 
   held(tenant: string | undefined): number {
@@ -26,7 +26,7 @@ export class PoolShares {
     else this.#held.delete(tenant);
   }
 
-  /** Never true of a tenant on its own. Shares are of half the pool, since the rest is on its way to disk. */
+  /** A tenant on its own has no limit. Shares are of half the pool, since the rest is on its way to disk. */
   hasItsShare(tenant: string | undefined): boolean {
     const tenants = this.#active.count;
     return tenants > 1 && this.held(tenant) >= this.#capacityBytes / (2 * tenants);

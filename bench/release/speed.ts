@@ -1,0 +1,161 @@
+import { join } from 'node:path';
+import { type Phase, Rig, type Variant } from '../rig/rig.ts';
+import { type Workload, workloadOf } from '../rig/workload.ts';
+import { type Heading, type Sample, summarize } from '../runner/result.ts';
+import { inRounds, type Measure } from '../runner/run.ts';
+import type { Bench } from './suite.ts';
+
+export const MANY_PARTITIONS = 20_000;
+/** With it, V8 does not answer a reader's fresh buffers with full collections. */
+const ROOMY_HEAP = '--initial-old-space-size=512';
+const RATE = { unit: 'MiB/s', better: 'higher' } as const;
+const ON = (name: string): Variant => ({ tags: [name] });
+const TWO_COPIES = { config: { 'rss.push.data.replicate': true, 'rss.push.data.minCopies': 2 } };
+
+/** Push and fetch as one. */
+export function together({ push, fetch }: Record<'push' | 'fetch', Phase>): Sample {
+  const most = (field: 'workerPeakBytes' | 'clientPeakBytes'): number =>
+    Math.max(push[field]!, fetch[field]!);
+  return {
+    value: 1 / (1 / push.value + 1 / fetch.value),
+    cpuSecondsPerGib: push.cpuSecondsPerGib! + fetch.cpuSecondsPerGib!,
+    workerPeakBytes: most('workerPeakBytes'),
+    clientPeakBytes: most('clientPeakBytes'),
+  };
+}
+
+/** It is read back and checked, but that is not timed. */
+function pushOnly(rig: Rig, workload: Workload, variant: Variant, isWarmUp: boolean): Promise<Phase> {
+  return rig.withShuffle(workload, variant, async (target) => {
+    const phase = await rig.phase(workload, () => rig.client.run('push', { target, workload }));
+    await rig.client.run('fetch', { target, workload, everyByte: isWarmUp });
+    return phase;
+  });
+}
+
+export const speed: Measure<Bench> = async (bench) => {
+  const { sizeBytes, given, baseline } = bench;
+  await using rig = await Rig.start(bench, () => ['first', 'second'].map((tag) => ({ 'worker.tags': tag })));
+  const one = given ? {} : ON('first');
+  await using roomy = rig.newClient([ROOMY_HEAP]);
+  const workload = workloadOf(sizeBytes);
+  const rounds = await inRounds(bench, async (isWarmUp) => {
+    const ofC = await baseline?.(sizeBytes);
+    const few = await rig.withShuffle(workload, one, async (target) => {
+      const read = { target, workload, everyByte: isWarmUp };
+      return {
+        push: await rig.phase(workload, () => rig.client.run('push', { target, workload })),
+        fetch: await rig.phase(workload, () => rig.client.run('fetch', read)),
+        roomyFetch: await rig.phase(workload, () => roomy.run('fetch', read), [roomy]),
+      };
+    });
+    const twice = await pushOnly(rig, workload, TWO_COPIES, isWarmUp);
+    const many = await rig.pushAndFetch(
+      workloadOf(sizeBytes, { partitions: MANY_PARTITIONS }),
+      one,
+      isWarmUp,
+    );
+    return [
+      { ...few.push, baseline: ofC?.push },
+      { ...few.fetch, baseline: ofC?.fetch },
+      { ...few.roomyFetch, baseline: ofC?.fetch },
+      { ...twice, baseline: few.push.value },
+      { ...together(many), baseline: together(few).value },
+    ];
+  });
+  const headings: Heading[] = [
+    { id: 'push', title: 'Push', ...RATE, against: 'C', target: 0.9 },
+    { id: 'fetch', title: 'Fetch', ...RATE, against: 'C', target: 0.35 },
+    { id: 'roomy-fetch', title: 'Fetch, reader with a roomy heap', ...RATE, against: 'C' },
+    { id: 'two-copies', title: 'Push with two copies', ...RATE, against: 'one copy', target: 0.4 },
+    {
+      id: 'many-partitions',
+      title: 'Push and fetch, 20,000 partitions',
+      ...RATE,
+      against: '200',
+      target: 0.6,
+    },
+  ];
+  return headings.map((heading, index) =>
+    summarize(
+      heading,
+      rounds.map((round) => round[index]!),
+    ),
+  );
+};
+
+export const small: Measure<Bench> = async (bench) => {
+  await using rig = await Rig.start(bench);
+  const workload = workloadOf(bench.sizeBytes / 2, { recordBytes: 64 });
+  const perSecond = (seconds: number): number => workload.recordsPerMap / seconds / 1e6;
+  const samples = await inRounds(bench, async (isWarmUp) => {
+    const baseline = perSecond(await rig.client.run('copyBare', workload));
+    const push = await pushOnly(rig, workload, {}, isWarmUp);
+    return { ...push, value: perSecond(push.seconds), baseline };
+  });
+  const heading = {
+    id: 'small-records',
+    title: 'Push 64 B records',
+    unit: 'M/s',
+    against: 'bare copies',
+    target: 0.5,
+  };
+  return [summarize({ ...heading, better: 'higher' }, samples)];
+};
+
+export const compression: Measure<Bench> = async (bench) => {
+  await using rig = await Rig.start(bench);
+  const workload = workloadOf(bench.sizeBytes / 4, { compressible: true });
+  const variant = (background: boolean): Variant => ({
+    config: { 'rss.compression.codec': 'lz4', 'rss.compression.background': background },
+  });
+  const samples = await inRounds(bench, async (isWarmUp) => {
+    const { value: baseline } = await pushOnly(rig, workload, variant(false), isWarmUp);
+    return { ...(await pushOnly(rig, workload, variant(true), isWarmUp)), baseline };
+  });
+  return [
+    summarize(
+      { id: 'compression', title: 'Push words with LZ4 in the background', ...RATE, against: 'main thread' },
+      samples,
+    ),
+  ];
+};
+
+/** Two clients use a worker with two directories, served by two threads and by one. */
+export const threads: Measure<Bench> = async (bench) => {
+  await using rig = await Rig.start(bench, ({ directory }) =>
+    [1, 2].map((count) => ({
+      'worker.threads': count,
+      'worker.tags': count,
+      'worker.base.dirs': ['a', 'b'].map((disk) => join(directory, `${count}${disk}`)).join(),
+    })),
+  );
+  await using second = rig.newClient();
+  const clients = [rig.client, second];
+  const workload = workloadOf(bench.sizeBytes / 2, { maps: 2 });
+  const onBoth = (run: (client: typeof second, half: number) => Promise<number>): Promise<Phase> =>
+    rig.phase(workload, async () => Math.max(...(await Promise.all(clients.map(run)))), clients);
+  const run = (count: number, everyByte: boolean): Promise<Sample> =>
+    rig.withShuffle(workload, ON(String(count)), async (target) =>
+      together({
+        push: await onBoth((client, half) =>
+          client.run('push', { target, workload, maps: { from: half, to: half + 1 } }),
+        ),
+        fetch: await onBoth((client, half) =>
+          client.run('fetch', {
+            target,
+            workload,
+            everyByte,
+            span: { from: 100 * half, to: 100 * (half + 1) },
+          }),
+        ),
+      }),
+    );
+  const samples = await inRounds(bench, async (isWarmUp) => {
+    const { value: baseline } = await run(1, isWarmUp);
+    return { ...(await run(2, isWarmUp)), baseline };
+  });
+  return [
+    summarize({ id: 'threads', title: 'Push and fetch, two threads', ...RATE, against: 'one' }, samples),
+  ];
+};

@@ -1,0 +1,93 @@
+package io.shoal.client;
+
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.session.Renewer;
+import io.shoal.client.session.Session;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
+import io.shoal.client.settings.Token;
+import io.shoal.client.wire.Limits;
+import io.shoal.protocol.ApplicationLease;
+import io.shoal.protocol.ApplicationRequest;
+import io.shoal.protocol.CreateShuffleRequest;
+import io.shoal.protocol.JoinApplicationRequest;
+import io.shoal.protocol.MasterGrpc;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.UUID;
+
+/** Owns shuffles. The master removes them when it is deleted, or when no process has kept it alive for a while. */
+public final class Application implements AutoCloseable {
+    private static final long MIN_RENEWAL_PATIENCE_MS = 2000;
+
+    private final Session session;
+    private final Renewer lease;
+    private final ApplicationRequest request;
+
+    Application(Session client, String id, String name) {
+        var join = JoinApplicationRequest.newBuilder().setId(id).setName(name).build();
+        ApplicationLease terms = client.master()
+                .as(Token.of(client.settings()))
+                .call(MasterGrpc.getJoinApplicationMethod(), join, patience(client.settings()));
+        session = client.of(terms);
+        request = ApplicationRequest.newBuilder()
+                .setApplication(terms.getApplication())
+                .build();
+        // A failure is then known well before the application expires, which takes at least four periods.
+        Duration patience = Duration.ofMillis(Math.max(terms.getRenewEveryMs(), MIN_RENEWAL_PATIENCE_MS));
+        lease = new Renewer(
+                "lease",
+                terms.getRenewEveryMs(),
+                () -> session.master()
+                        .call(MasterGrpc.getRenewApplicationMethod(), request, patience)
+                        .getRenewEveryMs());
+    }
+
+    /**
+     * Gives the failure of the latest renewal, which is also logged. With {@code NOT_FOUND} the application and its
+     * shuffles are gone. After any other, renewals go on.
+     */
+    public Optional<ShoalException> leaseFailure() {
+        return lease.failure();
+    }
+
+    public Shuffle createShuffle(int maps, int partitions) {
+        return createShuffle(maps, partitions, Task.NONE);
+    }
+
+    public Shuffle createShuffle(int maps, int partitions, Task task) {
+        Limits.check("maps", maps, 0, Limits.MAX_MAPS);
+        Limits.check("partitions", partitions, 1, Limits.MAX_PARTITIONS);
+        ShoalException lapse = leaseFailure().orElse(null);
+        if (lapse != null && lapse.code() == Code.NOT_FOUND)
+            throw new ShoalException(Code.NOT_FOUND, lapse.getMessage(), lapse);
+        Settings settings = session.settings();
+        var create = CreateShuffleRequest.newBuilder()
+                .setApplication(request.getApplication())
+                .setToken(UUID.randomUUID().toString())
+                .setMaps(maps)
+                .setPartitions(partitions)
+                .setCopies(settings.get(Keys.REPLICATE) ? 2 : 1)
+                .setMinCopies(settings.get(Keys.MIN_COPIES))
+                .setCodec(settings.get(Keys.CODEC).ordinal())
+                .build();
+        return new Shuffle(session, session.place(MasterGrpc.getCreateShuffleMethod(), create, task));
+    }
+
+    /** Removes it with all of its shuffles. */
+    public void delete() {
+        close();
+        session.master().call(MasterGrpc.getDeleteApplicationMethod(), request, patience(session.settings()));
+    }
+
+    /** Stops keeping it alive. */
+    @Override
+    public void close() {
+        lease.close();
+    }
+
+    /** At a job's start and end no work is at stake, and a person would rather hear of a missing master soon. */
+    private static Duration patience(Settings settings) {
+        return settings.isSet(Keys.RPC_TIMEOUT) ? settings.get(Keys.RPC_TIMEOUT) : Duration.ofSeconds(15);
+    }
+}

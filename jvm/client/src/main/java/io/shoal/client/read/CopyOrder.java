@@ -1,0 +1,34 @@
+package io.shoal.client.read;
+
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
+import io.shoal.protocol.Endpoint;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
+
+/** Orders a location's copies for a reader: those on its host, then those in its rack, and then the rest. */
+final class CopyOrder {
+    private static final String BOOT_ID = bootId();
+
+    private CopyOrder() {}
+
+    static List<Endpoint> nearestFirst(List<Endpoint> copies, Settings settings) {
+        String host = settings.isSet(Keys.HOST_ID) ? settings.get(Keys.HOST_ID).strip() : BOOT_ID;
+        String rack = settings.get(Keys.RACK).strip();
+        Comparator<Endpoint> byHost = Comparator.comparing(copy -> host.isEmpty() || !host.equals(copy.getHostId()));
+        return copies.stream()
+                .sorted(byHost.thenComparing(copy -> rack.isEmpty() || !rack.equals(copy.getRack())))
+                .toList();
+    }
+
+    private static String bootId() {
+        try {
+            return Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip();
+        } catch (IOException unknown) {
+            return "";
+        }
+    }
+}

@@ -1,0 +1,74 @@
+package io.shoal.client.read;
+
+import com.google.protobuf.MessageLite;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.DataConnection;
+import io.shoal.client.net.Reply;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.wire.Batch;
+import io.shoal.client.wire.Frame;
+import io.shoal.protocol.Chunk;
+import io.shoal.protocol.CursorRequest;
+import io.shoal.protocol.Fetch;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.Future;
+
+/** One fetch from one copy: its checked batches, with some chunks asked for before they are needed. */
+final class Cursor implements AutoCloseable {
+    private final Reading reading;
+    private final DataConnection connection;
+    private final CursorRequest name;
+    private final int range;
+    private final int ahead;
+    private final Queue<Future<Reply<Chunk>>> asked = new ArrayDeque<>();
+    private Reply<Chunk> chunk;
+    private int at;
+    private volatile boolean ended;
+
+    Cursor(Reading reading, DataConnection connection, Fetch.Builder fetch) {
+        this.reading = reading;
+        this.connection = connection;
+        name = CursorRequest.newBuilder().setCursor(connection.nextId()).build();
+        range = fetch.getKey().getRange();
+        ahead = 2 * reading.view().session().settings().get(Keys.FETCHES_IN_FLIGHT);
+        ask(Frame.FETCH, fetch.setCursor(name.getCursor()).build());
+    }
+
+    /** Gives null at the end. The batch before may be overwritten. */
+    Batch next() {
+        while (chunk == null || at == chunk.payloadBytes()) {
+            recycle();
+            if (ended) return null;
+            chunk = reading.await(asked.remove());
+            at = 0;
+            if (chunk.message().getLast()) ended = true;
+            while (!ended && asked.size() < ahead) ask(Frame.NEXT, name);
+        }
+        Batch batch = Batch.decode(chunk.payload(), at, chunk.payloadBytes());
+        if (batch == null) {
+            reading.view().reportDamage(range, reading.check());
+            throw new ShoalException(Code.UNAVAILABLE, "a batch failed its checksum");
+        }
+        at += batch.sizeBytes();
+        return batch;
+    }
+
+    /** Only the reading thread may call this, since it alone knows that the last batch is no longer in use. */
+    void recycle() {
+        if (chunk != null) reading.view().session().spares().give(chunk.payload());
+        chunk = null;
+    }
+
+    @Override
+    public void close() {
+        if (!ended) connection.tell(Frame.CLOSE_CURSOR, name);
+        ended = true;
+    }
+
+    private void ask(int type, MessageLite request) {
+        asked.add(connection.request(type, request, List.of(), Chunk.parser(), reading.timeout()));
+    }
+}

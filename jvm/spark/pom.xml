@@ -1,0 +1,124 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.shoal</groupId>
+    <artifactId>shoal-jvm</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>shoal-spark</artifactId>
+  <description>Shoal's shuffle plugin for Apache Spark, with the client inside.</description>
+
+  <properties>
+    <!-- The oldest Spark that the jar serves. SparkApi bridges to the newer ones. -->
+    <spark.version>3.5.10</spark.version>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.shoal</groupId>
+      <artifactId>shoal-client</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+
+    <!-- Spark ships the rest. Leaving out what they depend on saves a download of hundreds of megabytes. -->
+    <dependency>
+      <groupId>org.scala-lang</groupId>
+      <artifactId>scala-library</artifactId>
+      <version>2.12.18</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.esotericsoftware</groupId>
+      <artifactId>kryo-shaded</artifactId>
+      <version>4.0.3</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-core_2.12</artifactId>
+      <version>${spark.version}</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-common-utils_2.12</artifactId>
+      <version>${spark.version}</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-unsafe_2.12</artifactId>
+      <version>${spark.version}</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-catalyst_2.12</artifactId>
+      <version>${spark.version}</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-sql_2.12</artifactId>
+      <version>${spark.version}</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.2</version>
+        <configuration>
+          <outputFile>${project.basedir}/../../spark/target/shoal-spark.jar</outputFile>
+          <createDependencyReducedPom>false</createDependencyReducedPom>
+          <artifactSet>
+            <excludes>
+              <exclude>*:*annotations</exclude>
+              <exclude>*:jsr305</exclude>
+              <exclude>*:jspecify</exclude>
+            </excludes>
+          </artifactSet>
+          <filters>
+            <filter>
+              <artifact>org.apache.commons:commons-text</artifact>
+              <includes><include>org/apache/commons/text/similarity/**</include></includes>
+            </filter>
+            <filter>
+              <artifact>*:*</artifact>
+              <excludes>
+                <exclude>**/*.proto</exclude>
+                <exclude>**/module-info.class</exclude>
+                <exclude>META-INF/*.properties</exclude>
+                <exclude>META-INF/INDEX.LIST</exclude>
+                <exclude>META-INF/MANIFEST.MF</exclude>
+                <exclude>META-INF/maven/**</exclude>
+                <exclude>META-INF/native-image/**</exclude>
+                <exclude>META-INF/services/reactor.*</exclude>
+              </excludes>
+            </filter>
+          </filters>
+          <relocations>
+            <relocation><pattern>com.google</pattern><shadedPattern>io.shoal.shaded.google</shadedPattern></relocation>
+            <relocation><pattern>io.grpc</pattern><shadedPattern>io.shoal.shaded.grpc</shadedPattern></relocation>
+            <relocation><pattern>io.netty</pattern><shadedPattern>io.shoal.shaded.netty</shadedPattern></relocation>
+            <relocation><pattern>io.perfmark</pattern><shadedPattern>io.shoal.shaded.perfmark</shadedPattern></relocation>
+            <relocation><pattern>org.apache.commons.text</pattern><shadedPattern>io.shoal.shaded.text</shadedPattern></relocation>
+          </relocations>
+          <transformers>
+            <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
+          </transformers>
+        </configuration>
+        <executions><execution><goals><goal>shade</goal></goals></execution></executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,86 @@
+package io.shoal.spark.common;
+
+import io.shoal.client.AttemptId;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.spark.MapOutputTrackerMaster;
+import org.apache.spark.ShuffleStatus;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.scheduler.MapStatus;
+import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.storage.ShuffleBlockId;
+import scala.Option;
+
+/** Spark's record of map outputs, which is the only judge of winners. Its "map id" is a task attempt's id. */
+public final class MapOutputs {
+    private MapOutputs() {}
+
+    /** These ids restart with each driver, but so do the shuffles. */
+    public static AttemptId attemptOf(long mapId) {
+        return new AttemptId(0, mapId);
+    }
+
+    public static long mapIdOf(AttemptId attempt) {
+        return attempt.low();
+    }
+
+    /**
+     * No real host or executor, whose loss would take the output with it. It differs for each attempt, because Spark
+     * tells a lost output from its replacement by location alone.
+     */
+    public static BlockManagerId locationOf(long mapId) {
+        return BlockManagerId.apply("shoal-" + mapId, "shoal.invalid", 1, Option.empty());
+    }
+
+    /** The winners that have something in the slice, in an order that is the same for every task. */
+    public static List<AttemptId> attemptsIn(int shuffleId, Slice slice) {
+        var byLocation = SparkEnv.get()
+                .mapOutputTracker()
+                .getMapSizesByExecutorId(
+                        shuffleId, slice.fromMap(), slice.toMap(), slice.fromPartition(), slice.toPartition());
+        List<Long> mapIds = new ArrayList<>();
+        while (byLocation.hasNext())
+            mapIds.add(((ShuffleBlockId) byLocation.next()._2().head()._1()).mapId());
+        return mapIds.stream().sorted().map(MapOutputs::attemptOf).toList();
+    }
+
+    // The rest is for the driver.
+
+    public static boolean isKnown(int shuffleId) {
+        return tracker().containsShuffle(shuffleId);
+    }
+
+    public static int finishedMaps(int shuffleId) {
+        return tracker().getNumAvailableOutputs(shuffleId);
+    }
+
+    public static long[] winners(int shuffleId) {
+        return Arrays.stream(statuses(shuffleId))
+                .filter(Objects::nonNull)
+                .mapToLong(MapStatus::mapId)
+                .toArray();
+    }
+
+    public static void unregister(int shuffleId, long[] mapIds) {
+        Set<Long> lost = Arrays.stream(mapIds).boxed().collect(Collectors.toSet());
+        MapStatus[] statuses = statuses(shuffleId);
+        for (int map = 0; map < statuses.length; map++) {
+            if (statuses[map] != null && lost.contains(statuses[map].mapId())) {
+                tracker().unregisterMapOutput(shuffleId, map, statuses[map].location());
+            }
+        }
+    }
+
+    private static MapStatus[] statuses(int shuffleId) {
+        Option<ShuffleStatus> status = tracker().shuffleStatuses().get(shuffleId);
+        return status.isEmpty() ? new MapStatus[0] : status.get().withMapStatuses(MapStatus[]::clone);
+    }
+
+    private static MapOutputTrackerMaster tracker() {
+        return (MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
+    }
+}

@@ -1,0 +1,127 @@
+package io.shoal.spark.write;
+
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.client.Writer;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
+import io.shoal.spark.common.MapOutputs;
+import io.shoal.spark.common.ShoalHandle;
+import io.shoal.spark.common.SparkApi;
+import io.shoal.spark.driver.DriverLink;
+import io.shoal.spark.driver.LossReport;
+import io.shoal.spark.format.Format;
+import org.apache.spark.Partitioner;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.TaskContext;
+import org.apache.spark.scheduler.MapStatus;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import scala.Option;
+import scala.Product2;
+import scala.collection.Iterator;
+
+/** One map task's output. It tells only Spark that it has finished. */
+public final class MapWriter<K, V> extends ShuffleWriter<K, V> {
+    private final ShoalHandle<K, V, ?> handle;
+    private final DriverLink link;
+    private final long mapId;
+    private final TaskContext context;
+    private final ShuffleWriteMetricsReporter metrics;
+    private final WriteTask task;
+    private final Writer writer;
+    private final Format.Encoder encoder;
+    private final Object[] rowChecksums;
+    /** Only between records can its memory be given up. */
+    private boolean awaitingRecord;
+
+    private long[] sizes;
+    private boolean stopped;
+
+    public MapWriter(
+            ShoalHandle<K, V, ?> handle,
+            DriverLink link,
+            Settings settings,
+            long mapId,
+            TaskContext context,
+            ShuffleWriteMetricsReporter metrics) {
+        this.handle = handle;
+        this.link = link;
+        this.mapId = mapId;
+        this.context = context;
+        this.metrics = metrics;
+        rowChecksums = SparkApi.rowChecksums(handle.dependency());
+        task = new WriteTask(context, metrics, link, this::spill);
+        Format format = Format.of(handle.dependency().serializer());
+        long memoryBytes = settings.get(Keys.PUSH_MEMORY);
+        long encoderBytes = format.encoderShare(memoryBytes);
+        writer = link.shuffleOf(handle.shape(), task)
+                .writer(
+                        context.partitionId(),
+                        MapOutputs.attemptOf(context.taskAttemptId()),
+                        memoryBytes - encoderBytes,
+                        task);
+        encoder = format.encoder(new Format.Target(writer, task, encoderBytes, settings.get(Keys.BATCH_BYTES)));
+    }
+
+    @Override
+    public void write(Iterator<Product2<K, V>> records) {
+        ShuffleDependency<K, V, ?> dependency = handle.dependency();
+        try {
+            writeAll(
+                    dependency.mapSideCombine()
+                            ? dependency.aggregator().get().combineValuesByKey(records, context)
+                            : records);
+            encoder.flush();
+            sizes = writer.finish();
+        } catch (ShoalException failure) {
+            // Spark tries the task again, by when a quota may have room.
+            if (failure.code() == Code.LIMIT_EXCEEDED) task.makeRoom();
+            if (failure.code() != Code.NOT_FOUND) throw failure;
+            // The finished maps went with the shuffle. A fetch failure has Spark retry the stage, and not just this
+            // task.
+            new LossReport(link, task).makeForGone(handle.shape());
+            throw LossReport.fetchFailure(handle.shape(), -1, failure);
+        } finally {
+            awaitingRecord = false;
+            encoder.close();
+            writer.close();
+        }
+    }
+
+    @Override
+    public Option<MapStatus> stop(boolean success) {
+        if (stopped) return Option.empty();
+        stopped = true;
+        context.taskMetrics().incPeakExecutionMemory(task.peakBytes());
+        if (!success) return Option.empty();
+        // Spark's interface lets two attempts share a map id, and readers must tell them apart.
+        return Option.apply(
+                SparkApi.mapStatus(MapOutputs.locationOf(mapId), sizes, context.taskAttemptId(), rowChecksums));
+    }
+
+    @Override
+    public long[] getPartitionLengths() {
+        return sizes;
+    }
+
+    private void writeAll(Iterator<? extends Product2<K, ?>> records) {
+        Partitioner partitioner = handle.dependency().partitioner();
+        for (awaitingRecord = true; records.hasNext(); awaitingRecord = true) {
+            Product2<K, ?> record = records.next();
+            awaitingRecord = false;
+            K key = record._1();
+            int partition = partitioner.getPartition(key);
+            if (rowChecksums.length > 0) SparkApi.updateChecksum(rowChecksums[partition], key, record._2());
+            encoder.write(partition, key, record._2());
+            metrics.incRecordsWritten(1);
+        }
+        awaitingRecord = false;
+    }
+
+    private void spill() {
+        if (!awaitingRecord) return;
+        encoder.flush();
+        writer.spill();
+    }
+}

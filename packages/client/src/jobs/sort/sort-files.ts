@@ -1,0 +1,92 @@
+import { availableParallelism } from 'node:os';
+import { ShoalError } from '#common/errors';
+import { KIB, MIB } from '#common/protocol/limits';
+import { scratchDirectory } from '#common/runtime/temporary-path';
+import { runPlan } from './coordinator.ts';
+import { checkInputs, spoolInputs } from './inputs.ts';
+import { prepareOutput } from './output.ts';
+import { planSort } from './plan.ts';
+
+const DEFAULT_MAX_TASKS = 8;
+const DEFAULT_TASK_BYTES = 96 * MIB;
+const LEAST_TASK_BYTES = 8 * MIB;
+const POOL_BUFFER_BYTES = 256 * KIB;
+
+export interface SortOptions {
+  readonly inputs: readonly string[];
+  readonly output: string;
+  /** Without a master, the sort starts a cluster of its own. */
+  readonly master?: string | undefined;
+  readonly tasks?: number | undefined;
+  /** This memory is for the buffers of all tasks, and of the sort's own worker. */
+  readonly memoryBytes?: number | undefined;
+  /** Client keys, each with its `rss.` prefix. */
+  readonly config: Record<string, string>;
+  readonly signal: AbortSignal;
+  /** This is `startLocalCluster` of `shoal/local`, which the SDK itself does not load. */
+  readonly startCluster: (options: {
+    workers: number;
+    config: Record<string, number>;
+  }) => Promise<{ address: string; stop(): Promise<void> }>;
+}
+
+/** Writes what `LC_ALL=C sort` writes. The output is untouched unless this resolves. */
+export async function sortFiles(options: SortOptions): Promise<void> {
+  const { signal } = options;
+  const { processes, shareBytes } = shareMemory(options);
+  const inputs = await checkInputs(options.inputs);
+  using scratch = await scratchDirectory('sort');
+  using output = await prepareOutput(options.output, scratch.path);
+  const files = await spoolInputs(inputs, scratch.path, signal);
+  const plan = await planSort(files, { processes, sortBytes: shareBytes }, signal);
+  {
+    await using cluster = await clusterFor(options, shareBytes);
+    await runPlan(plan, {
+      master: cluster.master,
+      config: { 'rss.push.memory': String(shareBytes), ...cluster.config },
+      sortBytes: shareBytes,
+      scratch: scratch.path,
+      output: { name: options.output, stagingPath: output.stagingPath },
+      signal,
+    });
+  }
+  await output.publish(signal);
+}
+
+/** A task uses its share first to push and then to sort. The worker's pool counts as one more share. */
+function shareMemory({ tasks, memoryBytes, master }: SortOptions): { processes: number; shareBytes: number } {
+  const pools = master === undefined ? 1 : 0;
+  const affordable = Math.floor((memoryBytes ?? Infinity) / LEAST_TASK_BYTES) - pools;
+  const processes = tasks ?? Math.max(1, Math.min(availableParallelism(), DEFAULT_MAX_TASKS, affordable));
+  if (processes > affordable) {
+    const least = `${((processes + pools) * LEAST_TASK_BYTES) / MIB}m`;
+    throw new ShoalError('INVALID_ARGUMENT', `--memory must be at least ${least} with --tasks ${processes}`);
+  }
+  const shareBytes =
+    memoryBytes === undefined
+      ? DEFAULT_TASK_BYTES
+      : Math.min(Math.floor(memoryBytes / (processes + pools)), 1024 * MIB);
+  return { processes, shareBytes };
+}
+
+interface Cluster extends AsyncDisposable {
+  readonly master: string;
+  readonly config: Record<string, string>;
+}
+
+async function clusterFor(
+  { master, config, startCluster }: SortOptions,
+  poolBytes: number,
+): Promise<Cluster> {
+  if (master !== undefined) return { master, config, [Symbol.asyncDispose]: () => Promise.resolve() };
+  // A second copy on the same machine would only double the disk space.
+  const cluster = await startCluster({
+    workers: 1,
+    config: { 'rss.worker.flush.queue.capacity': Math.floor(poolBytes / POOL_BUFFER_BYTES) },
+  });
+  return {
+    master: cluster.address,
+    config: { ...config, 'rss.push.data.replicate': 'false', 'rss.push.data.minCopies': '1' },
+    [Symbol.asyncDispose]: () => cluster.stop(),
+  };
+}

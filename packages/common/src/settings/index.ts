@@ -1,2 +1,0 @@
-export type { Settings } from './keys.ts';
-export { defaultSettings, type LoadedSettings, loadSettings } from './load.ts';
