@@ -54,7 +54,7 @@ describe('codecs', () => {
       if (text.length < batchBytes) collector.add(partition, Buffer.from(text));
       else {
         collector.flushPartition(partition);
-        encoder.sealLarge(partition, Buffer.from(text));
+        encoder.encodeLarge(partition, Buffer.from(text));
       }
     }
     collector.finish();
