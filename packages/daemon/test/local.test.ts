@@ -38,7 +38,7 @@ test("a local cluster ignores the caller's settings, loads no fastify, and leave
 test('the daemons and the folder go when the parent is killed', async () => {
   const scratch = temporaryFolder();
   const source = `
-    import { ProcessCluster } from '../../cli/test/dist/packages/daemon/src/local/process-cluster.js';
+    import { ProcessCluster } from './dist/packages/daemon/src/local/process-cluster.js';
     const { master, workers } = await ProcessCluster.start({ workers: 1 });
     console.log(JSON.stringify([master.pid, workers[0].pid]));`;
   const env = { ...cleanEnvironment(), TMPDIR: scratch };

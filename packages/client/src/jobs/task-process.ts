@@ -48,7 +48,7 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
     input: Parameters<Offered[Name]>[0],
   ): Promise<Awaited<ReturnType<Offered[Name]>>> {
     if (this.#endedError) throw this.#endedError;
-    return (await this.#tasks.$call(name, input));
+    return await this.#tasks.$call(name, input);
   }
 
   /** Resolves once the process is gone, so the caller may remove the files that it used. */

@@ -34,12 +34,12 @@ export class MasterClient {
     this.#credential = options.credential;
   }
 
-  /** Those of the settings, and those that a master has named. */
+  /** These are the addresses in the settings, and those that a master has named. */
   get addresses(): string[] {
     return this.#channel.masters.all;
   }
 
-  /** The same, starting with the one that is in use. */
+  /** These are the same addresses, starting with the one that is in use. */
   get addressesFromCurrent(): string[] {
     const { current, all } = this.#channel.masters;
     return [...new Set([current, ...all])];

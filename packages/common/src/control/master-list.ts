@@ -10,7 +10,7 @@ const MAX_LEARNED = 16;
 /** The masters that a client knows, and the one to try now. There is no I/O here. */
 export class MasterList {
   readonly #configured: readonly string[];
-  /** The most lately named last. */
+  /** The one that was named most lately comes last. */
   readonly #learned = new Set<string>();
   #current: string;
 

@@ -12,12 +12,17 @@ export class ConnectionPool {
   readonly #network: Network;
   readonly #clock: Clock;
   readonly #perPeer: number;
-  readonly #introduce: ((to: Endpoint) => Authenticator) | undefined;
+  readonly #authenticatorFor: ((to: Endpoint) => Authenticator) | undefined;
   readonly #connections = new Map<string, DataConnection>();
   #closed = false;
 
-  constructor(network: Network, clock: Clock, perPeer: number, introduce?: (to: Endpoint) => Authenticator) {
-    this.#introduce = introduce;
+  constructor(
+    network: Network,
+    clock: Clock,
+    perPeer: number,
+    authenticatorFor?: (to: Endpoint) => Authenticator,
+  ) {
+    this.#authenticatorFor = authenticatorFor;
     this.#network = network;
     this.#clock = clock;
     this.#perPeer = perPeer;
@@ -45,7 +50,12 @@ export class ConnectionPool {
     let connection = this.#connections.get(key);
     if (!connection?.open) {
       for (const [other, { open }] of this.#connections) if (!open) this.#connections.delete(other);
-      connection = new DataConnection(this.#network, this.#clock, address, this.#introduce?.(endpoint));
+      connection = new DataConnection(
+        this.#network,
+        this.#clock,
+        address,
+        this.#authenticatorFor?.(endpoint),
+      );
       this.#connections.set(key, connection);
     }
     return connection;

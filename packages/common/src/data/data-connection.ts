@@ -49,7 +49,7 @@ export class DataConnection {
   /** Frames that wait for the worker to prove itself. Each has a pending request, which bounds the wait. */
   #held: Uint8Array[][] | undefined;
   #nonce: string | undefined;
-  #introducedAs = '';
+  #authenticatedAs = '';
   #lastId = 0;
   #readsSeen = 0;
   #silentTicks = 0;
@@ -62,7 +62,7 @@ export class DataConnection {
     this.#reader = new FrameReader({
       greeted: (nonce) => {
         this.#nonce = nonce;
-        this.#introduce();
+        this.#authenticate();
       },
       begin: (head) => this.#begin(head),
       resume: ignore,
@@ -98,7 +98,7 @@ export class DataConnection {
     payload?: readonly Uint8Array[],
   ): Promise<Reply<Message<ReplyMessage<Name>>>> {
     if (this.#failure) throw this.#failure;
-    this.#introduce();
+    this.#authenticate();
     const id = this.nextId();
     const bytes = encode<RequestMessage<Name>>(REQUESTS[name][0], message);
     const pending: Pending = { reply: deferred(), timeoutMs, ticks: 0 };
@@ -116,12 +116,12 @@ export class DataConnection {
   }
 
   /** A connection in use authenticates again, so that it outlasts a change of secret. */
-  #introduce(): void {
+  #authenticate(): void {
     const authenticator = this.#authenticator;
     if (!authenticator || (authenticator.check && this.#nonce === undefined)) return;
     const version = authenticator.version();
-    if (version === this.#introducedAs) return;
-    this.#introducedAs = version;
+    if (version === this.#authenticatedAs) return;
+    this.#authenticatedAs = version;
     this.request('authenticate', authenticator.make(this.#nonce ?? ''), Infinity)
       .then(({ message }) => {
         authenticator.check?.(message);

@@ -28,7 +28,7 @@ export const MAX_MANIFEST_BYTES = 256 * KIB;
 export const MAX_FINGERPRINT_BYTES = 128;
 export const MAX_TAGS = 32;
 export const MAX_USER_BYTES = 256;
-/** That have pushed to one copy, winners or not. */
+/** This many attempts may push to one copy, winners or not. */
 export const MAX_COPY_ATTEMPTS = 2 * MAX_MAPS;
 /** With this many locations, a shuffle's layout still fits in a message. */
 export const MAX_LOCATIONS = 100_000;

@@ -106,7 +106,7 @@ export class Commands {
     const { key, partitions, owner, user, peer, second } = assignment;
     const role = assignment.incarnation === incarnation ? { peer, second } : undefined;
     const copy = storage.assign(required(key, 'key'), required(partitions, 'partitions'), role);
-    accounts.enrol(copy.key.shuffle, owner, user);
+    accounts.register(copy.key.shuffle, owner, user);
     this.#listed?.add(copy);
     return copy;
   }

@@ -78,9 +78,10 @@ export class Guard {
 
   /** Judges a frame by its prefix. A refusal here ends the connection. */
   screen(type: number, messageBytes: number, payloadBytes: number): void {
-    const introduces = type === FrameType.authenticate && payloadBytes === 0;
-    if (!introduces && !this.known) throw unauthenticated('this worker needs a pass before any other frame');
-    let limit = introduces ? MAX_STRANGER_BYTES : MAX_REQUEST_BYTES;
+    const authenticates = type === FrameType.authenticate && payloadBytes === 0;
+    if (!authenticates && !this.known)
+      throw unauthenticated('this worker needs a pass before any other frame');
+    let limit = authenticates ? MAX_STRANGER_BYTES : MAX_REQUEST_BYTES;
     if (WITH_ATTEMPTS.includes(type)) limit = MAX_BULK_BYTES;
     if (type === FrameType.export && this.#caller?.application === undefined) limit = MAX_MESSAGE_BYTES;
     if (messageBytes > limit) {

@@ -48,7 +48,7 @@ export class Account {
     return this.#shuffles.size === 0;
   }
 
-  enrol(shuffle: string): void {
+  register(shuffle: string): void {
     this.#shuffles.set(shuffle, new Map());
   }
 
@@ -145,14 +145,14 @@ export class Accounts {
     return this.#byShuffle.get(shuffle);
   }
 
-  enrol(shuffle: string, application: string, user: string): void {
+  register(shuffle: string, application: string, user: string): void {
     if (this.#byShuffle.has(shuffle)) return;
     const account = getOrAdd(
       this.#byApplication,
       application,
       () => new Account(application, user, this.#parts),
     );
-    account.enrol(shuffle);
+    account.register(shuffle);
     this.#byShuffle.set(shuffle, account);
   }
 
