@@ -54,7 +54,8 @@ services:
     command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
     depends_on: { master: { condition: service_healthy } }
     ports: ['127.0.0.1:9090:9090']
-    volumes: ['../deploy/monitoring:/etc/prometheus:ro', 'token:/run/shoal-token:ro', 'prometheus:/prometheus']
+    volumes:
+      ['../deploy/monitoring:/etc/prometheus:ro', 'token:/run/shoal-token:ro', 'prometheus:/prometheus']
 
   grafana:
     image: grafana/grafana:12.1.0

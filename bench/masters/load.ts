@@ -1,5 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { Committer } from '#client/session/committer';
 import type { MasterClient } from '#common/control/master-client';
+import { systemClock } from '#common/runtime/clock';
 import { masterClient } from '../../test/support/master-client.ts';
 
 const CALLS_AT_ONCE = 256;
@@ -32,6 +34,21 @@ export class Load {
     if (!won) throw new Error(`the only attempt of map ${map} did not win`);
   }
 
+  /** Commits every map through the SDK's own committer, which sends those of one moment together. */
+  commitAll(shuffle: string, maps: number, atOnce: number): Promise<number> {
+    const committer = new Committer({ master: this.#master, clock: systemClock }, shuffle);
+    const signals = Array.from({ length: atOnce }, () => new AbortController().signal);
+    return inBulk(
+      maps,
+      async (map, lane) => {
+        const attempt = randomUUID().replaceAll('-', '');
+        const commit = { map, attempt, fingerprint: attempt, allowChange: false };
+        if (!(await committer.commit(commit, signals[lane]!))) throw new Error(`map ${map} did not win`);
+      },
+      atOnce,
+    );
+  }
+
   async delete(shuffle: string): Promise<void> {
     await this.#master.call('DeleteShuffle', { shuffle });
   }
@@ -45,13 +62,13 @@ export class Load {
 /** Runs a step for each number below `count`, many at once, and gives the steps per second. */
 export async function inBulk(
   count: number,
-  step: (index: number) => Promise<unknown>,
+  step: (index: number, lane: number) => Promise<unknown>,
   atOnce = CALLS_AT_ONCE,
 ): Promise<number> {
   const startedAt = performance.now();
   let next = 0;
-  const lane = async (): Promise<void> => {
-    while (next < count) await step(next++);
+  const lane = async (_: unknown, number: number): Promise<void> => {
+    while (next < count) await step(next++, number);
   };
   await Promise.all(Array.from({ length: atOnce }, lane));
   return count / ((performance.now() - startedAt) / 1000);

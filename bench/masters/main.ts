@@ -11,7 +11,8 @@ import { BareCommitter } from './bare-committer.ts';
 import { inBulk, Load } from './load.ts';
 
 const LIVE_SHUFFLES = 10_000;
-const COMMITS = 30_000;
+const COMMITS = 100_000;
+const COMMIT_TARGETS = { 'one master': 30_000, 'three masters': 20_000 };
 const COMMIT_EVERY_MS = 5;
 
 const TAKEOVER_TARGETS = { SIGTERM: 1, SIGKILL: 8, SIGSTOP: undefined };
@@ -77,24 +78,35 @@ const takeover = onGroup(async (group, { rounds }) => {
 const commits = onGroup(async (group, run) => {
   const single = await ProcessCluster.start();
   try {
-    const rateOn = async (address: string): Promise<number> => {
+    const ratesOn = async (address: string): Promise<number[]> => {
       const load = await Load.connect(address);
+      const rates = [];
+      for (const atOnce of [2048, 256])
+        rates.push(await load.commitAll(await load.create(COMMITS), COMMITS, atOnce));
       const shuffle = await load.create(COMMITS);
       using committer = new BareCommitter(address);
-      const rate = await inBulk(COMMITS, (map) => committer.commit(shuffle, map));
+      rates.push(await inBulk(COMMITS / 10, (map) => committer.commit(shuffle, map)));
       await load.end();
-      return rate;
+      return rates;
     };
-    const samples = await inRounds(run, async () => ({
-      baseline: await rateOn(single.address),
-      value: await rateOn((await group.leader()).address),
+    const rounds = await inRounds(run, async () => ({
+      'one master': await ratesOn(single.address),
+      'three masters': await ratesOn((await group.leader()).address),
     }));
-    return [
-      summarize(
-        { id: 'commits', title: 'Commits, three masters', unit: '/s', better: 'higher', against: 'one' },
-        samples,
+    return ['2,048 at once', '256 at once', '256 at once, one to a call'].flatMap((how, at) =>
+      (['one master', 'three masters'] as const).map((where) =>
+        summarize(
+          {
+            id: `commits, ${how}, ${where}`,
+            title: `Commits, ${how}: ${where}`,
+            unit: '/s',
+            better: 'higher',
+            target: at === 0 ? COMMIT_TARGETS[where] : undefined,
+          },
+          rounds.map((round) => ({ value: round[where][at]! })),
+        ),
       ),
-    ];
+    );
   } finally {
     await single.stop();
   }

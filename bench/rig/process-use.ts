@@ -14,9 +14,9 @@ function read(pid: number, file: string): string {
 }
 
 /** The fields of `stat` that follow the command's name. A process that has gone has none. */
-function statOf(pid: number): string[] {
+function statOf(pid: number, file = 'stat'): string[] {
   try {
-    return read(pid, 'stat').replace(/.*\) /s, '').split(' ');
+    return read(pid, file).replace(/.*\) /s, '').split(' ');
   } catch (error) {
     if (hasCode(error, 'ENOENT', 'ESRCH')) return [];
     throw error;
@@ -26,6 +26,19 @@ function statOf(pid: number): string[] {
 /** Adds up the user and system time of processes, and of the children that they have waited for. */
 export function cpuSeconds(pids: readonly number[]): number {
   return isLinux ? sum(pids, (pid) => sum(statOf(pid).slice(11, 15), Number)) / TICKS_PER_SECOND : NaN;
+}
+
+/** Gives the user and system time of each of these processes' threads, by its id. */
+export function threadSeconds(pids: readonly number[]): Map<number, number> {
+  const threads = pids.flatMap((pid) =>
+    (isLinux ? readdirSync(`/proc/${pid}/task`) : []).map((id) => [pid, id] as const),
+  );
+  return new Map(
+    threads.map(([pid, id]) => [
+      Number(id),
+      sum(statOf(pid, `task/${id}/stat`).slice(11, 13), Number) / TICKS_PER_SECOND,
+    ]),
+  );
 }
 
 export function processesInGroup(group: number): number[] {

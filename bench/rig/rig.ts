@@ -10,7 +10,7 @@ import type { Config, DaemonProcess } from '#daemon/local/daemon-process';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import type { Sample } from '../runner/result.ts';
 import type { Run } from '../runner/run.ts';
-import { cpuSeconds, resetPeak, residentBytes } from './process-use.ts';
+import { cpuSeconds, resetPeak, residentBytes, threadSeconds } from './process-use.ts';
 import { readMetric } from './read-metric.ts';
 import type { Access, BenchTasks, Target } from './tasks.ts';
 import { bytesOf, type Workload } from './workload.ts';
@@ -31,9 +31,16 @@ export interface Variant extends Pick<ShuffleOptions, 'locality' | 'tags'> {
 /** Its value is in MiB of records a second. */
 export interface Phase extends Sample {
   readonly seconds: number;
+  readonly workerCpuSeconds: number;
+  /** This is the most CPU time that any one thread of a worker took. */
+  readonly busiestThreadSeconds: number;
 }
 
-type RigRun = Pick<Run, 'signal'> & { readonly given?: Access | undefined };
+interface RigRun extends Pick<Run, 'signal'> {
+  readonly given?: Access | undefined;
+  /** Another release's daemons and SDK stand in for this one's. */
+  readonly release?: { readonly executable: string; readonly sdk: string };
+}
 
 /** Fresh daemons, unless the user has given a cluster, and a fresh client process. */
 export class Rig implements AsyncDisposable {
@@ -42,10 +49,14 @@ export class Rig implements AsyncDisposable {
   readonly #cluster: ProcessCluster | undefined;
   readonly #signal: AbortSignal;
 
-  private constructor({ given, signal }: RigRun, cluster: ProcessCluster | undefined, config: Config) {
+  private constructor(
+    { given, release, signal }: RigRun,
+    cluster: ProcessCluster | undefined,
+    config: Config,
+  ) {
     this.#cluster = cluster;
     this.#signal = signal;
-    this.access = given ?? { master: cluster!.address, config };
+    this.access = given ?? { master: cluster!.address, config, sdk: release?.sdk };
     this.client = this.newClient();
   }
 
@@ -57,7 +68,12 @@ export class Rig implements AsyncDisposable {
   ): Promise<Rig> {
     const cluster = bench.given
       ? undefined
-      : await ProcessCluster.start({ workers: 0, config, env: COLLECTING });
+      : await ProcessCluster.start({
+          workers: 0,
+          config,
+          env: COLLECTING,
+          executable: bench.release?.executable,
+        });
     const rig = new Rig(bench, cluster, config);
     try {
       if (cluster)
@@ -78,8 +94,14 @@ export class Rig implements AsyncDisposable {
     return this.#cluster?.workers ?? [];
   }
 
-  newClient(nodeFlags?: string[]): TaskProcess<BenchTasks> {
-    return new TaskProcess(TASKS, this.#signal, nodeFlags);
+  newClient(): TaskProcess<BenchTasks> {
+    return new TaskProcess(TASKS, this.#signal);
+  }
+
+  /** Stops the first worker cleanly, and starts it again with default settings. */
+  async restartWorker(): Promise<void> {
+    await this.workers[0]!.kill('SIGTERM');
+    await this.#cluster!.startWorker(0);
   }
 
   /** Makes a shuffle for `work`, and afterwards waits for its removal, which would slow whatever runs next. */
@@ -101,7 +123,7 @@ export class Rig implements AsyncDisposable {
         ...placement,
         signal,
       });
-      return await work({ ...access, handle });
+      return await work({ ...access, sdk: this.access.sdk, handle });
     } finally {
       // Otherwise it expires.
       await app.delete({ signal: AbortSignal.timeout(signal.aborted ? 2000 : 60_000) }).catch(ignore);
@@ -114,10 +136,13 @@ export class Rig implements AsyncDisposable {
     workload: Workload,
     variant: Variant,
     everyByte: boolean,
+    borrow = false,
   ): Promise<Record<'push' | 'fetch', Phase>> {
     return this.withShuffle(workload, variant, async (target) => ({
       push: await this.phase(workload, () => this.client.run('push', { target, workload })),
-      fetch: await this.phase(workload, () => this.client.run('fetch', { target, workload, everyByte })),
+      fetch: await this.phase(workload, () =>
+        this.client.run('fetch', { target, workload, everyByte, borrow }),
+      ),
     }));
   }
 
@@ -127,13 +152,17 @@ export class Rig implements AsyncDisposable {
     const tasks = clients.map(({ pid }) => pid!);
     const all = [...tasks, ...workers, ...(this.#cluster ? [this.master.pid] : [])];
     all.forEach(resetPeak);
-    const before = cpuSeconds(all);
+    const [before, ofWorkers, ofThreads] = [cpuSeconds(all), cpuSeconds(workers), threadSeconds(workers)];
     const seconds = await work();
     const peakOf = (pids: number[]): number => Math.max(...pids.map((pid) => residentBytes(pid, 'peak')));
     return {
       seconds,
       value: bytesOf(workload) / MIB / seconds,
       cpuSecondsPerGib: (cpuSeconds(all) - before) / (bytesOf(workload) / 1024 / MIB),
+      workerCpuSeconds: cpuSeconds(workers) - ofWorkers,
+      busiestThreadSeconds: Math.max(
+        ...[...threadSeconds(workers)].map(([id, now]) => now - (ofThreads.get(id) ?? 0)),
+      ),
       workerPeakBytes: peakOf(workers),
       clientPeakBytes: peakOf(tasks),
     };

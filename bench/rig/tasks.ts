@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
 import { connect, openShuffle, type Shuffle, type ShuffleHandle, type Span } from '#client/index';
 import { serveTasks } from '#client/jobs/task-process';
+import { sum } from '#common/collections';
+import { ShoalError } from '#common/errors';
 import { startLocalCluster } from '#daemon/local/index';
-import { transferredBytes } from './process-use.ts';
+import { cpuSeconds, transferredBytes } from './process-use.ts';
 import { simulateWorkers } from './simulated-workers.ts';
 import { count, type Flow, generate } from './tuples.ts';
-import { copyBare, readAndCheck, type Workload, writeMap } from './workload.ts';
+import { bytesOf, copyBare, readAndCheck, type Workload, writeMap } from './workload.ts';
 
 const MAPS_AT_ONCE = 64;
 
@@ -13,6 +15,8 @@ const MAPS_AT_ONCE = 64;
 export interface Access {
   readonly master: string;
   readonly config: Record<string, string | number | boolean>;
+  /** This URL stands in for the SDK, to measure another release. */
+  readonly sdk?: string | undefined;
 }
 
 export interface Target extends Access {
@@ -24,8 +28,9 @@ export interface Job {
   readonly workload: Workload;
 }
 
-function attach({ handle, master, config }: Target, more = {}): Promise<Shuffle> {
-  return openShuffle(handle, { master, config: { ...config, ...more } });
+async function attach({ handle, master, config, sdk }: Target, more = {}): Promise<Shuffle> {
+  const open = sdk ? ((await import(sdk)) as { openShuffle: typeof openShuffle }).openShuffle : openShuffle;
+  return open(handle, { master, config: { ...config, ...more } });
 }
 
 async function secondsOf(work: () => unknown): Promise<number> {
@@ -65,10 +70,11 @@ async function fetch({
   workload,
   everyByte,
   span,
-}: Job & { everyByte: boolean; span?: Span }): Promise<number> {
+  borrow,
+}: Job & { everyByte: boolean; span?: Span; borrow?: boolean }): Promise<number> {
   await using shuffle = await attach(target);
   return await secondsOf(() =>
-    readAndCheck(shuffle, workload, span ?? { from: 0, to: workload.partitions }, everyByte),
+    readAndCheck(shuffle, workload, span ?? { from: 0, to: workload.partitions }, everyByte, borrow),
   );
 }
 
@@ -82,6 +88,49 @@ async function fetchEach({ target, workload }: Job): Promise<{ seconds: number; 
     costs.push({ seconds, bytes: transferredBytes(process.pid) - before });
   }
   return costs;
+}
+
+/** Reads the whole output of one map after another, and gives the CPU seconds that the reader spends on that. */
+async function fetchSlices({ target, workload, reads }: Job & { reads: number }): Promise<number> {
+  await using shuffle = await attach(target);
+  const step = Math.floor(workload.maps / reads);
+  const read = (map: number): Promise<void> => countRecords(shuffle, workload, { from: map, to: map + 1 });
+  // The first read learns the winners, which is measured by itself.
+  await read(0);
+  const before = cpuSeconds([process.pid]);
+  for (let map = 0; map < reads * step; map += step) await read(map);
+  return cpuSeconds([process.pid]) - before;
+}
+
+/** Writes these maps one at a time, with a follower beside them, and gives the CPU seconds of both. */
+async function follow({ target, workload, maps }: Job & { maps: Span }): Promise<number> {
+  await using shuffle = await attach(target);
+  await countRecords(shuffle, workload, { from: 0, to: 1 });
+  const before = cpuSeconds([process.pid]);
+  const write = async (): Promise<void> => {
+    for (const map of numbers(maps)) await writeMap(shuffle, workload, map);
+  };
+  await Promise.all([countRecords(shuffle, workload, maps, true), write()]);
+  return cpuSeconds([process.pid]) - before;
+}
+
+async function countRecords(shuffle: Shuffle, workload: Workload, maps: Span, follow = false): Promise<void> {
+  let left = (maps.to - maps.from) * workload.recordsPerMap;
+  for await (const { length } of shuffle.read({ from: 0, to: workload.partitions }, { maps, follow }))
+    left -= length;
+  if (left !== 0)
+    throw new ShoalError('INTERNAL', `a read of maps from ${maps.from} on was off by ${left} records`);
+}
+
+async function sizes({ target, workload }: Job): Promise<void> {
+  await using shuffle = await attach(target);
+  const found = sum(await shuffle.sizes(), Number);
+  if (found !== bytesOf(workload)) throw new ShoalError('INTERNAL', `the sizes add up to ${found} bytes`);
+}
+
+async function sync(target: Target): Promise<void> {
+  await using shuffle = await attach(target);
+  await shuffle.sync();
 }
 
 async function flow<T>(
@@ -117,6 +166,10 @@ const tasks = {
   crowd,
   fetch,
   fetchEach,
+  fetchSlices,
+  follow,
+  sizes,
+  sync,
   flowHere,
   copyBare: (workload: Workload) => secondsOf(() => copyBare(workload)),
   generate: (input: Flow & { target: Target }) => flow(generate, input),

@@ -92,6 +92,7 @@ export async function readAndCheck(
   workload: Workload,
   span: Span,
   everyByte: boolean,
+  borrow = false,
 ): Promise<void> {
   const { maps, partitions, recordsPerMap, recordBytes } = workload;
   const source = sourceOf(workload.compressible);
@@ -114,7 +115,7 @@ export async function readAndCheck(
     }
     due.set(map, number);
   };
-  for await (const batch of shuffle.read(span)) {
+  for await (const batch of shuffle.read(span, borrow ? { borrow } : {})) {
     if (batch.partition < current)
       throw new ShoalError('INTERNAL', `partition ${batch.partition} came out of order`);
     if (batch.partition > current) due.clear();

@@ -94,6 +94,7 @@ const tls: Measure = async (run) => {
           unit: 'MiB/s',
           better: 'higher',
           against: 'open',
+          target: name === 'TLS' ? 0.7 : undefined,
         },
         rounds.map((round) => ({ ...round[name][phase], baseline: round.open[phase].value })),
       ),

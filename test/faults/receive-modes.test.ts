@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { frameParts, FrameType, helloFrame } from '#common/data/frame';
 import { FrameReader, type Destination } from '#common/data/frame-reader';
-import { canAdoptSockets } from '#common/runtime/adopt-socket';
+import { canReceiveInto } from '#common/runtime/receive-into';
 import { type ReceiveMode, TcpNetwork } from '#common/runtime/tcp-network';
 import { seededBytes } from '#client/jobs/random-bytes';
 
@@ -65,7 +65,7 @@ function frame(id: number, payload: Buffer): Buffer {
 }
 
 it('this Node lets an accepted socket receive into a given buffer', async () => {
-  expect(await canAdoptSockets()).toBe(true);
+  expect(await canReceiveInto()).toBe(true);
 });
 
 describe.each(['onread', 'data'] as const)('a listener in %s mode', (mode) => {

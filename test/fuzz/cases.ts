@@ -1,8 +1,14 @@
 import { Dice } from '../support/dice.ts';
 import { segmentCase } from './segment-case.ts';
-import { batchCase, frameCase, manifestCase } from './wire-cases.ts';
+import { batchCase, bundleCase, frameCase, manifestCase } from './wire-cases.ts';
 
-export const CASES = { frame: frameCase, batch: batchCase, manifest: manifestCase, segment: segmentCase };
+export const CASES = {
+  frame: frameCase,
+  batch: batchCase,
+  bundle: bundleCase,
+  manifest: manifestCase,
+  segment: segmentCase,
+};
 
 export async function runCase(name: keyof typeof CASES, seed: number): Promise<void> {
   try {

@@ -1,5 +1,6 @@
 // Each case throws if a decoder gives something wrong, or fails with anything but an error of Shoal's own.
 import assert from 'node:assert/strict';
+import { crc32 } from 'node:zlib';
 import { compressSync } from 'lz4-napi';
 import protobuf from 'protobufjs';
 import { BatchDecoder } from '#client/read/batch-decoder';
@@ -21,9 +22,10 @@ import {
   writeBatchHeader,
 } from '#common/protocol/batch';
 import { checkBulk } from '#common/protocol/bulk';
+import { bundleOf, unbundle } from '#common/protocol/bundle';
 import { MAX_BATCH_BYTES, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import { decode, encode } from '#common/protocol/messages';
-import { checkBatch, checkPush } from '#worker/push/push-checks';
+import { checkPush, SectionReader } from '#worker/push/push-checks';
 import type { Copy } from '#worker/storage/index';
 import type { Dice } from '../support/dice.ts';
 import { mutate } from './mutate.ts';
@@ -39,6 +41,10 @@ export function refusable<T>(step: () => T): T | undefined {
     if (error instanceof ShoalError && error.code !== 'INTERNAL') return undefined;
     throw error;
   }
+}
+
+function checkSection(bytes: Buffer, bundleCrc?: number) {
+  return new SectionReader().read(COPY, Buffer.from(ATTEMPT, 'hex'), bytes, bundleCrc, 0);
 }
 
 export function batchOf(payload: Uint8Array, header: Partial<BatchHeader>): Buffer {
@@ -137,9 +143,26 @@ export function batchCase(dice: Dice): void {
     { codec: 7 },
   ]);
   const forged = readBatch(batchOf(mutate(payloadOf(honest), dice), { ...honest, ...lie }))!;
-  refusable(() => checkBatch(forged, ATTEMPT, COPY));
+  refusable(() => checkSection(forged.bytes));
   const sizeBytes = Buffer.concat(refusable(() => recordsIn(forged)) ?? []).length;
   assert.ok(sizeBytes <= (forged.fragment ? MAX_RECORD_BYTES : MAX_BATCH_BYTES));
+}
+
+/** A damaged bundle gives a reader only records that were written, and a worker only batches that lie within it. */
+export function bundleCase(dice: Dice): void {
+  const written = [0, 1, 2].map((number) => recordsBatch(dice, number));
+  const bundle = mutate(
+    bundleOf(
+      written.map(({ bytes }) => bytes),
+      8192,
+    ),
+    dice,
+  );
+  for (const batch of readBatches(unbundle(bundle, Buffer.from(ATTEMPT, 'hex'))).batches)
+    assert.deepEqual(recordsIn(batch), written[batch.number]!.records);
+  const taken = refusable(() => checkSection(bundle, crc32(bundle)))?.batches;
+  for (const row of taken?.rows() ?? [])
+    assert.ok(taken!.offset(row) + taken!.sizeBytes(row) <= bundle.length);
 }
 
 /** One that a worker takes is one that readers can use. */
@@ -156,7 +179,7 @@ export function manifestCase(dice: Dice): void {
   const payload = mutate(encode('Manifest', manifest), dice);
   const batch = readBatch(batchOf(payload, { partition: MANIFEST_PARTITION, kind: PayloadKind.manifest }))!;
   const taken = refusable(() => {
-    checkBatch(batch, ATTEMPT, COPY);
+    checkSection(batch.bytes);
     return decode('Manifest', payload);
   });
   for (const [at, partition] of taken?.partitions.entries() ?? []) {

@@ -43,6 +43,7 @@ const RPCS: Record<Method | 'Attach', Who[]> = {
   SealShuffle: OWNER,
   Revive: OWNER,
   Commit: OWNER,
+  CommitMany: OWNER,
   ReportProgress: OWNER,
   Verify: OWNER,
   SyncShuffle: OWNER,

@@ -6,7 +6,7 @@ import { Separation } from '#master/healing/separation';
 import { Catalog } from '#master/state/catalog';
 import { Journal } from '#master/store/journal';
 import { Forwarder } from '#worker/replication/forwarder';
-import { Reservation } from '#worker/storage/pool/arena';
+import { Arena } from '#worker/storage/pool/arena';
 import { Segments } from '#worker/storage/medium/segments';
 import { Storage } from '#worker/storage/storage';
 import { runSeed } from './run-seed.ts';
@@ -63,13 +63,7 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
   ],
   'the pool is freed while its batches are still needed': [
     /./,
-    () => {
-      plant(
-        Reservation.prototype,
-        'retain',
-        (_, self) => ({ bytes: self.bytes, retain: () => self.retain(), release() {} }) as Reservation,
-      );
-    },
+    () => plant(Arena.prototype, 'pin', () => undefined),
   ],
   'sync skips the fsync': [
     /DataLostError|lost after sync/,

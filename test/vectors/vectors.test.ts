@@ -8,10 +8,12 @@ import { HashCollector } from '#client/write/hash-collector';
 import { formatAddress } from '#common/address';
 import { frameParts } from '#common/data/frame';
 import { BATCH_HEADER_BYTES, readBatch } from '#common/protocol/batch';
+import { bundleOf, unbundle } from '#common/protocol/bundle';
 import { digestOf } from '#common/protocol/ids';
 import { CLIENT_KEYS } from '#common/settings/client-keys';
 import type { Key } from '#common/settings/keys';
 import { loadSettings } from '#common/settings/load';
+import { unpackBundle } from '../wire/batches.ts';
 import codecs from './codecs.json' with { type: 'json' };
 import settings from './settings.json' with { type: 'json' };
 
@@ -26,7 +28,7 @@ function decoded(batches: string[]): string[] {
 }
 
 describe('codecs', () => {
-  const { attempt, lz4, attemptSet, frame, checksummed } = codecs;
+  const { attempt, lz4, attemptSet, bundles, frame, checksummed } = codecs;
 
   it.each(codecs.lengths)('a record length of $length', ({ length, bytes }) => {
     const written = Buffer.alloc(lengthBytes(length));
@@ -69,6 +71,18 @@ describe('codecs', () => {
     const byPartition = attempt.records.toSorted((a, b) => a.partition - b.partition);
     expect(decoded(attempt.batches)).toEqual(byPartition.map(({ text }) => text));
     expect(decoded([lz4.batch])).toEqual([lz4.text]);
+  });
+
+  it('bundles, also as a client written from the docs reads them', () => {
+    const pushed = [...attempt.batches, lz4.batch, attempt.manifest];
+    expect(hexOf(bundleOf(pushed.map(bytesOf), 1000))).toBe(bundles.pushed);
+    for (const [bundle, ids, batches] of [
+      [bundles.pushed, [attempt.id], pushed],
+      [bundles.fetched, attemptSet.attempts, bundles.fetchedBatches],
+    ] as const) {
+      expect(hexOf(unbundle(bytesOf(bundle), bytesOf(ids.join(''))))).toBe(batches.join(''));
+      expect(hexOf(...unpackBundle(bytesOf(bundle), [...ids]))).toBe(batches.join(''));
+    }
   });
 
   it("a set's digest", () => {

@@ -85,3 +85,46 @@ function inflateLz4(block: Buffer, rawLength: number): Buffer {
     for (let left = extended(token & 15) + 4; left > 0; left--, to++) raw[to] = raw[to - distance]!;
   }
 }
+
+/** Makes a short batch whole again, from what its bundle or index says of it. */
+export function wholeOf(
+  short: Buffer,
+  detailed: boolean,
+  place: Pick<Batch, 'attempt' | 'map' | 'partition' | 'number'>,
+): Buffer {
+  const reader = protobuf.Reader.create(short).skip(detailed ? 5 : 4);
+  let records = detailed ? reader.uint32() : 0;
+  const rawLength = detailed ? reader.uint32() : short.length - 4;
+  const stored = short.subarray(reader.pos);
+  for (; !detailed && reader.pos < reader.len; records++) reader.bytes();
+  const traits = detailed ? short[4]! : 0;
+  const numbers = [stored.length, rawLength, place.partition, place.map, place.number, records];
+  return Buffer.concat([
+    short.subarray(0, 4),
+    Buffer.from(Uint32Array.from(numbers).buffer),
+    Buffer.of(traits & 15, (traits >> 4) & 3, traits >> 6, 0),
+    Buffer.from(place.attempt, 'hex'),
+    stored,
+  ]);
+}
+
+export function unpackBundle(bundle: Buffer, attempts: string[]): Buffer[] {
+  const reader = protobuf.Reader.create(bundle);
+  const batches = [];
+  for (let [partition, attempt, map] = [0, 0, 0]; reader.pos < reader.len;) {
+    const flags = bundle[reader.pos++]!;
+    partition = (partition + (flags >> 4 === 15 ? reader.sint32() : flags >> 4)) >>> 0;
+    attempt += flags & 8 ? reader.sint32() : (flags >> 2) & 1;
+    map += flags & 8 ? reader.sint32() : (flags >> 2) & 1;
+    const number = flags & 2 ? reader.uint32() : 0;
+    batches.push(
+      wholeOf(Buffer.from(reader.bytes()), flags % 2 === 1, {
+        attempt: attempts[attempt]!,
+        map,
+        partition,
+        number,
+      }),
+    );
+  }
+  return batches;
+}

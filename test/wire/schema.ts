@@ -59,6 +59,10 @@ export interface ManifestReply {
 
 export interface BlockSummary {
   shuffle: string;
-  streams: { range: number; epoch: number; attempt: string; positions: Span[] }[];
-  pages: { firstPartition: number; lastPartition: number; entries: number; crc: number }[];
+  attempts: Buffer;
+  streamTable: Buffer;
+  pages: Record<
+    'firstPartition' | 'lastPartition' | 'entries' | 'crc' | 'sizeBytes' | 'dataOffset',
+    number
+  >[];
 }

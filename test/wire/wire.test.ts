@@ -154,7 +154,7 @@ describe('a reader written from docs/file-format.md', () => {
     const root = join(cluster.workerDirectories(0)[0]!, 'shoal-worker');
     expect(readdirSync(root).sort()).toEqual(['clean', 'lock', 'shuffles', 'store.json']);
     const identity = JSON.parse(readFileSync(join(root, 'store.json'), 'utf8')) as { store: string };
-    expect(identity).toMatchObject({ format: 1, cluster: 'default' });
+    expect(identity).toMatchObject({ format: 2, cluster: 'default' });
     const location = decode('LocationRecord', stored.get(`4-location/${id}/0000000000/0000000001`)!);
     expect(location).toMatchObject({ stores: [identity.store] });
 

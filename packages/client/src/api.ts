@@ -59,7 +59,7 @@ export interface Shuffle extends AsyncDisposable {
    * A read that throws is void: discard what it gave, and read again from the start.
    * One that needs a map recorded as lost throws `DataLostError` at once, and does not wait.
    */
-  read(partitions: number | Span, options?: ReadOptions): AsyncIterable<RecordBatch>;
+  read(partitions: number | Span, options?: ReadOptions & Borrowing): AsyncIterable<RecordBatch>;
   /** Fixes the number of maps. It may be repeated. */
   seal(options: { maps: number } & Abortable): Promise<void>;
   status(options?: Abortable): Promise<ShuffleStatus>;
@@ -112,9 +112,14 @@ export interface ReadOptions extends Abortable {
   waitMs?: number;
 }
 
+export interface Borrowing {
+  /** Reads much faster, into buffers that are used again: a batch and its records are valid only until you ask for the next. */
+  borrow?: boolean;
+}
+
 /**
- * Records are plain `Uint8Array` views that are never overwritten. A kept view keeps its whole
- * buffer alive, so `slice()` the few that you keep out of many.
+ * Records are plain `Uint8Array` views that are never overwritten, unless the read borrows. A kept view keeps its
+ * whole buffer alive, so `slice()` the few that you keep out of many.
  */
 export interface RecordBatch extends Iterable<Uint8Array> {
   readonly partition: number;

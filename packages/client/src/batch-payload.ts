@@ -1,8 +1,6 @@
 // In a batch, each record follows its length as a varint: seven bits a byte, lowest first.
 
-export function lengthBytes(length: number): number {
-  return length < 0x80 ? 1 : Math.ceil((32 - Math.clz32(length)) / 7);
-}
+export { varintBytes as lengthBytes } from '#common/protocol/varints';
 
 /** Gives the offset after it. */
 export function writeLength(target: Uint8Array, offset: number, length: number): number {

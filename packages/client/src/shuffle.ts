@@ -1,9 +1,11 @@
+import { checkOptions, signalIn } from '#common/arguments';
 import { DataLostError, ShoalError } from '#common/errors';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
 import { type OpenShuffleReply, required, type VerifyReply } from '#common/protocol/messages';
 import { abortable, seconds, sleep } from '#common/runtime/waiting';
 import type {
   Abortable,
+  Borrowing,
   ReadOptions,
   RecordBatch,
   Shuffle,
@@ -12,10 +14,9 @@ import type {
   Span,
   Writer,
 } from './api.ts';
-import { checkOptions, signalIn } from '#common/arguments';
 import { type FullHandle, handleOf } from './handle.ts';
 import { readShuffle } from './read/read.ts';
-import { RecordBatches } from './read/record-batches.ts';
+import { BORROWING_READS, RecordBatches } from './read/record-batches.ts';
 import { readMapSizes, readSizes } from './read/sizes.ts';
 import { Attachment } from './session/attachment.ts';
 import type { SessionSource } from './session/session.ts';
@@ -70,11 +71,13 @@ export class AttachedShuffle implements Shuffle {
     return new AttemptWriter(this.#attachment, this.#view, map);
   }
 
-  read(partitions: number | Span, options: ReadOptions = {}): AsyncIterable<RecordBatch> {
-    return {
+  read(partitions: number | Span, options: ReadOptions & Borrowing = {}): AsyncIterable<RecordBatch> {
+    const read = {
       [Symbol.asyncIterator]: () =>
         new RecordBatches(readShuffle(this.#attachment, this.#view, partitions, options)),
     };
+    if ((options as Borrowing | null)?.borrow) BORROWING_READS.add(read);
+    return read;
   }
 
   async seal(options: { maps: number } & Abortable): Promise<void> {

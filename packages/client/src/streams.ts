@@ -1,8 +1,10 @@
 /// <reference types="node" preserve="true" />
 import { Readable, Writable } from 'node:stream';
 import { ReadableStream, WritableStream } from 'node:stream/web';
-import type { Writer } from './api.ts';
 import { checkMethods, refuse } from '#common/arguments';
+import { ShoalError } from '#common/errors';
+import type { Writer } from './api.ts';
+import { BORROWING_READS } from './read/record-batches.ts';
 
 /** A `Writer`, whose pairs are a partition and a record, or a `KeyValueWriter`. */
 type PairSink<A, B> = Omit<Writer, 'write'> & { write(first: A, second: B): boolean };
@@ -13,6 +15,8 @@ function checkWriter(call: string, writer: unknown): void {
 
 function checkRead(call: string, read: unknown): void {
   checkMethods(`the argument of ${call}()`, 'a read, such as shuffle.read(0)', read, [Symbol.asyncIterator]);
+  if (BORROWING_READS.has(read as object))
+    throw new ShoalError('INVALID_ARGUMENT', `${call}() reads ahead, and so cannot take a read that borrows`);
 }
 
 /** A string or a longer row can be indexed too, and would be written in part. */

@@ -1,4 +1,21 @@
-export function byteLength(parts: readonly Uint8Array[]): number {
+/** Up to this many, a loop is faster than making a view to copy from. */
+const LOOP_BYTES = 40;
+
+/** Gives the offset in `target` after the bytes. */
+export function copyBytes(
+  source: Uint8Array,
+  from: number,
+  to: number,
+  target: Uint8Array,
+  at: number,
+): number {
+  if (to - from > LOOP_BYTES)
+    target.set(new Uint8Array(source.buffer, source.byteOffset + from, to - from), at);
+  else for (let index = 0; index < to - from; index++) target[at + index] = source[from + index]!;
+  return at + to - from;
+}
+
+export function byteLength(parts: readonly { readonly length: number }[]): number {
   return parts.reduce((sum, part) => sum + part.length, 0);
 }
 

@@ -28,11 +28,22 @@ export type Handlers = {
 export type JobMethod =
   | `${'Join' | 'Renew' | 'Delete'}Application`
   | `${'Create' | 'Open' | 'Watch' | 'Seal' | 'Sync' | 'Delete'}Shuffle`
-  | ('GetLease' | 'ListShuffles' | 'Revive' | 'Commit' | 'ReportProgress' | 'Verify' | 'ReplaceMember');
+  | (
+      | 'GetLease'
+      | 'ListShuffles'
+      | 'Revive'
+      | 'Commit'
+      | 'CommitMany'
+      | 'ReportProgress'
+      | 'Verify'
+      | 'ReplaceMember'
+    );
 
 /** What the leader of a group can do beyond a single master. */
 export interface Group {
   masters(): MasterStatus[];
+  /** Gives the newest format of the store that every live master reads. */
+  format(): number;
   replaceMember(request: ReplaceMemberRequest): Promise<void>;
 }
 
@@ -94,6 +105,9 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
       return locations.reviveForWriter(catalog.shuffle(request.shuffle), request, signal);
     },
     Commit: (request) => ({ won: shuffles.commit(catalog.shuffle(request.shuffle), request) }),
+    CommitMany: ({ shuffle, commits }) => ({
+      results: shuffles.commitMany(catalog.shuffle(shuffle), commits),
+    }),
     ReportProgress({ shuffle, finishedMaps }) {
       shuffles.reportProgress(catalog.shuffle(shuffle), finishedMaps);
       return {};

@@ -32,13 +32,14 @@ import type { AuditLog } from './security/audit-log.ts';
 import { CallRate } from './security/call-rate.ts';
 import { Locations } from './shuffles/locations.ts';
 import { Shuffles } from './shuffles/shuffles.ts';
+import { STATE_FORMAT } from './state/keys.ts';
 import { loadCatalog } from './state/load-catalog.ts';
 import { Journal } from './store/journal.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
+import { acceptWorker } from './workers/accept-worker.ts';
 import { Exclusions } from './workers/exclusions.ts';
 import { Reachability } from './workers/reachability.ts';
-import { acceptWorker } from './workers/accept-worker.ts';
 import { WorkerTracker } from './workers/worker-tracker.ts';
 
 const MAX_HEARTBEAT_MS = 1000;
@@ -120,7 +121,11 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     parallelism: settings['rpc.max.parallelism'],
   });
   const balancer = new Balancer({ ...shared('master.placement'), locations });
-  const shuffles = new Shuffles({ ...shared('master.shuffles'), locations });
+  const shuffles = new Shuffles({
+    ...shared('master.shuffles'),
+    locations,
+    format: () => group?.format() ?? STATE_FORMAT,
+  });
   const applications: Applications = new Applications({
     ...shared('master.applications'),
     shuffles,

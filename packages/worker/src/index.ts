@@ -2,7 +2,7 @@ import { Gauge } from 'prom-client';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { provenChannel } from './control/proven-channel.ts';
 import type { Daemon, DaemonContext } from '#common/daemon';
-import { canAdoptSockets } from '#common/runtime/adopt-socket';
+import { canReceiveInto } from '#common/runtime/receive-into';
 import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { ownPlace } from '#common/runtime/place';
@@ -26,7 +26,7 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
   const advertiseHost = settings['advertise.host'] ?? (WILDCARDS.includes(bindHost) ? await route() : host);
 
   const { keyring, tls } = context;
-  const mode = !tls && (await canAdoptSockets()) ? 'onread' : 'data';
+  const mode = (await canReceiveInto()) ? 'onread' : 'data';
   new Gauge({
     name: 'shoal_worker_receive_mode',
     help: '1 for how pushes are received: onread puts them straight into the pool, and data copies them once more.',
@@ -46,9 +46,7 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
       clock: systemClock,
       random: systemRandom,
       network: new TcpNetwork(mode, tls),
-      disk: systemDisk(settings['sys.block.dir'], (text) =>
-        context.live.log('worker.storage.files').warn(text),
-      ),
+      disk: systemDisk(settings['sys.block.dir']),
       startThread: (plan, events) =>
         RemoteThread.start({ ...plan, mode, logLevel: context.live.baseLevel }, events, context.live),
     });

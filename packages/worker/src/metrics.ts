@@ -15,6 +15,7 @@ export interface WorkerMetrics {
   readonly forwardedBytes: Counter;
   readonly flushedBytes: Counter;
   readonly fetchedBytes: Counter;
+  readonly zeroCopyBytes: Counter;
   readonly diskReadBytes: Counter;
   readonly diskExtents: Counter;
   readonly pulledBytes: Counter;
@@ -40,6 +41,10 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
     forwardedBytes: meter.counter('forwarded_bytes_total', 'Bytes sent on to second copies.'),
     flushedBytes: meter.counter('flushed_bytes_total', 'Bytes of batches written to segments.'),
     fetchedBytes: meter.counter('fetched_bytes_total', 'Bytes sent to readers.'),
+    zeroCopyBytes: meter.counter(
+      'zero_copy_bytes_total',
+      'Those of them that the kernel sent straight from its page cache.',
+    ),
     diskReadBytes: meter.counter('disk_read_bytes_total', 'Bytes read from segments.'),
     diskExtents: meter.counter(
       'disk_extents_total',

@@ -1,15 +1,18 @@
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { Meter } from '#common/metrics';
-import { readBatches } from '#common/protocol/batch';
+import { ATTEMPT_OFFSET, BATCH_HEADER_BYTES, readBatches } from '#common/protocol/batch';
+import { type Settings } from '#common/settings/keys';
 import { LiveSettings } from '#common/settings/live';
 import { defaultSettings } from '#common/settings/load';
 import { diskOf } from '../../../test/simulator/world/disk.ts';
 import { Volume } from '../../../test/simulator/world/volume.ts';
 import { Process, World } from '../../../test/simulator/world/world.ts';
 import { packBatch } from '../../../test/wire/batches.ts';
+import { asWhole } from '../src/fetch/chunk-forms.ts';
 import { workerMetrics } from '../src/metrics.ts';
-import { type Copy, Directory, type Plan, Storage } from '../src/storage/index.ts';
+import { SectionReader } from '../src/push/push-checks.ts';
+import { type Copy, Directory, EVERYTHING, type Plan, Storage } from '../src/storage/index.ts';
 import { storageOptions } from '../src/threads/storage-options.ts';
 
 const STORE = 'a'.repeat(16);
@@ -30,7 +33,7 @@ export function namesIn(bytes: Buffer): string[] {
 }
 
 /** Starts a storage core on one simulated disk, with a pool of 16 KiB and one open copy. */
-async function start(world: World, volume: Volume) {
+async function start(world: World, volume: Volume, own: Partial<Settings>) {
   const process = new Process(world, 'worker');
   const { clock } = process;
   const disk = diskOf(process, new Volume('/'), [volume]);
@@ -38,6 +41,7 @@ async function start(world: World, volume: Volume) {
     ...defaultSettings(),
     'worker.flush.queue.capacity': 16,
     'worker.flush.buffer.size': 1024,
+    ...own,
   };
   const meter = new Meter({
     registry: new Registry(),
@@ -52,7 +56,7 @@ async function start(world: World, volume: Volume) {
   const storage = new Storage(
     [new Directory(disk, { base: volume.base, identity, mount: '/', sharers: 1 })],
     { ...storageOptions(settings, live), disk, clock, random: world.dice, meter, metrics },
-    { healthChanged() {}, loaded() {}, dropped() {} },
+    { healthChanged() {}, loaded() {} },
   );
   await storage.start();
   const copy = storage.assign(KEY, PARTITIONS, { peer: null, second: false });
@@ -61,15 +65,16 @@ async function start(world: World, volume: Volume) {
     const bytes = Buffer.concat(batches);
     const reservation = (await storage.reserve(to, { sizeBytes: bytes.length, replica: false }, 1000))!;
     reservation.bytes.set(bytes);
-    const checked = readBatches(reservation.bytes).batches;
-    storage.append(to, checked, to.streams.get(checked[0]!.attempt)?.length ?? 0, reservation);
+    const id = bytes.subarray(ATTEMPT_OFFSET, BATCH_HEADER_BYTES);
+    const checked = new SectionReader().read(to, id, reservation.bytes, undefined, 0)!;
+    storage.append(to, checked, to.streams.lengthOf(to.attempts.find(id)), reservation);
     reservation.release();
   };
   const read = async (planned?: Plan): Promise<string[]> => {
-    const plan = planned ?? (await storage.plan(copy, PARTITIONS, () => true));
+    const plan = planned ?? (await storage.plan(copy, PARTITIONS, EVERYTHING));
     const bytes = Buffer.alloc(plan.totalBytes());
     await storage.read(copy, plan, bytes);
-    return namesIn(bytes);
+    return namesIn(asWhole(copy, plan, bytes, Buffer.alloc(plan.wholeBytes())));
   };
   const report = () => storage.reports()[0]!;
   return { world, volume, process, clock, metrics, storage, copy, append, read, report };
@@ -80,12 +85,13 @@ export type Rig = Awaited<ReturnType<typeof start>>;
 /** Gives a test's body, which runs in virtual time. */
 export function onStorage(
   story: (rig: Rig, restart: () => Promise<Rig>) => Promise<void> | void,
+  settings: Partial<Settings> = {},
 ): () => Promise<void> {
   return () => {
     const [world, volume] = [new World(1), new Volume('/disk')];
     return world.run(async () => {
-      const rig = await start(world, volume);
-      await story(rig, () => (rig.process.kill(), start(world, volume)));
+      const rig = await start(world, volume, settings);
+      await story(rig, () => (rig.process.kill(), start(world, volume, settings)));
     });
   };
 }

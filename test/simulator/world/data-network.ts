@@ -79,7 +79,7 @@ export class DataNetwork {
       // The bytes are taken later, so that a buffer reused too soon shows.
       write: (parts, written) =>
         void end.process.after(0, () => {
-          const frame = Buffer.concat(parts);
+          const frame = Buffer.concat(parts as Uint8Array[]);
           if (end.open) this.tap?.(frame, end);
           wires.send(end, frame);
           if (written) wires.whenSent(end, written);

@@ -1,6 +1,6 @@
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { cached, runTool } from './cache.ts';
+import { cached, runTool } from '../../support/cache.ts';
 
 /** A Spark installation: `SHOAL_SPARK_HOME_4_3_0` or the like if set, else Apache's `pyspark` package. */
 export async function sparkHome(version: string): Promise<string> {

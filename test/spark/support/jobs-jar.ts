@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cached, digest, ROOT, runTool } from './cache.ts';
+import { cached, digest, ROOT, runTool } from '../../support/cache.ts';
 
 const SOURCES = join(ROOT, 'jvm/spark/src/it/java/io/shoal/it');
 const QUICK_START = ['-J-XX:TieredStopAtLevel=1', '-J-XX:+UseSerialGC'];

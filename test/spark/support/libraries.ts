@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cached, digest, ROOT, runTool } from './cache.ts';
+import { cached, digest, ROOT, runTool } from '../../support/cache.ts';
 
 const POM = join(ROOT, 'test/spark/pom.xml');
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { hasCode } from '#common/errors';
 import type { Config, Exit } from '#daemon/local/daemon-process';
-import { ROOT } from './cache.ts';
+import { ROOT } from '../../support/cache.ts';
 
 export const PLUGIN_JAR = process.env.SHOAL_SPARK_JAR ?? join(ROOT, 'spark/target/shoal-spark.jar');
 const KEPT_LOG_CHARACTERS = 1024 * 1024;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { cached, digest, runTool } from './cache.ts';
+import { cached, digest, runTool } from '../../support/cache.ts';
 import { jobsJar } from './jobs-jar.ts';
 import { libraries } from './libraries.ts';
 import type { SparkDriver } from './spark-driver.ts';

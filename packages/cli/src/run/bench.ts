@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { type Part, PARTS } from '#bench/release/suite';
+import { type Part, PARTS } from '#bench/command/suite';
 import { type ReportFlags, runAndReport, withReportOptions } from '#bench/runner/run';
 import { ShoalError } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
@@ -36,7 +36,7 @@ async function run(flags: BenchFlags): Promise<void> {
   const given = master === undefined ? undefined : { master, config: clientConfig('bench', flags) };
   const where = given ? ', on the given cluster' : '';
   const caption = `Each has ${formatSize(sizeBytes)}${where}.${quick ? ' A quick run is too small to be held to the targets.' : ''}`;
-  const { runBench } = await import('#bench/release/main');
+  const { runBench } = await import('#bench/command/main');
   await runAndReport(flags, { sizeBytes, rounds, quick, ownCluster: !master }, caption, (run) =>
     runBench(run, { sizeBytes, quick, given }, flags.only),
   );

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import { LOG_LEVELS } from '#common/settings/log-rules';
 import { type DaemonFlags, runDaemon } from '#daemon/run-daemon';
@@ -26,7 +27,9 @@ export function workerCommand(): Command {
   return daemonCommand('worker')
     .description('run a worker in the foreground, until SIGTERM or SIGINT')
     .argument('[master]', 'rss://HOST:PORT (default: rss.master.address)')
-    .action((master: string | undefined, flags: Flags) =>
-      runDaemon(loadOptionsOf('worker', { ...flags, master }), flags),
-    );
+    .action((master: string | undefined, flags: Flags) => {
+      // V8 counts buffers against a limit that it keeps just above the small heap, so each flush would cost a full collection.
+      setFlagsFromString('--heap-growing-percent=150');
+      return runDaemon(loadOptionsOf('worker', { ...flags, master }), flags);
+    });
 }

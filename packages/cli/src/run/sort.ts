@@ -22,7 +22,7 @@ export function sortCommand(): Command {
     .option('--memory <size>', 'for buffers, in all (default: 96m for each process)', parsedAs(size()))
     .option(
       '--tasks <count>',
-      'task processes (default: one per core, up to 8)',
+      'task processes (default: one for each 256m of input, up to the cores and 8)',
       parsedAs(integer(1, MAX_TASKS)),
     );
   return withSettingsOptions(command).action(async (files: string[], flags: SortFlags) => {

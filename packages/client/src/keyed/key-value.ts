@@ -1,5 +1,5 @@
-import type { ReadOptions, Shuffle, Span } from '../api.ts';
 import { checkOptions, checkShuffle, refuse } from '#common/arguments';
+import type { ReadOptions, RecordBatch, Shuffle, Span } from '../api.ts';
 import type { KeyValueOptions, KeyValueShuffle, SortOptions } from './api.ts';
 import { entriesOf } from './entries.ts';
 import { checkedFold } from './fold.ts';
@@ -22,7 +22,20 @@ export function keyValue<K, V = void>(
   ): AsyncGenerator<Uint8Array[], void> {
     checkOptions(call, sorting, ['maps', 'follow', 'waitMs', 'signal', 'memoryBytes', 'spillDirectory']);
     const { maps, follow, waitMs, signal } = sorting;
-    yield* sortRecords(shuffle.read(partitions, { maps, follow, waitMs, signal }), codec.layout, sorting);
+    // The sort copies each record as it comes.
+    yield* sortRecords(
+      shuffle.read(partitions, { maps, follow, waitMs, signal, borrow: true }),
+      codec.layout,
+      sorting,
+    );
+  }
+  /** Decoded keys and values may be views of their records, so this read never borrows. */
+  async function* read(
+    partitions: number | Span,
+    reading: ReadOptions = {},
+  ): AsyncGenerator<RecordBatch, void> {
+    checkOptions('read', reading, ['maps', 'follow', 'waitMs', 'signal']);
+    yield* shuffle.read(partitions, reading);
   }
   async function* decoded(batches: AsyncIterable<Iterable<Uint8Array>>): AsyncGenerator<[K, V][], void> {
     for await (const records of batches) {
@@ -33,7 +46,7 @@ export function keyValue<K, V = void>(
   }
   return {
     writer: (map, writing = {}) => new PairWriter(shuffle, map, codec, writing),
-    read: (partitions, reading?: ReadOptions) => entriesOf(() => decoded(shuffle.read(partitions, reading))),
+    read: (partitions, reading) => entriesOf(() => decoded(read(partitions, reading))),
     sorted: (partitions, sorting) => entriesOf(() => decoded(sort('sorted', partitions, sorting))),
     reduced(partitions, reduce, sorting) {
       if (typeof reduce !== 'function') refuse('reduce', 'a function of two values', reduce);

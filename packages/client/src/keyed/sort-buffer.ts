@@ -5,7 +5,7 @@ export const BATCH_RECORDS = 1024;
 const KEY_BYTES = 6;
 const INSERTION_SORT_RECORDS = 12;
 /** Its start, its place in the order, and a numeric key. */
-const RECORD_OVERHEAD_BYTES = 16;
+export const RECORD_OVERHEAD_BYTES = 16;
 /** A tiny read allocates only this much. Past it the whole budget is reserved, which costs only the pages used. */
 const FIRST_BYTES = 64 * KIB;
 

@@ -30,7 +30,7 @@ export async function awaitWinners(
     if (pinned) return pinned;
     const lost = winners.lostMaps();
     if (lost.some((map) => map >= from && map < (to ?? Infinity))) throw new DataLostError(shape.id, lost);
-    while (winners.attemptOf(firstPending) !== undefined) firstPending++;
+    while (firstPending !== to && winners.entryOf(firstPending) >= 0) firstPending++;
     if (to !== undefined && firstPending >= to) {
       const all = Array.from({ length: to - from }, (_, index) => from + index);
       recent.set(key, (pinned = new PinnedWinners(view, all)));

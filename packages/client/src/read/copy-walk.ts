@@ -16,6 +16,7 @@ export interface Reading {
   readonly view: ShuffleView;
   readonly pinned: PinnedWinners;
   readonly signal: AbortSignal;
+  readonly borrow?: boolean | undefined;
 }
 
 /** A copy to try. */
@@ -61,6 +62,18 @@ export class CopyWalk {
     } else {
       this.#problem = `worker ${formatAddress({ host: endpoint.host, port: endpoint.pushPort })}: ${messageOf(error)}`;
     }
+  }
+
+  /** Gives one copy of each epoch that has one worth trying: the `preferred` store, or else the nearest. */
+  oneOfEach(preferred: ReadonlyMap<number, string>): Source[] {
+    const { layout, session } = this.#reading.view;
+    return layout.locationsOf(this.#range).flatMap((location) => {
+      const usable = layout
+        .nearestFirst(location)
+        .filter((copy) => session.avoided.since(copy) === undefined);
+      const endpoint = usable.find(({ store }) => store === preferred.get(location.epoch)) ?? usable[0];
+      return endpoint ? this.#sourceOf(location, endpoint) : [];
+    });
   }
 
   async *sources(): AsyncGenerator<Source, never> {
@@ -116,20 +129,19 @@ export class CopyWalk {
     return false;
   }
 
-  *#offer(
-    { epoch }: Location,
-    endpoint: Endpoint,
-  ): Generator<Source, { advanced: boolean; failed: boolean }> {
-    const { view } = this.#reading;
-    const { shape, session } = view;
-    const key = { shuffle: shape.id, range: this.#range, epoch, store: endpoint.store };
+  *#offer(location: Location, endpoint: Endpoint): Generator<Source, { advanced: boolean; failed: boolean }> {
     this.#advanced = this.#failed = false;
-    yield {
-      key,
-      endpoint,
-      connection: session.connections.forFetch(endpoint, this.#range, view.layout.isLocal(endpoint)),
-    };
+    yield this.#sourceOf(location, endpoint);
     return { advanced: this.#advanced, failed: this.#failed };
+  }
+
+  #sourceOf({ epoch }: Location, endpoint: Endpoint): Source {
+    const { shape, session, layout } = this.#reading.view;
+    return {
+      key: { shuffle: shape.id, range: this.#range, epoch, store: endpoint.store },
+      endpoint,
+      connection: session.connections.forFetch(endpoint, this.#range, layout.isLocal(endpoint)),
+    };
   }
 
   #newStall(): Stall {

@@ -28,8 +28,7 @@ export async function* followWinners(
     }
     const due = [...new Set(winners.mapsSince(seen))].filter(isDue);
     seen = winners.length;
-    if (due.some((map) => winners.attemptOf(map) === undefined))
-      throw new DataLostError(shape.id, winners.lostMaps());
+    if (due.some((map) => winners.entryOf(map) < 0)) throw new DataLostError(shape.id, winners.lostMaps());
     if (due.length > 0) {
       for (const map of due) given.add(map);
       const pinned = new PinnedWinners(

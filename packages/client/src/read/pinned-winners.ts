@@ -1,4 +1,5 @@
 import { DataLostError, listMaps, ShoalError } from '#common/errors';
+import { AttemptIds } from '#common/protocol/attempt-ids';
 import { digestOf } from '#common/protocol/ids';
 import type { AttemptSetInit, Endpoint } from '#common/protocol/messages';
 import type { ShuffleView } from '../session/shuffle-view.ts';
@@ -6,11 +7,11 @@ import type { ShuffleView } from '../session/shuffle-view.ts';
 /** The attempts that a read sticks to: each of its maps' winner when it began. */
 export class PinnedWinners {
   readonly maps: readonly number[];
+  readonly attempts: AttemptIds;
   readonly #view: ShuffleView;
   readonly #generation: number;
-  readonly #attempts: readonly string[];
-  readonly #indexes: ReadonlyMap<string, number>;
-  readonly #bytes: Buffer;
+  /** These are the entries of the winner log that the attempts come from. */
+  readonly #entries: Uint32Array;
   readonly #digest: string;
   /** The incarnations that have been sent the whole set. */
   readonly #informed = new Set<string>();
@@ -20,21 +21,16 @@ export class PinnedWinners {
     this.maps = maps;
     this.#view = view;
     this.#generation = view.generation;
-    this.#attempts = maps.map((map) => view.winners.attemptOf(map)!);
-    this.#indexes = new Map(this.#attempts.map((attempt, index) => [attempt, index]));
-    this.#bytes = Buffer.from(this.#attempts.join(''), 'hex');
-    this.#digest = digestOf(this.#bytes);
-  }
-
-  indexOf(attempt: string): number | undefined {
-    return this.#indexes.get(attempt);
+    this.#entries = Uint32Array.from(maps).map((map) => view.winners.entryOf(map));
+    this.attempts = AttemptIds.of(view.winners.attemptsOf(this.#entries));
+    this.#digest = digestOf(this.attempts.bytes);
   }
 
   /** The set as this worker needs it named. */
   nameFor({ incarnation }: Endpoint): AttemptSetInit {
     if (this.#informed.has(incarnation)) return { digest: this.#digest };
     this.#informed.add(incarnation);
-    return { digest: this.#digest, attempts: this.#bytes };
+    return { digest: this.#digest, attempts: this.attempts.bytes };
   }
 
   /** The worker never got the set, or has dropped it. */
@@ -51,8 +47,8 @@ export class PinnedWinners {
   /** Throws if waiting cannot help a read that has fallen short. */
   checkStanding(): void {
     const { winners, shape } = this.#view;
-    const changed = this.maps.filter((map, index) => winners.attemptOf(map) !== this.#attempts[index]);
-    if (changed.some((map) => winners.attemptOf(map) === undefined)) {
+    const changed = this.maps.filter((map, index) => winners.entryOf(map) !== this.#entries[index]);
+    if (changed.some((map) => winners.entryOf(map) < 0)) {
       throw new DataLostError(shape.id, winners.lostMaps());
     }
     if (changed.length > 0) {

@@ -3,6 +3,9 @@ import { checkAborted, ignore } from '#common/runtime/waiting';
 import type { RecordBatch } from '../api.ts';
 import { BatchDecoder } from './batch-decoder.ts';
 
+/** These reads must not be given to anything that takes a batch ahead. */
+export const BORROWING_READS = new WeakSet<object>();
+
 /** The batches that a read has taken from one chunk, and the signal that ends the read. */
 export interface TakenChunk {
   readonly batches: readonly Batch[];

@@ -3,6 +3,7 @@ import { getOrAdd } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import type { ShuffleShape, WatchShuffleReply } from '#common/protocol/messages';
 import { coalesce, ignore } from '#common/runtime/waiting';
+import { Committer } from './committer.ts';
 import { DamageChecks } from './damage-checks.ts';
 import { Reviver } from './reviver.ts';
 import type { Session } from './session.ts';
@@ -21,6 +22,7 @@ export class ShuffleView {
   readonly layout: ShuffleLayout;
   readonly reviver: Reviver;
   readonly damage: DamageChecks;
+  readonly committer: Committer;
   maps: number | undefined;
   generation = 0;
   /** Resolves when the view is at least as new as the moment of the call. */
@@ -42,6 +44,7 @@ export class ShuffleView {
     setMaxListeners(0, signal);
     this.layout = new ShuffleLayout(shape, session.place);
     this.reviver = new Reviver(session, shape.id, this.layout, signal);
+    this.committer = new Committer(session, shape.id);
     this.damage = new DamageChecks(session, shape.id, signal);
   }
 
@@ -68,12 +71,13 @@ export class ShuffleView {
       const reply = await ask({
         shuffle: this.shape.id,
         winnersFrom,
+        columns: true,
         layoutVersion: layout.version,
         sealed: maps !== undefined,
         avoid: this.session.avoided.workers(layout),
       });
       layout.update(reply.layout);
-      winners.extend(winnersFrom, reply.winners);
+      winners.extend(winnersFrom, reply);
       this.maps ??= reply.maps;
       more = reply.more;
       // The generation must not run ahead of the winners that raised it.

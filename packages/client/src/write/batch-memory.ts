@@ -1,6 +1,6 @@
 import { getOrAdd } from '#common/collections';
 
-/** Buffers that writers have finished with, kept within a budget for the next ones. */
+/** Keeps the buffers that writers and borrowing readers have finished with, within a budget, for the next ones. */
 export class SpareBuffers {
   readonly #bySize = new Map<number, Buffer[]>();
   #roomBytes: number;
@@ -16,6 +16,10 @@ export class SpareBuffers {
   }
 
   give(buffer: Buffer): void {
+    // Sizes that were wanted earlier make way for the one that is wanted now.
+    for (const [sizeBytes, spares] of buffer.length > this.#roomBytes ? this.#bySize : [])
+      while (sizeBytes !== buffer.length && buffer.length > this.#roomBytes && spares.pop())
+        this.#roomBytes += sizeBytes;
     if (buffer.length > this.#roomBytes) return;
     this.#roomBytes -= buffer.length;
     getOrAdd(this.#bySize, buffer.length, () => []).push(buffer);

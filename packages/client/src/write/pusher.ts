@@ -1,10 +1,15 @@
 import { setMaxListeners } from 'node:events';
+import { crc32 } from '@node-rs/crc32';
 import { formatAddress } from '#common/address';
 import { joinNeighbours } from '#common/bytes';
 import { getOrAdd } from '#common/collections';
-import { ConnectionError } from '#common/data/data-connection';
+import { ConnectionError, type Request } from '#common/data/data-connection';
+import type { Peer } from '#common/data/frame';
 import { ShoalError, toShoalError } from '#common/errors';
-import type { Endpoint, Location, SectionResult, StreamLength } from '#common/protocol/messages';
+import { bundleOf } from '#common/protocol/bundle';
+import { MAX_SECTIONS } from '#common/protocol/limits';
+import type { Endpoint, Location, SectionInit, SectionResult, StreamLength } from '#common/protocol/messages';
+import { TINY_BYTES } from '#common/protocol/short-batch';
 import type { Timer } from '#common/runtime/clock';
 import { ignore, seconds, sleep } from '#common/runtime/waiting';
 import { retryPlacement } from '../session/retry-placement.ts';
@@ -168,8 +173,8 @@ export class Pusher {
       const limitBytes = Math.min(settings['merge.push.data.threshold'], requestLimit(stream.location!));
       const section = stream.take(limitBytes - sizeBytes, sections.length === 0);
       if (!section) break;
-      sections.push(section);
       sizeBytes += section.sizeBytes;
+      if (sections.push(section) === MAX_SECTIONS) break;
     }
     for (const { stream } of sections) if (this.#active.delete(stream)) this.#active.add(stream);
     return sections;
@@ -178,22 +183,24 @@ export class Pusher {
   async #send(outgoing: readonly Outgoing[]): Promise<void> {
     const { connections, settings, clock } = this.#session;
     const { location, range } = outgoing[0]!.stream;
-    const sections = outgoing.map(({ stream, position, sizeBytes }) => {
+    const places = outgoing.map(({ stream }) => {
       const { epoch, copies } = stream.location!;
       for (const copy of copies) this.#targets.set(copy.incarnation, copy);
-      return { range: stream.range, epoch, store: copies[0]!.store, position, sizeBytes };
+      return { range: stream.range, epoch, store: copies[0]!.store };
     });
-    const payload = outgoing.flatMap(({ allocations }) =>
-      joinNeighbours(allocations.map(({ bytes }) => bytes)),
-    );
-    const push = { shuffle: this.#view.shape.id, attempt: this.#attempt, sections };
+    const request = ({ bundles }: Peer): Request<'push'> => {
+      const encoded = outgoing.map((one) => encodeSection(one, bundles));
+      const sections = encoded.map(({ section }, at) => ({ ...places[at]!, ...section }));
+      const payload = encoded.flatMap(({ parts }) => parts);
+      return { message: { shuffle: this.#view.shape.id, attempt: this.#attempt, sections }, payload };
+    };
 
     this.#inFlight++;
     let outcomes: SendResult[];
     try {
       const first = location!.copies[0]!;
       const connection = connections.forPush(first, range, this.#view.layout.isLocal(first));
-      const { message } = await connection.request('push', push, settings['limit.inflight.timeout'], payload);
+      const { message } = await connection.negotiated('push', request, settings['limit.inflight.timeout']);
       outcomes = outgoing.map(({ stream }, index) =>
         this.#outcomeOf(stream.location!, message.results[index]),
       );
@@ -248,6 +255,17 @@ export class Pusher {
 }
 
 const STOPPED = new ShoalError('CLOSED', 'the writer has stopped');
+
+function encodeSection(
+  { allocations, position, sizeBytes }: Outgoing,
+  bundles: boolean,
+): { section: SectionInit; parts: Uint8Array[] } {
+  const batches = allocations.map(({ bytes }) => bytes);
+  if (!bundles || sizeBytes >= batches.length * TINY_BYTES)
+    return { section: { position, sizeBytes }, parts: joinNeighbours(batches) };
+  const bundle = bundleOf(batches, sizeBytes);
+  return { section: { position, sizeBytes: bundle.length, bundleCrc: crc32(bundle) }, parts: [bundle] };
+}
 
 /** Half of what the smaller pool takes, so that a second request can be on its way while the first is stored. */
 function requestLimit({ copies }: Location): number {

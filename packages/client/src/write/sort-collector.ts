@@ -1,3 +1,4 @@
+import { copyBytes } from '#common/bytes';
 import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
 import { KIB, MIB } from '#common/protocol/limits';
 import { lengthBytes, readLength, writeLength } from '../batch-payload.ts';
@@ -11,8 +12,6 @@ const FIRST_BYTES = 256 * KIB;
 const MAX_BYTES = 2047 * MIB;
 /** What a partition costs in the heap, and then as a batch. */
 const CHAIN_BYTES = BATCH_OVERHEAD_BYTES + BATCH_HEADER_BYTES;
-/** Below this, a loop beats making a view to copy from. */
-const LOOP_BYTES = 48;
 
 /**
  * Keeps all records in one buffer, chained by partition, and turns them into batches when it is full, as fast
@@ -121,10 +120,7 @@ export class SortCollector implements Collector {
     ) {
       const from = record + LINK_BYTES;
       const length = readLength(buffer, from);
-      const size = lengthBytes(length) + length;
-      if (size > LOOP_BYTES) bytes.set(new Uint8Array(buffer.buffer, buffer.byteOffset + from, size), at);
-      else for (let index = 0; index < size; index++) bytes[at + index] = buffer[from + index]!;
-      at += size;
+      at = copyBytes(buffer, from, from + lengthBytes(length) + length, bytes, at);
     }
     encoder.encode({ allocation, partition, rawLength, records, recordBytes });
     return next;

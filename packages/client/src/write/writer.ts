@@ -155,17 +155,10 @@ export class AttemptWriter implements Writer {
     this.#fingerprint ??= this.#queueManifests();
     await this.#until(() => this.#isSent(), caller);
 
-    const { shape, session } = this.#view;
-    const request = {
-      shuffle: shape.id,
-      map: this.#map,
-      attempt: this.#attempt,
-      fingerprint: this.#fingerprint,
-    };
+    const allowChange = options?.allowChange ?? false;
+    const commit = { map: this.#map, attempt: this.#attempt, fingerprint: this.#fingerprint, allowChange };
     this.#proposed = true;
-    const { won } = await this.#attachment.run(caller, (signal) =>
-      session.master.call('Commit', { ...request, allowChange: options?.allowChange ?? false }, { signal }),
-    );
+    const won = await this.#attachment.run(caller, (signal) => this.#view.committer.commit(commit, signal));
     this.#outcome ??= { won };
     this.#pusher.stop();
     this.#detach();

@@ -1,33 +1,33 @@
 import type { Chunk, Init } from '../protocol/messages.ts';
 import { abortable, ignore } from '../runtime/waiting.ts';
-import type { DataConnection, Reply } from './data-connection.ts';
-
-export type CursorOpening =
-  | { readonly name: 'fetch'; readonly request: Init<'Fetch'> }
-  | { readonly name: 'export'; readonly request: Init<'Export'> };
+import type { Allocate, DataConnection, Reply, Request } from './data-connection.ts';
+import type { Peer, RequestMessage } from './frame.ts';
 
 export interface ChunkOptions {
   /** Chunks asked for before they are needed. */
   readonly ahead: number;
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
+  readonly allocate?: Allocate | undefined;
 }
 
 /** Opens a cursor on a worker and yields its chunks. Leaving early closes the cursor. */
-export async function* streamChunks(
+export async function* streamChunks<Name extends 'fetch' | 'export'>(
   connection: DataConnection,
-  opening: CursorOpening,
-  { ahead, timeoutMs, signal }: ChunkOptions,
+  name: Name,
+  request: (peer: Peer) => Init<RequestMessage<Name>>,
+  { ahead, timeoutMs, signal, allocate }: ChunkOptions,
 ): AsyncGenerator<Reply<Chunk>> {
   const cursor = connection.nextId();
-  const asked = [connection.request(opening.name, { ...opening.request, cursor }, timeoutMs)];
+  const opening = (peer: Peer): Request<Name> => ({ message: { ...request(peer), cursor } });
+  const asked: Promise<Reply<Chunk>>[] = [connection.negotiated(name, opening, timeoutMs, allocate)];
   let ended = false;
   try {
     while (!ended) {
       const chunk = await abortable(asked.shift()!, signal);
       ended = chunk.message.last;
       while (!ended && asked.length < ahead) {
-        const next = connection.request('next', { cursor }, timeoutMs);
+        const next = connection.negotiated('next', () => ({ message: { cursor } }), timeoutMs, allocate);
         // Its failure is thrown when its turn comes, if it ever does.
         next.catch(ignore);
         asked.push(next);

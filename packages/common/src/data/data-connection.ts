@@ -1,13 +1,21 @@
 import { type Address, formatAddress } from '../address.ts';
-import { fromFailure, messageOf, ShoalError } from '../errors.ts';
+import { fromFailure, messageOf, ShoalError, toShoalError } from '../errors.ts';
 import { decode, encode, type Init, type Message } from '../protocol/messages.ts';
 import { type Clock, every, type Timer } from '../runtime/clock.ts';
 import type { Network, Route, Socket } from '../runtime/network.ts';
 import { deferred, type Deferred, ignore, seconds } from '../runtime/waiting.ts';
-import { frameParts, FrameType, helloFrame, REQUESTS } from './frame.ts';
-import type { ReplyMessage, RequestMessage, RequestName } from './frame.ts';
-import { type FrameHead, FrameReader, type Destination } from './frame-reader.ts';
 import type { Authenticator } from './authenticator.ts';
+import { type Destination, type FrameHead, FrameReader } from './frame-reader.ts';
+import {
+  frameParts,
+  FrameType,
+  helloFrame,
+  type Peer,
+  type ReplyMessage,
+  type RequestMessage,
+  type RequestName,
+  REQUESTS,
+} from './frame.ts';
 
 const TICK_MS = 1000;
 /** Silence is counted in ticks, not time, so that a stall of this process is not blamed on the peer. */
@@ -26,13 +34,22 @@ export class ConnectionError extends ShoalError {
 
 export interface Reply<Body> {
   readonly message: Body;
-  /** A buffer of its own, never reused. */
+  /** The payload has a buffer of its own, unless the request gave one. */
   readonly payload: Buffer;
 }
+
+export interface Request<Name extends RequestName> {
+  readonly message: Init<RequestMessage<Name>>;
+  readonly payload?: readonly Uint8Array[] | undefined;
+}
+
+/** Gives a buffer of this size for a reply's payload. */
+export type Allocate = (sizeBytes: number) => Buffer;
 
 interface Pending {
   readonly reply: Deferred<{ message: Buffer; payload: Buffer }>;
   readonly timeoutMs: number;
+  readonly allocate: Allocate | undefined;
   ticks: number;
 }
 
@@ -46,9 +63,9 @@ export class DataConnection {
   readonly #ticker: Timer;
   readonly #pending = new Map<number, Pending>();
   readonly #authenticator: Authenticator | undefined;
-  /** Frames that wait for the worker to prove itself. Each has a pending request, which bounds the wait. */
-  #held: Uint8Array[][] | undefined;
-  #nonce: string | undefined;
+  /** These writes wait for the worker's hello, or its proof. Each has a pending request, which bounds the wait. */
+  #held: (() => void)[] | undefined = [];
+  #peer: Peer | undefined;
   #authenticatedAs = '';
   #lastId = 0;
   #readsSeen = 0;
@@ -58,11 +75,11 @@ export class DataConnection {
   constructor(network: Network, clock: Clock, address: Route, authenticator?: Authenticator) {
     this.#address = address;
     this.#authenticator = authenticator;
-    if (authenticator?.check) this.#held = [];
     this.#reader = new FrameReader({
-      greeted: (nonce) => {
-        this.#nonce = nonce;
+      greeted: (peer) => {
+        this.#peer = peer;
         this.#authenticate();
+        if (!authenticator?.check) this.#sendHeld();
       },
       begin: (head) => this.#begin(head),
       resume: ignore,
@@ -91,22 +108,39 @@ export class DataConnection {
    * The payload must stay unchanged until this settles. A missed deadline therefore closes the connection,
    * which may still be sending it.
    */
-  async request<Name extends RequestName>(
+  request<Name extends RequestName>(
     name: Name,
     message: Init<RequestMessage<Name>>,
     timeoutMs: number,
     payload?: readonly Uint8Array[],
   ): Promise<Reply<Message<ReplyMessage<Name>>>> {
+    return this.negotiated(name, () => ({ message, payload }), timeoutMs);
+  }
+
+  /** Sends a request that `make` words for this worker, once its hello has come. */
+  async negotiated<Name extends RequestName>(
+    name: Name,
+    make: (peer: Peer) => Request<Name>,
+    timeoutMs: number,
+    allocate?: Allocate,
+  ): Promise<Reply<Message<ReplyMessage<Name>>>> {
     if (this.#failure) throw this.#failure;
     this.#authenticate();
     const id = this.nextId();
-    const bytes = encode<RequestMessage<Name>>(REQUESTS[name][0], message);
-    const pending: Pending = { reply: deferred(), timeoutMs, ticks: 0 };
+    const pending: Pending = { reply: deferred(), timeoutMs, allocate, ticks: 0 };
     if (this.#pending.size === 0) this.#socket.hold(true);
     this.#pending.set(id, pending);
-    const frame = frameParts(FrameType[name], id, bytes, payload);
-    if (this.#held && name !== 'authenticate') this.#held.push(frame);
-    else this.#socket.write(frame);
+    const send = (): void => {
+      try {
+        const { message, payload } = make(this.#peer!);
+        const bytes = encode<RequestMessage<Name>>(REQUESTS[name][0], message);
+        this.#socket.write(frameParts(FrameType[name], id, bytes, payload));
+      } catch (error) {
+        this.#settled(id)?.reject(toShoalError(error));
+      }
+    };
+    if (this.#held && name !== 'authenticate') this.#held.push(send);
+    else send();
     const reply = await pending.reply.promise;
     return { message: decode<ReplyMessage<Name>>(REQUESTS[name][1], reply.message), payload: reply.payload };
   }
@@ -118,15 +152,14 @@ export class DataConnection {
   /** A connection in use authenticates again, so that it outlasts a change of secret. */
   #authenticate(): void {
     const authenticator = this.#authenticator;
-    if (!authenticator || (authenticator.check && this.#nonce === undefined)) return;
+    if (!authenticator || (authenticator.check && !this.#peer)) return;
     const version = authenticator.version();
     if (version === this.#authenticatedAs) return;
     this.#authenticatedAs = version;
-    this.request('authenticate', authenticator.make(this.#nonce ?? ''), Infinity)
+    this.request('authenticate', authenticator.make(this.#peer?.nonce ?? ''), Infinity)
       .then(({ message }) => {
         authenticator.check?.(message);
-        for (const frame of this.#held ?? []) this.#socket.write(frame);
-        this.#held = undefined;
+        this.#sendHeld();
       })
       .catch((error: unknown) => {
         // The next lease may bring a pass that it takes.
@@ -134,16 +167,29 @@ export class DataConnection {
       });
   }
 
+  #sendHeld(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const send of held) send();
+  }
+
+  #settled(id: number): Pending['reply'] | undefined {
+    const reply = this.#pending.get(id)?.reply;
+    this.#pending.delete(id);
+    if (this.#pending.size === 0) this.#socket.hold(false);
+    return reply;
+  }
+
   #begin(head: FrameHead): Destination {
-    const payload = head.payloadBytes > 0 ? Buffer.allocUnsafeSlow(head.payloadBytes) : NO_PAYLOAD;
+    const allocate =
+      this.#pending.get(head.id)?.allocate ?? ((sizeBytes) => Buffer.allocUnsafeSlow(sizeBytes));
+    const payload = head.payloadBytes > 0 ? allocate(head.payloadBytes) : NO_PAYLOAD;
     const failure = head.type === FrameType.reply ? undefined : fromFailure(decode('Failure', head.message));
     if (failure && head.id === 0) throw failure;
     return {
       parts: [payload],
       arrived: () => {
-        const reply = this.#pending.get(head.id)?.reply;
-        this.#pending.delete(head.id);
-        if (this.#pending.size === 0) this.#socket.hold(false);
+        const reply = this.#settled(head.id);
         if (failure) reply?.reject(failure);
         else reply?.resolve({ message: head.message, payload });
       },

@@ -1,7 +1,14 @@
 import { ShoalError, toShoalError } from '../errors.ts';
 import { KIB, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES } from '../protocol/limits.ts';
 import type { Receiver } from '../runtime/network.ts';
-import { checkHello, checkMessage, CHECKSUM_BYTES, FRAME_PREFIX_BYTES, FrameType } from './frame.ts';
+import {
+  checkHello,
+  checkMessage,
+  CHECKSUM_BYTES,
+  FRAME_PREFIX_BYTES,
+  FrameType,
+  type Peer,
+} from './frame.ts';
 
 export interface FrameHead {
   readonly type: number;
@@ -20,7 +27,7 @@ export interface Destination {
 }
 
 export interface FrameSink {
-  greeted?(nonce: string): void;
+  greeted?(peer: Peer): void;
   /** May refuse a frame by its prefix, before anything is allocated for it. That ends the connection. */
   screen?(type: number, messageBytes: number, payloadBytes: number): void;
   /** Gets every frame but the hello. The connection is paused while a promised destination is awaited. */
@@ -180,10 +187,10 @@ export class FrameReader implements Receiver {
 
   #begin(head: FrameHead): void {
     if (!this.#greeted) {
-      const { nonce, checksums } = checkHello(this.#prefix, head.message);
+      const peer = checkHello(this.#prefix, head.message);
       this.#greeted = true;
-      this.#checksums = checksums;
-      this.#sink.greeted?.(nonce);
+      this.#checksums = peer.checksums;
+      this.#sink.greeted?.(peer);
       return;
     }
     const message = this.#checksums ? checkMessage(this.#prefix, head.message) : head.message;

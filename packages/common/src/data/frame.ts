@@ -8,6 +8,7 @@ import { crc32 } from '@node-rs/crc32';
 import { byteLength } from '../bytes.ts';
 import { ShoalError } from '../errors.ts';
 import { decode, encode } from '../protocol/messages.ts';
+import type { Part } from '../runtime/network.ts';
 
 export const FRAME_PREFIX_BYTES = 16;
 export const PROTOCOL_VERSION = 1;
@@ -15,6 +16,8 @@ export const PROTOCOL_VERSION = 1;
 export const CHECKSUM_BYTES = 6;
 const CHECKSUM_TAG = 0x7ffd;
 const CHECKSUM_FEATURE = 'message-crc';
+/** A worker with this feature takes bundles in pushes, and holdings in exports. */
+const BUNDLES_FEATURE = 'bundles';
 
 export const FrameType = {
   /** "SHOL" in ASCII, so that a stranger on either end is told apart by its first bytes. */
@@ -52,12 +55,12 @@ export type RequestMessage<Name extends RequestName> = (typeof REQUESTS)[Name][0
 export type ReplyMessage<Name extends RequestName> = (typeof REQUESTS)[Name][1];
 
 /** The parts to write for one frame. The payload is not copied. */
-export function frameParts(
+export function frameParts<P extends Part = Uint8Array>(
   type: number,
   id: number,
   message: Uint8Array,
-  payload: readonly Uint8Array[] = [],
-): Uint8Array[] {
+  payload: readonly P[] = [],
+): (Uint8Array | P)[] {
   const head = Buffer.allocUnsafe(FRAME_PREFIX_BYTES + message.length + CHECKSUM_BYTES);
   head.writeUInt32LE(type, 0);
   head.writeUInt32LE(id, 4);
@@ -86,12 +89,19 @@ function hasChecksum(message: Buffer): boolean {
 }
 
 export function helloFrame(nonce: string): Uint8Array[] {
-  const hello = { version: PROTOCOL_VERSION, features: [CHECKSUM_FEATURE], nonce: Buffer.from(nonce, 'hex') };
+  const features = [CHECKSUM_FEATURE, BUNDLES_FEATURE];
+  const hello = { version: PROTOCOL_VERSION, features, nonce: Buffer.from(nonce, 'hex') };
   return frameParts(FrameType.hello, 0, encode('Hello', hello));
 }
 
-/** Gives its nonce, and whether the peer's messages have checksums. */
-export function checkHello(prefix: Buffer, message: Buffer): { nonce: string; checksums: boolean } {
+/** What a peer's hello says of it. */
+export interface Peer {
+  readonly nonce: string;
+  readonly checksums: boolean;
+  readonly bundles: boolean;
+}
+
+export function checkHello(prefix: Buffer, message: Buffer): Peer {
   const { version, features, nonce } = decode('Hello', message);
   // Either sign will do, so that damage to one cannot turn the checks off. The last bytes of a nonce are no sign.
   const checksums =
@@ -104,5 +114,9 @@ export function checkHello(prefix: Buffer, message: Buffer): { nonce: string; ch
       `the peer speaks protocol version ${version}, not ${PROTOCOL_VERSION}`,
     );
   }
-  return { nonce: Buffer.from(nonce).toString('hex'), checksums };
+  return {
+    nonce: Buffer.from(nonce).toString('hex'),
+    checksums,
+    bundles: features.includes(BUNDLES_FEATURE),
+  };
 }

@@ -11,6 +11,9 @@ import { restartCrc, shortCrc } from './crc-shift.ts';
 import { MAX_BATCH_BYTES } from './limits.ts';
 
 export const BATCH_HEADER_BYTES = 48;
+export const ATTEMPT_OFFSET = 32;
+/** Up to this many bytes, a checksum in a loop is faster than a call into the native library. */
+const SHORT_CRC_BYTES = 160;
 
 /** Manifests are batches of a partition that sorts after all real ones. */
 export const MANIFEST_PARTITION = 0xffffffff;
@@ -54,8 +57,13 @@ export function writeBatchHeader(bytes: Buffer, header: BatchHeader): void {
   bytes[31] = 0;
   if (header.attempt !== lastAttempt.text)
     lastAttempt = { text: header.attempt, bytes: Buffer.from(header.attempt, 'hex') };
-  bytes.set(lastAttempt.bytes, 32);
-  bytes.writeUInt32LE(crc32(bytes.subarray(4)), 0);
+  bytes.set(lastAttempt.bytes, ATTEMPT_OFFSET);
+  bytes.writeUInt32LE(checksumOf(bytes, 0, bytes.length), 0);
+}
+
+function checksumOf(source: Buffer, start: number, end: number): number {
+  if (end - start <= SHORT_CRC_BYTES) return shortCrc(source, start + 4, end);
+  return crc32(new Uint8Array(source.buffer, source.byteOffset + start + 4, end - start - 4));
 }
 
 /** `crc32(payload, start)` of a batch whose header is written, without a second pass over the payload. */
@@ -64,40 +72,48 @@ export function payloadCrc(bytes: Buffer, start: number): number {
   return restartCrc(bytes.readUInt32LE(0), ofHeader, start, bytes.length - BATCH_HEADER_BYTES);
 }
 
-function sameAttempt(one: Buffer, other: Buffer): boolean {
-  for (let at = 32; at < BATCH_HEADER_BYTES; at++) if (one[at] !== other[at]) return false;
-  return true;
+class CheckedBatch implements Batch {
+  readonly bytes: Buffer;
+  readonly rawLength: number;
+  readonly partition: number;
+  readonly map: number;
+  readonly number: number;
+  readonly records: number;
+  readonly codec: number;
+  readonly fragment: number;
+  readonly kind: number;
+
+  constructor(bytes: Buffer) {
+    this.bytes = bytes;
+    this.rawLength = bytes.readUInt32LE(8);
+    this.partition = bytes.readUInt32LE(12);
+    this.map = bytes.readUInt32LE(16);
+    this.number = bytes.readUInt32LE(20);
+    this.records = bytes.readUInt32LE(24);
+    this.codec = bytes[28]!;
+    this.fragment = bytes[29]!;
+    this.kind = bytes[30]!;
+  }
+
+  get attempt(): string {
+    return this.bytes.toString('hex', ATTEMPT_OFFSET, BATCH_HEADER_BYTES);
+  }
 }
 
-/** The batch at `offset`, or undefined if it is cut short or fails its checksum. `previous` may lend its id's text. */
-export function readBatch(source: Buffer, offset = 0, previous?: Batch): Batch | undefined {
+/** Gives the batch at `offset`, or undefined if it is cut short or fails its checksum. */
+export function readBatch(source: Buffer, offset = 0): Batch | undefined {
   if (offset + BATCH_HEADER_BYTES > source.length) return undefined;
   const end = offset + BATCH_HEADER_BYTES + source.readUInt32LE(offset + 4);
   if (end > source.length || end - offset > BATCH_HEADER_BYTES + MAX_BATCH_BYTES) return undefined;
-  if (crc32(source.subarray(offset + 4, end)) !== source.readUInt32LE(offset)) return undefined;
-  const bytes = source.subarray(offset, end);
-  return {
-    rawLength: bytes.readUInt32LE(8),
-    partition: bytes.readUInt32LE(12),
-    map: bytes.readUInt32LE(16),
-    number: bytes.readUInt32LE(20),
-    records: bytes.readUInt32LE(24),
-    codec: bytes[28]!,
-    fragment: bytes[29]!,
-    kind: bytes[30]!,
-    attempt:
-      previous && sameAttempt(bytes, previous.bytes)
-        ? previous.attempt
-        : bytes.toString('hex', 32, BATCH_HEADER_BYTES),
-    bytes,
-  };
+  if (checksumOf(source, offset, end) !== source.readUInt32LE(offset)) return undefined;
+  return new CheckedBatch(source.subarray(offset, end));
 }
 
 /** The batches that fill `source`, up to the first damaged one. `whole` says that there was none. */
 export function readBatches(source: Buffer): { batches: Batch[]; whole: boolean } {
   const batches: Batch[] = [];
   for (let offset = 0; offset < source.length;) {
-    const batch = readBatch(source, offset, batches.at(-1));
+    const batch = readBatch(source, offset);
     if (!batch) return { batches, whole: false };
     batches.push(batch);
     offset += batch.bytes.length;

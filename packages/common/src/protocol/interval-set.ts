@@ -6,7 +6,7 @@ export class IntervalSet {
   #intervals: Interval[] = [];
 
   constructor(intervals: Iterable<Interval> = []) {
-    for (const { from, to } of [...intervals].sort((a, b) => a.from - b.from)) this.add(from, to);
+    this.addAll(intervals);
   }
 
   get intervals(): readonly Interval[] {
@@ -24,6 +24,7 @@ export class IntervalSet {
   }
 
   has(value: number): boolean {
+    if (this.#intervals.length === 0) return false;
     return (this.#intervals[this.#firstEndingAfter(value)]?.from ?? Infinity) <= value;
   }
 
@@ -32,6 +33,10 @@ export class IntervalSet {
     const last = this.#intervals.at(-1);
     if (last?.to === from) {
       this.#intervals[this.#intervals.length - 1] = { from: last.from, to };
+      return;
+    }
+    if (from > (last?.to ?? -1)) {
+      this.#intervals.push({ from, to });
       return;
     }
     const start = this.#firstEndingAfter(from - 1);
@@ -49,12 +54,31 @@ export class IntervalSet {
     this.add(to, touched.at(-1)?.to ?? to);
   }
 
+  /** Building the set again keeps this from being quadratic when many fall between others. */
   addAll(intervals: Iterable<Interval>): void {
-    for (const { from, to } of intervals) this.add(from, to);
+    const all = [...this.#intervals, ...intervals].sort((a, b) => a.from - b.from);
+    this.#intervals = [];
+    for (const { from, to } of all) this.add(from, to);
   }
 
   removeAll(intervals: Iterable<Interval>): void {
-    for (const { from, to } of intervals) this.remove(from, to);
+    this.#intervals = this.without(new IntervalSet(intervals));
+  }
+
+  /** Gives what this has and the other lacks, in one pass over both. */
+  without(other: IntervalSet): Interval[] {
+    const left: Interval[] = [];
+    let next = 0;
+    for (const interval of this.#intervals) {
+      let { from } = interval;
+      for (let cut; (cut = other.#intervals[next]) && cut.from < interval.to; next++) {
+        if (cut.from > from) left.push({ from, to: cut.from });
+        from = Math.max(from, cut.to);
+        if (cut.to > interval.to) break;
+      }
+      if (from < interval.to) left.push({ from, to: interval.to });
+    }
+    return left;
   }
 
   /** Takes out the intervals from `start` on that begin before `limit`. */

@@ -5,9 +5,9 @@ export const MIB = 1024 * KIB;
 
 export const MAX_MAPS = 2 ** 20;
 export const MAX_PARTITIONS = 2 ** 20;
-export const MAX_RANGES = 256;
-/** Keeps every manifest within one batch that the smallest pool can take. */
-export const MAX_RANGE_PARTITIONS = MAX_PARTITIONS / MAX_RANGES;
+export const MAX_RANGES = 16_384;
+/** This keeps every manifest within one batch that the smallest pool can take. */
+export const MAX_RANGE_PARTITIONS = 4096;
 export const MAX_RECORD_BYTES = 256 * MIB;
 export const MAX_NAME_BYTES = 1024;
 export const MAX_BATCH_BYTES = 4 * MIB;

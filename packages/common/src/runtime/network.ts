@@ -10,9 +10,22 @@ export interface Receiver {
   closed(error: Error): void;
 }
 
+/** Bytes of a file that are in the page cache, or were a moment ago. */
+export interface FilePart {
+  readonly length: number;
+  /** Has the kernel send what it can from `offset` on without waiting, and gives how much that was. */
+  sendTo(descriptor: number, offset: number): number;
+  /** Gives at least one of the bytes from `offset` on. It never rejects. */
+  read(offset: number): Promise<Uint8Array>;
+}
+
+export type Part = Uint8Array | FilePart;
+
 export interface Socket {
+  /** Only such a socket may be given a `FilePart`. */
+  readonly sendsFiles?: boolean;
   /** The parts must stay unchanged until `written` runs, which it does even if the socket closes first. */
-  write(parts: readonly Uint8Array[], written?: () => void): void;
+  write(parts: readonly Part[], written?: () => void): void;
   resume(): void;
   /** Whether this socket keeps the process alive. */
   hold(held: boolean): void;

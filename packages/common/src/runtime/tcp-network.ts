@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import net from 'node:net';
 import tls from 'node:tls';
 import type { Tls } from '../security/tls.ts';
-import { adoptSocket } from './adopt-socket.ts';
+import { FileSender } from './file-sender.ts';
 import type { Listener, Network, Receiver, Route, Socket } from './network.ts';
+import { type OnRead, receiveInto } from './receive-into.ts';
+import { TlsSender } from './tls-sender.ts';
 import { socketPath, withFallback } from './unix-socket.ts';
 import { ignore } from './waiting.ts';
 
@@ -14,7 +16,6 @@ export class TcpNetwork implements Network {
   readonly #mode: ReceiveMode;
   readonly #tls: Tls | undefined;
 
-  /** With TLS, the mode must be `data`. */
   constructor(mode: ReceiveMode = 'data', security?: Tls) {
     this.#mode = mode;
     this.#tls = security;
@@ -65,7 +66,7 @@ export class TcpNetwork implements Network {
   }
 
   #start(accepted: net.Socket, receiver: Receiver): net.Socket {
-    if (this.#mode === 'onread') return adoptSocket(accepted, onread(receiver));
+    if (this.#mode === 'onread') receiveInto(accepted, onread(receiver));
     accepted.on('data', (data: Buffer) => {
       if (!receiver.received(data, data.length)) accepted.pause();
     });
@@ -73,7 +74,7 @@ export class TcpNetwork implements Network {
   }
 }
 
-function onread(receiver: Receiver): net.OnReadOpts {
+function onread(receiver: Receiver): OnRead {
   return { buffer: () => receiver.target(), callback: (length, buffer) => receiver.received(buffer, length) };
 }
 
@@ -89,12 +90,18 @@ function wrap(socket: net.Socket, receiver: Receiver): Socket {
     end(new Error('the peer closed the connection'));
   };
   socket.on('error', end).on('end', hangUp).on('close', hangUp);
+  const writeBytes = (parts: readonly Uint8Array[], written?: () => void): void => {
+    socket.cork();
+    parts.forEach((part, index) => socket.write(part, index === parts.length - 1 ? written : undefined));
+    socket.uncork();
+  };
+  const sendsFiles = !(socket instanceof tls.TLSSocket);
+  const sender: Pick<Socket, 'write'> = sendsFiles
+    ? new FileSender(socket, writeBytes)
+    : new TlsSender(writeBytes);
   return {
-    write(parts, written) {
-      socket.cork();
-      parts.forEach((part, index) => socket.write(part, index === parts.length - 1 ? written : undefined));
-      socket.uncork();
-    },
+    sendsFiles,
+    write: (parts, written) => sender.write(parts, written),
     resume: () => void socket.resume(),
     hold: (held) => void (held ? socket.ref() : socket.unref()),
     close() {

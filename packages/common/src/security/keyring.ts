@@ -1,7 +1,8 @@
 import jwt from 'jsonwebtoken';
+import { LRUCache } from 'lru-cache';
 import { ShoalError } from '../errors.ts';
 import type { Settings } from '../settings/keys.ts';
-import { readText, type ReloadLog, reloading } from './reloading.ts';
+import { readText, reloading, type ReloadLog } from './reloading.ts';
 import { parseSecrets, type SigningKey } from './secrets.ts';
 
 /** What a token says. Its kind keeps one from being used as another. */
@@ -38,6 +39,8 @@ export function unauthenticated(message: string): ShoalError {
 export class Keyring {
   readonly #keys: () => readonly SigningKey[];
   readonly #cluster: string;
+  /** A caller shows the same token with every call, and a master looks at it before and after it reads the request. */
+  readonly #checked = new LRUCache<string, { payload: jwt.JwtPayload; key: string }>({ max: 4096 });
 
   constructor(file: string, cluster: string, log?: ReloadLog) {
     this.#cluster = cluster;
@@ -98,10 +101,14 @@ export class Keyring {
   }
 
   #checkSignature(token: string): { payload: jwt.JwtPayload; key: string } {
+    const known = this.#checked.get(token);
+    if (known && this.has(known.key)) return known;
     for (const { id, key } of this.#keys()) {
       try {
         const payload = jwt.verify(token, key, { algorithms: ['HS256'], ignoreExpiration: true });
-        if (typeof payload === 'object') return { payload, key: id };
+        if (typeof payload !== 'object') continue;
+        this.#checked.set(token, { payload, key: id });
+        return { payload, key: id };
       } catch {
         // Another secret may have signed it.
       }

@@ -8,6 +8,7 @@ export interface HostFacts {
   /** Which of the host's workers this is, from 1. */
   readonly instance: number;
   readonly cores: number;
+  readonly memoryBytes: number;
   exists(directory: string): boolean;
 }
 
@@ -50,6 +51,8 @@ export function derive(parsed: ParsedSettings & Pick<Settings, 'ha'>, surroundin
     'worker.state.dir': parsed['worker.state.dir'] ?? resolve(surroundings.home, 'data', 'worker-state'),
     'worker.threads':
       parsed['worker.threads'] ?? Math.min(directories.length, surroundings.cores, threadsWithPorts(parsed)),
+    'worker.index.memory':
+      parsed['worker.index.memory'] ?? Math.floor(surroundings.memoryBytes / 4 / 2 ** 20) * 2 ** 20,
     'push.io.threads': parsed['push.io.threads'] ?? directories.length * 2,
     'fetch.io.threads': parsed['fetch.io.threads'] ?? directories.length * 2,
   });

@@ -42,6 +42,7 @@ interface DerivedSettings {
   readonly 'worker.base.dirs': readonly string[];
   readonly 'worker.state.dir': string;
   readonly 'worker.threads': number;
+  readonly 'worker.index.memory': number;
   readonly 'push.io.threads': number;
   readonly 'fetch.io.threads': number;
 }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { ShoalError } from '../errors.ts';
 import { crossCheck } from './cross-checks.ts';
@@ -46,7 +46,7 @@ function parsedDefaults(): ParsedSettings {
 export function defaultSettings(overrides: Partial<Settings> = {}): Settings {
   return derive(
     { ...parsedDefaults(), ...overrides },
-    { home: '.', instance: 1, cores: 1, exists: () => false },
+    { home: '.', instance: 1, cores: 1, memoryBytes: 2 ** 32, exists: () => false },
   );
 }
 
@@ -98,6 +98,8 @@ export function examineSettings(
       home: env.RSS_HOME ?? '.',
       instance,
       cores: availableParallelism(),
+      // Outside a container the limit is 0, absent or enormous, by Node's version.
+      memoryBytes: Math.min(totalmem(), process.constrainedMemory() || Infinity),
       // A client has no use for a worker's disks, and one of them may hang.
       exists: role === 'worker' || role === 'tool' ? existsSync : () => false,
     },

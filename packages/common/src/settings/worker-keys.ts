@@ -36,6 +36,11 @@ export const WORKER_KEYS = {
     '512',
     'Buffers per directory. Together they must hold at least 256k.',
   ),
+  'worker.index.memory': derived(
+    size({ min: 1 }),
+    'a quarter of the memory',
+    'Memory outside the heap in which a worker keeps track of maps and blocks, divided evenly among its threads. Past it, new maps are refused.',
+  ),
   'worker.flush.maxAge': setting(duration(), '30s', 'Longest that data stays only in memory.'),
   'flush.timeout': setting(duration(), '240s', 'Deadline of a flush or a `sync()`.'),
   'worker.fetch.chunk.size': setting(

@@ -22,6 +22,8 @@ export interface DaemonOptions {
   readonly env?: Readonly<Record<string, string>>;
   /** A command that execs the daemon, such as `ip netns exec NAME`. */
   readonly wrapper?: readonly string[];
+  /** Another installation's `bin/shoal` can stand in for this one's. */
+  readonly executable?: string | undefined;
   /** This pipe is held open for as long as the daemon lives. See `ScratchDirectories`. */
   readonly lifeline?: Writable;
 }
@@ -43,11 +45,11 @@ export class DaemonProcess {
   #failure: ShoalError | undefined;
   #log = '';
 
-  constructor({ role, home, config, env, wrapper = [], lifeline }: DaemonOptions) {
+  constructor({ role, home, config, env, wrapper = [], executable = EXECUTABLE, lifeline }: DaemonOptions) {
     this.role = role;
     const settings = Object.entries(config).flatMap(([key, value]) => ['--set', `${key}=${value}`]);
     const inherited = Object.entries(process.env).filter(([name]) => !/^(RSS_|WORKER_INSTANCE$)/.test(name));
-    const [command, ...args] = [...wrapper, process.execPath, EXECUTABLE, role, '--supervised', ...settings];
+    const [command, ...args] = [...wrapper, process.execPath, executable, role, '--supervised', ...settings];
     const child = spawn(command!, args, {
       env: { ...Object.fromEntries(inherited), RSS_HOME: home, ...env },
       stdio: ['ignore', 'ignore', 'pipe', 'ipc', lifeline ?? 'ignore'],

@@ -76,7 +76,7 @@ export async function startInlineCluster(workers: number, config: Config): Promi
         bindHost: host,
         advertiseHost: host,
         place: ownPlace(own),
-        disk: systemDisk(own['sys.block.dir'], (text) => process.emitWarning(text, 'ShoalWarning')),
+        disk: systemDisk(own['sys.block.dir']),
       });
       daemons.push(worker);
       // A worker that ends shows in the calls that need it.

@@ -12,31 +12,41 @@ export interface ClusterOptions {
   readonly config?: Config | undefined;
   /** Every daemon gets these variables. */
   readonly env?: DaemonOptions['env'];
+  readonly executable?: DaemonOptions['executable'];
 }
 
 /** What one start of a daemon changes. Keys are given without `rss.`. */
-export type Launch = Partial<Pick<DaemonOptions, 'config' | 'env' | 'wrapper'>>;
+export type Launch = Partial<Pick<DaemonOptions, 'config' | 'env' | 'wrapper' | 'executable'>>;
 
 /** A master and workers as child processes, on free ports and in temporary folders. */
 export class ProcessCluster {
   readonly #config: Config;
-  readonly #env: DaemonOptions['env'];
+  readonly #launch: Launch;
   readonly #scratch: ScratchDirectories;
   readonly #workers: DaemonProcess[] = [];
   #master: DaemonProcess | undefined;
   #address: string | undefined;
   #stopped: Promise<void> | undefined;
 
-  private constructor(config: Config, env: DaemonOptions['env'], scratch: ScratchDirectories) {
-    this.#env = env;
+  private constructor(config: Config, launch: Launch, scratch: ScratchDirectories) {
+    this.#launch = launch;
     this.#config = config;
     this.#scratch = scratch;
   }
 
   /** Resolves when every worker has registered. */
-  static async start({ workers = 2, config = {}, env }: ClusterOptions = {}): Promise<ProcessCluster> {
+  static async start({
+    workers = 2,
+    config = {},
+    env,
+    executable,
+  }: ClusterOptions = {}): Promise<ProcessCluster> {
     const { chosen, disks } = readOptions(workers, config);
-    const cluster = new ProcessCluster(chosen, env, await ScratchDirectories.create([tmpdir(), ...disks]));
+    const cluster = new ProcessCluster(
+      chosen,
+      { env, executable },
+      await ScratchDirectories.create([tmpdir(), ...disks]),
+    );
     try {
       await cluster.startMaster();
       await Promise.all(Array.from({ length: workers }, (_, index) => cluster.startWorker(index)));
@@ -123,7 +133,7 @@ export class ProcessCluster {
     if (last?.running) throw new ShoalError('CONFLICT', `that ${role} is still running`);
     const { lifeline } = this.#scratch;
     return new DaemonProcess({
-      env: this.#env,
+      ...this.#launch,
       ...launch,
       role,
       home: this.directory,

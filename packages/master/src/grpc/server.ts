@@ -84,7 +84,7 @@ function answer(service: ControlService, method: Method): grpc.handleUnaryCall<B
   const gone = new ShoalError('ABORTED', 'the caller has gone');
   return (call, respond) => {
     // A commit waits only for the store, and a signal of its own would be a large part of its cost.
-    const caller = method === 'Commit' ? undefined : new AbortController();
+    const caller = method.startsWith('Commit') ? undefined : new AbortController();
     const cancel = (): void => {
       caller?.abort(gone);
     };

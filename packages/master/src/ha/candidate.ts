@@ -4,7 +4,7 @@ import { hasCode, messageOf } from '#common/errors';
 import { encode } from '#common/protocol/messages';
 import { systemClock } from '#common/runtime/clock';
 import { checkAborted, ignore, sleep, Wakeup } from '#common/runtime/waiting';
-import { keys } from '../state/keys.ts';
+import { keys, STATE_FORMAT } from '../state/keys.ts';
 import { EtcdStore, hasState, type Prefixes } from './etcd/etcd-store.ts';
 import type { Etcd } from './etcd/etcd.ts';
 import type { LeaseKeeper } from './etcd/lease-keeper.ts';
@@ -76,7 +76,11 @@ export class Candidate {
     const data = new Mirror(etcd, prefixes.data, this.#changed.notify.bind(this.#changed));
     try {
       checkAborted(stop);
-      const record = encode('MasterRecord', { ...self, bringsState: this.#single !== undefined });
+      const record = encode('MasterRecord', {
+        ...self,
+        format: STATE_FORMAT,
+        bringsState: this.#single !== undefined,
+      });
       const entry = {
         key: Buffer.from(prefixes.group + MASTERS + self.node),
         value: asBuffer(record),

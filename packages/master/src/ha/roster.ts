@@ -19,6 +19,11 @@ export class Roster {
       .sort((a, b) => a.node.localeCompare(b.node));
   }
 
+  /** Every master here reads this format of the store. With none known, that is only the first. */
+  get format(): number {
+    return Math.max(1, Math.min(this.leader?.format ?? 0, ...this.masters.map(({ format }) => format)));
+  }
+
   directionsFrom(address: string): Directions {
     const leader = this.leader?.address === address ? undefined : this.leader?.address;
     return { leader, masters: this.masters.map((master) => master.address) };

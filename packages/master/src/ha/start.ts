@@ -20,8 +20,8 @@ import { Candidate } from './candidate.ts';
 import { prefixesOf } from './etcd/etcd-store.ts';
 import { Etcd } from './etcd/etcd.ts';
 import { LeaseKeeper } from './etcd/lease-keeper.ts';
-import { LeaderRouter } from './leader-router.ts';
 import { lead } from './lead.ts';
+import { LeaderRouter } from './leader-router.ts';
 import { Member } from './member/member.ts';
 import { replaceMember, yieldRaftLeadership } from './member/membership.ts';
 import { memberName } from './member/peers.ts';
@@ -66,6 +66,7 @@ export async function startGroupMaster(
   const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(member, ha) : Promise.resolve([]));
   const group: Group = {
     masters: () => router.roster.statuses(ha.nodes.map(({ id }) => id)),
+    format: () => router.roster.format,
     async replaceMember(request) {
       if (!member) throw new ShoalError('UNSUPPORTED', 'these masters do not run their own etcd');
       await replaceMember(etcd, ha, request, member.isRunning.bind(member));

@@ -8,8 +8,9 @@ import type { Placer } from '../placement/placer.ts';
 import { isWritten, type LocationState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
 import { keyOf } from '../workers/worker-tracker.ts';
-import { type RepairParts, RepairRun } from './repair-run.ts';
+import { RepairList } from './repair-list.ts';
 import { type CopyCondition, planRepair, type RepairPlan } from './repair-plan.ts';
+import { type RepairParts, RepairRun } from './repair-run.ts';
 import { Separation } from './separation.ts';
 
 /** Top-ups and whole copies each get this many, so that the quick and urgent never wait for the slow. */
@@ -53,36 +54,23 @@ export class Repairer {
   /** Stores that hold the start of a copy, and are not on its location's list. */
   readonly #halfFilled = new Map<LocationState, readonly string[]>();
   readonly #crowdedSince = new WeakMap<LocationState, number>();
+  readonly #list: RepairList;
   #separation: Separation | undefined;
   #scannedAt = -Infinity;
   #stopped = false;
 
   constructor(parts: RepairerParts) {
     this.#parts = parts;
+    this.#list = new RepairList({
+      ...parts,
+      needsRepair: (location) => this.needsRepair(location),
+      isClose: (location) => this.#separationNow().closenessOf(location) > 0,
+    });
   }
 
   /** Locations with fewer complete, sound and separate copies than their shuffle asks for. */
   toRepair(): LocationState[] {
-    const { catalog, tracker } = this.#parts;
-    // Nearly every copy is on one of these, which saves asking after each.
-    const sound = new Set(
-      tracker
-        .all()
-        .filter((worker) => worker.session && !tracker.isLeaving(worker))
-        .flatMap(({ stores }) => stores.filter(({ health }) => health === 'healthy').map(({ id }) => id)),
-    );
-    const isSound = (store: string): boolean => sound.has(store);
-    const separation = this.#separationNow();
-    const due: LocationState[] = [];
-    for (const { locations, shape } of catalog.shuffles.values()) {
-      for (const range of locations) {
-        for (const one of range) {
-          const whole = !one.uneven && one.stores.length >= shape.copies && one.stores.every(isSound);
-          if (whole ? separation.isCrowded(one) : this.needsRepair(one)) due.push(one);
-        }
-      }
-    }
-    return due;
+    return this.#list.due();
   }
 
   /** Why the last try to repair this location did nothing. */

@@ -1,5 +1,7 @@
 import pLimit from 'p-limit';
 import { listMaps, messageOf } from '#common/errors';
+import { AttemptIds } from '#common/protocol/attempt-ids';
+import { holdingsFrom } from '#common/protocol/holdings';
 import { splitAttempts } from '#common/protocol/ids';
 import { checkInteger } from '#common/protocol/limits';
 import type { VerifyReplyInit, VerifyRequest, Winner } from '#common/protocol/messages';
@@ -10,8 +12,8 @@ import type { MasterMetrics } from '../metrics.ts';
 import type { Shuffles } from '../shuffles/shuffles.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
-import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { LONG_COMMAND_MS } from '../workers/worker-session.ts';
+import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { EngineAttempts } from './engine-attempts.ts';
 import { type CopyInventory, findMissing } from './find-missing.ts';
 
@@ -96,7 +98,8 @@ export class Verifier {
     depth: Depth,
   ): Promise<Verification> {
     const winners = shuffle.winners.standing();
-    const attempts = [...winners.map(({ attempt }) => attempt), ...engineAttempts];
+    const ids = [...winners.map(({ attempt }) => attempt), ...engineAttempts];
+    const attempts = AttemptIds.of(Buffer.from(ids.join(''), 'hex'));
     const findings: Findings = { lost: new Set(), waitingFor: new Set() };
     const check = (some: readonly number[]): Promise<unknown> =>
       pLimit(RANGES_AT_ONCE).map(some, (range) =>
@@ -120,7 +123,7 @@ export class Verifier {
   async #checkRange(
     shuffle: ShuffleState,
     range: number,
-    attempts: readonly string[],
+    attempts: AttemptIds,
     depth: Depth,
     findings: Findings,
   ): Promise<void> {
@@ -150,15 +153,15 @@ export class Verifier {
     let problem = 'it is unreachable, and not yet lost';
     try {
       const reply = await worker?.session?.ask(
-        { inventory: { key: keyOf(location, store), ...depth } },
+        { inventory: { key: keyOf(location, store), packed: true, ...depth } },
         LONG_COMMAND_MS,
       );
-      if (reply) return { epoch, streams: reply.inventory };
+      if (reply) return { epoch, holdings: reply.holdings ?? holdingsFrom(reply.inventory) };
     } catch (error) {
       problem = messageOf(error);
     }
     return tracker.isWrittenOff(store)
-      ? { epoch, streams: [] }
+      ? { epoch, holdings: new Uint8Array(0) }
       : `worker ${worker?.name ?? store}: ${problem}`;
   }
 

@@ -1,7 +1,10 @@
+import { firstIndex } from '#common/collections';
 import { MAX_RANGE_PARTITIONS, MAX_RANGES } from '#common/protocol/limits';
 import { distance, type Place } from '#common/runtime/place';
 
 const RANGES_PER_STORE = 4;
+/** Each map sends a manifest to every range, so a shuffle gets more only in order to reach more stores. */
+const USUAL_RANGES = 256;
 /** A first copy also forwards, so it counts for a little more. That makes the role rotate among equals. */
 const FIRST_COPY_COST = 1.25;
 /** This rank is worse than any distance. */
@@ -51,8 +54,10 @@ export interface PlacementRequest {
   readonly excludes?: (candidate: Candidate) => boolean;
 }
 
-export function rangeSizeFor(partitions: number, stores: number): number {
-  const ranges = Math.min(MAX_RANGES, Math.max(1, stores) * RANGES_PER_STORE);
+/** A shuffle has no use for more stores than it has maps to fill them. */
+export function rangeSizeFor(partitions: number, stores: number, maps = Infinity): number {
+  const wanted = Math.max(USUAL_RANGES, Math.min(stores, maps));
+  const ranges = Math.min(MAX_RANGES, wanted, Math.max(1, stores) * RANGES_PER_STORE);
   return Math.min(MAX_RANGE_PARTITIONS, Math.ceil(partitions / ranges));
 }
 
@@ -62,9 +67,22 @@ export function closeness(a: Site, b: Site): number {
   return Number(sameRack) + 2 * Number(a.host === b.host) + 4 * Number(distance(a, b) === 0);
 }
 
+interface Entry {
+  readonly candidate: Candidate;
+  readonly weight: number;
+  dealt: number;
+}
+
+function costOf({ dealt, weight }: Entry): number {
+  return (dealt + 1) / weight;
+}
+
 /** Deals locations out to stores, in proportion to their free slots, free space and idleness. */
 export class Placement {
-  readonly #stores: { readonly candidate: Candidate; readonly weight: number; dealt: number }[];
+  /** The store that it costs least to deal to comes first. */
+  readonly #stores: Entry[];
+  /** No second copy can rank lower than this, which is more than 0 in a cluster of one rack. */
+  readonly #leastCloseness: number;
   readonly #slotsLeft = new Map<string, number>();
   /** How many broken links each worker is an end of. */
   readonly #brokenLinks: ReadonlyMap<string, number>;
@@ -81,6 +99,10 @@ export class Placement {
       this.#slotsLeft.set(candidate.worker, candidate.workerSlotsLeft);
       return { candidate, weight, dealt: 0 };
     });
+    this.#stores.sort((a, b) => costOf(a) - costOf(b));
+    this.#leastCloseness = Number(
+      candidates.every(({ rack }) => rack !== '' && rack === candidates[0]!.rack),
+    );
   }
 
   get workers(): number {
@@ -109,28 +131,37 @@ export class Placement {
     while (chosen.length < copies) {
       const others = [...beside, ...chosen];
       let best;
-      let [bestRank, bestCost] = [Infinity, Infinity];
+      let bestRank = Infinity;
+      const leastRank = chosen.length > 0 ? this.#leastCloseness : 0;
       for (const entry of this.#stores) {
-        const cost = (entry.dealt + 1) / entry.weight;
-        // Nothing ranks below 0, so most stores are passed over on cost alone.
-        if (bestRank === 0 && cost >= bestCost) continue;
+        if (bestRank <= leastRank) break;
         const { candidate } = entry;
         let rank = others.length === 0 ? (hintDistance?.(candidate) ?? 0) : 0;
         for (const other of others) rank = Math.max(rank, closeness(candidate, other));
         if (avoid?.has(candidate.worker)) rank += others.length === 0 ? AVOIDED_RANK : AVOIDED_SECOND_RANK;
         if (others.length === 0 && avoidFirst?.has(candidate.worker)) rank += AVOIDED_RANK / 2;
         if (this.hasBrokenLinks) rank += this.#linkRank(candidate, chosen[0]);
-        if (rank === Infinity || rank > bestRank || (rank === bestRank && cost >= bestCost)) continue;
+        if (rank >= bestRank) continue;
         if (this.#slotsLeft.get(candidate.worker)! < slots || excludes?.(candidate)) continue;
-        if (!chosen.some(({ worker }) => worker === candidate.worker))
-          [best, bestRank, bestCost] = [entry, rank, cost];
+        if (!chosen.some(({ worker }) => worker === candidate.worker)) [best, bestRank] = [entry, rank];
       }
       if (!best) break;
-      best.dealt += chosen.length === 0 && copies > 1 ? FIRST_COPY_COST : 1;
+      this.#deal(best, chosen.length === 0 && copies > 1 ? FIRST_COPY_COST : 1);
       this.#slotsLeft.set(best.candidate.worker, this.#slotsLeft.get(best.candidate.worker)! - slots);
       chosen.push(best.candidate);
     }
     return chosen[1] && !reaches(chosen[0]!, chosen[1]) ? chosen.reverse() : chosen;
+  }
+
+  #deal(entry: Entry, amount: number): void {
+    const stores = this.#stores;
+    stores.splice(stores.indexOf(entry), 1);
+    entry.dealt += amount;
+    stores.splice(
+      firstIndex(stores.length, (at) => costOf(stores[at]!) > costOf(entry)),
+      0,
+      entry,
+    );
   }
 
   #linkRank(candidate: Candidate, first: Candidate | undefined): number {

@@ -34,6 +34,7 @@ const RULES = {
   SealShuffle: 'shuffle',
   Revive: 'shuffle',
   Commit: 'shuffle',
+  CommitMany: 'shuffle',
   ReportProgress: 'shuffle',
   Verify: 'shuffle',
   SyncShuffle: 'shuffle',

@@ -41,10 +41,6 @@ export class Locations {
     this.#parts = parts;
   }
 
-  version(shuffle: ShuffleState): number {
-    return Math.max(shuffle.changedAt, this.#parts.tracker.changedAt);
-  }
-
   layout(shuffle: ShuffleState): Layout {
     const locations = shuffle.locations
       .flat()
@@ -58,7 +54,7 @@ export class Locations {
           copies: this.#parts.tracker.endpoints(stores),
         };
       });
-    return { version: this.version(shuffle), locations };
+    return { version: shuffle.changedAt, locations };
   }
 
   /** Opens the first locations of a new shuffle. A range whose workers fail is left for a writer to revive. */

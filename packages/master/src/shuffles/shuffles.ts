@@ -1,4 +1,4 @@
-import { ShoalError } from '#common/errors';
+import { ShoalError, toFailure } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkAttempt, rangeCount } from '#common/protocol/ids';
 import {
@@ -8,8 +8,14 @@ import {
   MAX_MAPS,
   MAX_PARTITIONS,
 } from '#common/protocol/limits';
-import type { CommitRequest, CreateShuffleRequest } from '#common/protocol/messages';
-import type { WatchShuffleReplyInit, WatchShuffleRequest } from '#common/protocol/messages';
+import type {
+  CommitRequest,
+  CommitResultInit,
+  CreateShuffleRequest,
+  WatchShuffleReplyInit,
+  WatchShuffleRequest,
+} from '#common/protocol/messages';
+import { columnsOf } from '#common/protocol/winner-columns';
 import type { Clock } from '#common/runtime/clock';
 import { Wakeup } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
@@ -20,6 +26,7 @@ import type { Placer } from '../placement/placer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { ShuffleState } from '../state/entities.ts';
+import { FIRST_FORMAT } from '../state/keys.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import type { Locations } from './locations.ts';
 
@@ -35,6 +42,8 @@ interface ShuffleParts {
   readonly metrics: MasterMetrics;
   readonly clock: Clock;
   readonly log: Log;
+  /** Gives the newest format of the store that may be written. */
+  readonly format: () => number;
 }
 
 /** A shuffle's life: creation, commits, the wait for them, and deletion. */
@@ -63,7 +72,7 @@ export class Shuffles {
 
     this.#parts.quotas.checkNewShuffle(owner, request);
     const placement = placer.beginFor({ affinity, copies });
-    const rangeSize = rangeSizeFor(partitions, placement.stores);
+    const rangeSize = rangeSizeFor(partitions, placement.stores, maps);
     const shape = { application, name, partitions, rangeSize, copies, minCopies, codec, affinity };
     const places = Array.from({ length: rangeCount(shape) }, (_, range) =>
       placer.place(placement, shape, range),
@@ -96,6 +105,22 @@ export class Shuffles {
     return won;
   }
 
+  /** One that is refused does not stop the others. */
+  commitMany(shuffle: ShuffleState, requests: readonly CommitRequest[]): CommitResultInit[] {
+    const commitAll = (): CommitResultInit[] =>
+      requests.map((request) => {
+        try {
+          return { won: this.commit(shuffle, { ...request, shuffle: shuffle.shape.id }) };
+        } catch (error) {
+          if (!(error instanceof ShoalError)) throw error;
+          return { failure: toFailure(error) };
+        }
+      });
+    return this.#parts.format() > FIRST_FORMAT
+      ? this.#parts.catalog.inOneRun(shuffle, commitAll)
+      : commitAll();
+  }
+
   reportProgress(shuffle: ShuffleState, finishedMaps: number): void {
     checkInteger('finished maps', finishedMaps, 0, shuffle.maps ?? MAX_MAPS);
     this.#parts.catalog.setProgress(shuffle, finishedMaps);
@@ -117,12 +142,13 @@ export class Shuffles {
       catalog.shuffle(request.shuffle);
     }
     const end = request.winnersFrom + WINNERS_PER_PAGE;
+    const winners = entries.slice(request.winnersFrom, end);
     return {
-      winners: entries.slice(request.winnersFrom, end),
+      ...(request.columns ? { columns: columnsOf(winners) } : { winners }),
       more: entries.length > end,
       maps: shuffle.maps,
       generation: shuffle.generation,
-      layout: request.layoutVersion === locations.version(shuffle) ? null : locations.layout(shuffle),
+      layout: request.layoutVersion === shuffle.changedAt ? null : locations.layout(shuffle),
     };
   }
 

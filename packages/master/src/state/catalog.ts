@@ -1,19 +1,25 @@
 import { getOrAdd } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { issueId, rangeCount } from '#common/protocol/ids';
-import { decode, encode, type Init, type MessageName, required } from '#common/protocol/messages';
-import type {
-  ApplicationRecord,
-  CommitRequest,
-  LocationRecord,
-  Override,
-  ShuffleRecord,
+import {
+  type ApplicationRecord,
+  type CommitRequest,
+  decode,
+  encode,
+  type Init,
+  type LocationRecord,
+  type MessageName,
+  type Override,
+  required,
+  type ShuffleRecord,
+  type ShuffleShape,
+  type StateRecord,
+  type Winner,
 } from '#common/protocol/messages';
-import type { ShuffleShape, StateRecord, Winner } from '#common/protocol/messages';
 import type { Change } from '../store/key-value-store.ts';
 import { CopyIndex } from './copy-index.ts';
 import type { ApplicationState, LocationState, ShuffleState, WorkerState } from './entities.ts';
-import { keys } from './keys.ts';
+import { keys, RUN_SUFFIX, STATE_FORMAT } from './keys.ts';
 import { QuotaOverrides } from './quota-overrides.ts';
 import { WinnerLog } from './winner-log.ts';
 
@@ -27,11 +33,14 @@ export class Catalog {
   readonly shuffles = new Map<string, ShuffleState>();
   readonly copies = new CopyIndex();
   readonly quotas: QuotaOverrides;
+  /** These locations are new, changed or deleted since the repairer last emptied the set. */
+  readonly changedLocations = new Set<LocationState>();
   /** The outer key is the user, and the inner the id that the user gave. */
   readonly #applicationsByUser = new Map<string, Map<string, ApplicationState>>();
   readonly #state: StateRecord;
   readonly #emit: (change: Change) => void;
   #stamp: number;
+  #inRun = false;
 
   constructor(state: StateRecord, emit: (change: Change) => void) {
     this.#state = { ...state, starts: state.starts + 1 };
@@ -53,7 +62,7 @@ export class Catalog {
     } else if (kind === '2-application') this.#insertApplication(decode('ApplicationRecord', value));
     else if (kind === '3-shuffle') this.#insertShuffle(decode('ShuffleRecord', value));
     else if (kind === '4-location') this.#insertLocation(decode('LocationRecord', value));
-    else if (kind === '5-winner') this.shuffle(id).winners.append(decode('Winner', value));
+    else if (kind === '5-winner') this.#restoreWinners(this.shuffle(id), key, value);
     else if (kind === '6-quota') this.quotas.restore(decode('Quota', value));
     else throw new ShoalError('UNSUPPORTED', `the master's store has an unknown key, ${JSON.stringify(key)}`);
   }
@@ -170,9 +179,14 @@ export class Catalog {
     this.#emit({ key: keys.shuffle(shape.id) });
     for (const location of shuffle.locations.flat()) {
       this.copies.remove(location);
+      this.changedLocations.add(location);
       this.#emit({ key: keys.location(shape.id, location.range, location.epoch) });
     }
-    for (const index of shuffle.winners.entries.keys()) this.#emit({ key: keys.winner(shape.id, index) });
+    let from = 0;
+    for (const to of shuffle.winners.recordEnds) {
+      this.#emit({ key: keys.winner(shape.id, from) + (to - from > 1 ? RUN_SUFFIX : '') });
+      from = to;
+    }
   }
 
   commit(shuffle: ShuffleState, request: CommitRequest): boolean {
@@ -183,6 +197,17 @@ export class Catalog {
     }
     if (entry) this.#appendWinner(shuffle, entry);
     return won;
+  }
+
+  /** Stores as one record the winners that `step` adds. A store's cost is mostly for each record. */
+  inOneRun<T>(shuffle: ShuffleState, step: () => T): T {
+    this.#inRun = true;
+    try {
+      return step();
+    } finally {
+      this.#inRun = false;
+      this.#storeWinners(shuffle);
+    }
   }
 
   setProgress(shuffle: ShuffleState, finishedMaps: number): void {
@@ -226,6 +251,7 @@ export class Catalog {
     this.copies.remove(location);
     Object.assign(location, change, { version: location.version + 1 });
     this.copies.add(location);
+    this.changedLocations.add(location);
     location.shuffle.changedAt = this.stamp();
     this.#put(keys.location(id, location.range, location.epoch), 'LocationRecord', {
       ...location,
@@ -288,15 +314,35 @@ export class Catalog {
       opening: false,
     };
     location.shuffle.locations[range]!.push(location);
+    this.changedLocations.add(location);
     return location;
   }
 
   #appendWinner(shuffle: ShuffleState, entry: Winner): void {
     const { winners, maps } = shuffle;
     const wasComplete = winners.committed === maps;
-    this.#put(keys.winner(shuffle.shape.id, winners.entries.length), 'Winner', entry);
     winners.append(entry);
+    if (!this.#inRun) this.#storeWinners(shuffle);
     if (wasComplete || winners.committed === maps) this.#countSlots(shuffle);
+  }
+
+  #storeWinners({ shape, winners: { entries, recordEnds } }: ShuffleState): void {
+    const from = recordEnds.at(-1) ?? 0;
+    if (from === entries.length) return;
+    recordEnds.push(entries.length);
+    if (from + 1 === entries.length) return this.#put(keys.winner(shape.id, from), 'Winner', entries[from]!);
+    this.#put(keys.winner(shape.id, from) + RUN_SUFFIX, 'WinnerRun', { winners: entries.slice(from) });
+    if (this.#state.format === STATE_FORMAT) return;
+    this.#state.format = STATE_FORMAT;
+    this.#put(keys.state, 'StateRecord', this.#state);
+  }
+
+  #restoreWinners({ winners }: ShuffleState, key: string, value: Uint8Array): void {
+    for (const entry of key.endsWith(RUN_SUFFIX)
+      ? decode('WinnerRun', value).winners
+      : [decode('Winner', value)])
+      winners.append(entry);
+    winners.recordEnds.push(winners.entries.length);
   }
 
   #countSlots(shuffle: ShuffleState): void {

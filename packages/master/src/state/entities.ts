@@ -38,7 +38,7 @@ export interface ShuffleState {
   finishedMaps: number;
   /** Each range has its locations in epoch order. */
   readonly locations: LocationState[][];
-  /** A stamp of the last change to its locations. */
+  /** This is a stamp of the last change to its locations, or to the workers that have them. */
   changedAt: number;
   /** A stamp of when its locations were last spread over the workers. */
   spreadAt: number;

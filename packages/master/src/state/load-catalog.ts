@@ -4,7 +4,7 @@ import type { Clock } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
 import type { Change, KeyValueStore } from '../store/key-value-store.ts';
 import { Catalog } from './catalog.ts';
-import { keys, STATE_FORMAT } from './keys.ts';
+import { FIRST_FORMAT, keys, STATE_FORMAT } from './keys.ts';
 
 /** A new leader must renew its lease while it loads. */
 const RECORDS_PER_TURN = 10_000;
@@ -29,7 +29,7 @@ export async function loadCatalog(store: KeyValueStore, options: LoadOptions): P
     else catalog = resume(key, value, options);
   }
   catalog ??= new Catalog(
-    { format: STATE_FORMAT, id: random.hex(8), cluster, issued: 0, starts: 0, overrides: [] },
+    { format: FIRST_FORMAT, id: random.hex(8), cluster, issued: 0, starts: 0, overrides: [] },
     emit,
   );
   catalog.start();

@@ -12,6 +12,8 @@ export interface CommitDecision {
 /** One shuffle's winners, as a numbered log in which a later entry for a map replaces an earlier one. */
 export class WinnerLog {
   readonly entries: Winner[] = [];
+  /** Each record of the store ends at one of these entries. One with several is a run. */
+  readonly recordEnds: number[] = [];
   readonly #current = new Map<number, Winner>();
   readonly #lost = new Set<number>();
   #highestMap = -1;

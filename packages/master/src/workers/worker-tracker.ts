@@ -95,7 +95,7 @@ export class WorkerTracker {
     worker.heartbeat(heartbeat, this.#uptime.now());
     for (const { id, path, health, problem } of worker.stores) {
       if (health === before.get(id)) continue;
-      if ([health, before.get(id)].includes('unresponsive')) this.changedAt = this.#catalog.stamp();
+      if ([health, before.get(id)].includes('unresponsive')) this.#endpointsChanged(worker);
       const text = `directory ${path} is ${health}${problem && `: ${problem}`}`;
       this.#log[health === 'healthy' ? 'info' : 'warn']({ worker: worker.id, address: worker.name }, text);
     }
@@ -164,7 +164,8 @@ export class WorkerTracker {
     this.#insert(worker);
     this.#catalog.putWorker({ registration });
     this.firstAdmittedAt = Math.min(this.firstAdmittedAt, worker.heardAt);
-    worker.admittedAt = this.changedAt = this.#catalog.stamp();
+    if (previous) this.#endpointsChanged(previous);
+    worker.admittedAt = this.#endpointsChanged(worker);
     this.#log.info({ worker: worker.id, address: worker.name }, 'worker registered');
     return worker;
   }
@@ -183,11 +184,19 @@ export class WorkerTracker {
       }
       if (silentMs > this.#timeoutMs && !worker.lost) {
         worker.lost = true;
-        this.changedAt = this.#catalog.stamp();
+        this.#endpointsChanged(worker);
         this.#log.warn({ worker: worker.id, address: worker.name }, `worker lost after ${seconds(silentMs)}`);
       }
       if (silentMs > this.#timeoutMs + REMEMBER_MS && this.copiesOn(worker) === 0) this.forget(worker);
     }
+  }
+
+  /** Outdates the layouts that have one of the worker's stores, and no other. It gives the stamp. */
+  #endpointsChanged({ stores }: KnownWorker): number {
+    const stamp = (this.changedAt = this.#catalog.stamp());
+    for (const { id } of stores)
+      for (const { shuffle } of this.#catalog.copies.locationsOn(id)) shuffle.changedAt = stamp;
+    return stamp;
   }
 
   /** A restarted worker cannot know what it had acknowledged from memory, so the other copy must say. */

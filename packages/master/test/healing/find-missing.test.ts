@@ -1,5 +1,10 @@
 import { expect, it } from 'vitest';
+import { AttemptIds } from '#common/protocol/attempt-ids';
+import { holdingsFrom } from '#common/protocol/holdings';
 import { type CopyInventory, findMissing } from '../../src/healing/find-missing.ts';
+
+const [A, B] = ['a'.repeat(32), 'b'.repeat(32)];
+const WANTED = AttemptIds.of(Buffer.from(A, 'hex'));
 
 /** The attempt had 4 batches acknowledged in epoch 1, and 2 in epoch 2. */
 const STREAMS = [
@@ -7,10 +12,10 @@ const STREAMS = [
   { epoch: 2, length: 2 },
 ];
 
-function copy(epoch: number, held: number[], streams?: typeof STREAMS, attempt = 'a'): CopyInventory {
+function copy(epoch: number, held: number[], streams?: typeof STREAMS, attempt = A): CopyInventory {
   const holding = { attempt, positions: held.map((from) => ({ from, to: from + 1 })) };
   const manifest = streams ? { partitions: [], batches: [], records: [], bytes: [], streams } : null;
-  return { epoch, streams: [{ holding, manifest }] };
+  return { epoch, holdings: holdingsFrom([{ holding, manifest }]) };
 }
 
 const ending = copy(2, [0, 1, 2], STREAMS);
@@ -21,7 +26,7 @@ it.each([
   ['a hole among batches that were never acknowledged', [copy(1, [0, 1, 2, 3, 5]), ending]],
   ['only the manifest of an empty range', [copy(3, [0], [])]],
 ])('is content with %s', (_, copies) => {
-  expect(findMissing(['a'], copies)).toEqual([]);
+  expect(findMissing(WANTED, copies)).toEqual([]);
 });
 
 it.each([
@@ -31,7 +36,7 @@ it.each([
   ['a lost tail', [copy(1, [0, 1, 2]), ending]],
   ['the same hole in both copies', [copy(1, [0, 2, 3, 4]), copy(1, [0, 2, 3]), ending]],
   ['a position that only another epoch holds', [copy(1, [1, 2, 3]), ending]],
-  ['a position that only another attempt holds', [copy(1, [1, 2, 3]), copy(1, [0], [], 'b'), ending]],
+  ['a position that only another attempt holds', [copy(1, [1, 2, 3]), copy(1, [0], [], B), ending]],
 ])('reports an attempt with %s', (_, copies) => {
-  expect(findMissing(['a'], copies)).toEqual(['a']);
+  expect(findMissing(WANTED, copies)).toEqual([A]);
 });

@@ -90,6 +90,11 @@ it('cuts any shuffle into ranges within the limits', () => {
   fc.assert(property, { ...SEEDED, examples: [[MAX_PARTITIONS, 0]] });
 });
 
+it('gives a shuffle a range for each of thousands of stores, unless it has too few maps to fill them', () => {
+  const ranges = (maps?: number): number => 160_000 / rangeSizeFor(160_000, 8000, maps);
+  expect([ranges(), ranges(2000), ranges(3)]).toEqual([8000, 2000, 256]);
+});
+
 it('puts a second copy as far from the first as it can, and the first where it is wished', () => {
   const sites = ['a1 a', 'a1 a', 'a2 a', 'b1 b']
     .map((site) => site.split(' '))

@@ -5,19 +5,16 @@ import {
   type CommandReplyInit,
   type CopyAssignment,
   type CopyKey,
-  type Inventory,
-  type InventoryItemInit,
   type PartitionSizes,
   required,
-  type StreamLength,
   type Welcome,
 } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
 import type { LiveSettings } from '#common/settings/live';
-import { visitManifests } from '../fetch/manifests.ts';
 import type { Puller } from '../replication/puller.ts';
 import type { Copy, Storage } from '../storage/index.ts';
 import type { Accounts } from '../tenants/accounts.ts';
+import { takeInventory } from './inventory.ts';
 
 interface CommandParts {
   readonly storage: Storage;
@@ -81,7 +78,7 @@ export class Commands {
       case 'deleteShuffle':
         return storage.dropShuffle(body.shuffle);
       case 'inventory':
-        return { inventory: await this.#inventory(body) };
+        return takeInventory(storage, body);
       case 'pull': {
         const copy = storage.get(this.#assign(required(body.copy, 'copy')).key);
         if (body.scrub) await storage.scrub(copy);
@@ -139,20 +136,5 @@ export class Commands {
     };
     for (const key of keys) await measure(key).catch(ignore);
     return sizes;
-  }
-
-  async #inventory({ key, sync, scrub }: Inventory): Promise<InventoryItemInit[]> {
-    const { storage } = this.#parts;
-    const copy = storage.get(key);
-    if (sync) await storage.sync(copy);
-    if (scrub || copy.unchecked) await storage.scrub(copy);
-    const lengths = new Map<string, StreamLength[]>();
-    await visitManifests(storage, copy, copy.streams.keys(), (attempt, { streams }) =>
-      lengths.set(attempt, streams),
-    );
-    return copy.holdings().map((holding) => {
-      const streams = lengths.get(holding.attempt);
-      return { holding, manifest: streams && { streams } };
-    });
   }
 }

@@ -26,9 +26,18 @@ export function shortRead(path: string, position: number): Error {
   return Object.assign(new Error(`${path} ends before byte ${position}`), { code: SHORT_READ });
 }
 
+/** A file's pages in the kernel's cache. None of these calls waits for the disk. */
+export interface CachedFile {
+  has(position: number, length: number): boolean;
+  /** Gives false unless it has filled every target. */
+  tryRead(extents: readonly Extent[]): boolean;
+  /** Has the kernel send bytes that `has` has just found to a socket, and gives how many that took. */
+  sendTo(socket: number, position: number, length: number): number;
+}
+
 /**
- * The file system. Files are named by path in every call, so no descriptor outlives one: their number does not
- * grow with the data, and a file that has vanished is noticed. Errors carry the system's codes.
+ * The file system. Files are named by path in every call, so descriptors do not grow in number with the data, and a file
+ * that has vanished is noticed. Errors carry the system's codes.
  */
 export interface Disk {
   /** Does nothing if it exists. Only `withParents` makes missing parents. */
@@ -43,6 +52,8 @@ export interface Disk {
   write(path: string, position: number, parts: readonly Uint8Array[]): Promise<void>;
   /** Fills every target. */
   read(path: string, extents: readonly Extent[]): Promise<void>;
+  /** Gives a file that was read a moment ago. It must be used at once, and not be kept. */
+  cached?(path: string): CachedFile | undefined;
   truncate(path: string, sizeBytes: number): Promise<void>;
   /** Syncs a file or a directory. */
   sync(path: string): Promise<void>;

@@ -8,7 +8,8 @@ import { readSpace } from '#common/runtime/file-system-space';
 import { ignore } from '#common/runtime/waiting';
 import { readDeviceActivity } from './block-device.ts';
 import { type Disk, type Extent, shortRead } from './disk.ts';
-import { ScatterReader } from './scatter-reader.ts';
+import { loadLinux } from './linux.ts';
+import { OpenFiles } from './open-files.ts';
 
 const FILE_MODE = 0o600;
 const DIRECTORY_MODE = 0o700;
@@ -16,8 +17,11 @@ const DIRECTORY_MODE = 0o700;
 const openDescriptor = promisify(open);
 const readVector = promisify(readv);
 
-export function systemDisk(sysBlockDir: string, warn: (message: string) => void): Disk {
-  const scatter = new ScatterReader(warn);
+export function systemDisk(sysBlockDir: string): Disk {
+  const linux = loadLinux();
+  const openFiles = linux && new OpenFiles(linux);
+  const changing = <T>(path: string, change: () => Promise<T>): Promise<T> =>
+    openFiles?.whileChanging(path, change) ?? change();
   return {
     async makeDirectory(path, withParents = false) {
       await fs.mkdir(path, withParents ? { recursive: true } : DIRECTORY_MODE).catch(allow('EEXIST'));
@@ -32,19 +36,24 @@ export function systemDisk(sysBlockDir: string, warn: (message: string) => void)
     readFile: (path) => fs.readFile(path),
     write: (path, position, parts) =>
       withFile(path, 'r+', (file) =>
-        transfer(path, parts, position, async (rest, at) => (await file.writev(rest, at)).bytesWritten),
+        changing(path, () =>
+          transfer(path, parts, position, async (rest, at) => (await file.writev(rest, at)).bytesWritten),
+        ),
       ),
-    async read(path, extents) {
-      if (!(await scatter.tryRead(path, extents))) await read(path, extents);
-    },
-    truncate: (path, sizeBytes) => fs.truncate(path, sizeBytes),
+    read: (path, extents) => read(path, extents, openFiles?.adopter(path)),
+    cached: (path) => openFiles?.get(path),
+    truncate: (path, sizeBytes) => changing(path, () => fs.truncate(path, sizeBytes)),
     sync: (path) => withFile(path, 'r', (file) => file.sync()),
     rename: (from, to) => fs.rename(from, to),
-    remove: (path) => fs.unlink(path).catch(allow('ENOENT')),
+    async remove(path) {
+      openFiles?.forget(path);
+      await fs.unlink(path).catch(allow('ENOENT'));
+      openFiles?.forget(path);
+    },
     async punchHoles(path, holes) {
       try {
         await withFile(path, 'r+', async ({ fd }) => {
-          for (const { from, to } of holes) await trim(fd, from, to - from);
+          for (const { from, to } of holes) await changing(path, () => trim(fd, from, to - from));
         });
         return true;
       } catch (error) {
@@ -69,8 +78,12 @@ export function systemDisk(sysBlockDir: string, warn: (message: string) => void)
   };
 }
 
-/** The hot path of a fetch. Plain descriptors cost less than file handles, and nobody need wait for the close. */
-async function read(path: string, extents: readonly Extent[]): Promise<void> {
+/** Plain descriptors cost less than file handles, and nobody need wait for the close. */
+async function read(
+  path: string,
+  extents: readonly Extent[],
+  adopt?: (descriptor: number) => Promise<void>,
+): Promise<void> {
   const descriptor = await openDescriptor(path, 'r');
   try {
     for (const { position, targets } of extents) {
@@ -81,9 +94,12 @@ async function read(path: string, extents: readonly Extent[]): Promise<void> {
         async (rest, at) => (await readVector(descriptor, rest, at)).bytesRead,
       );
     }
-  } finally {
+  } catch (error) {
     close(descriptor, ignore);
+    throw error;
   }
+  if (adopt) await adopt(descriptor);
+  else close(descriptor, ignore);
 }
 
 function allow(code: string): (error: unknown) => void {

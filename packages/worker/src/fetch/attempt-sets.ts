@@ -1,24 +1,25 @@
 import { LRUCache } from 'lru-cache';
 import { ShoalError } from '#common/errors';
+import { AttemptIds } from '#common/protocol/attempt-ids';
 import { ATTEMPT_BYTES, digestOf } from '#common/protocol/ids';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
 import { type AttemptSet, required } from '#common/protocol/messages';
-
-/** Each attempt's index in its set. */
-export type Attempts = ReadonlyMap<string, number>;
+import { type Copy, FewAttempts } from '../storage/index.ts';
 
 /** Nothing says when a set's shuffle has gone, so a stream of tiny shuffles leaves this many behind. */
-const MAX_SETS = 2048;
+const MAX_SETS = 1024;
+/** A set is few beside a copy that has this many times as many attempts. */
+const FEW_FACTOR = 16;
 
-/** The sets of attempts that readers have sent, so that they can name them by digest afterwards. */
+/** Keeps the sets of attempts that readers have sent, so that they can name them by digest afterwards. */
 export class AttemptSets {
-  readonly #sets = new LRUCache<string, Attempts>({
+  readonly #sets = new LRUCache<string, AttemptIds>({
     max: MAX_SETS,
-    maxSize: MAX_MAPS + MAX_SETS,
+    maxSize: 2 * MAX_MAPS + MAX_SETS,
     sizeCalculation: ({ size }) => size + 1,
   });
 
-  resolve(field: AttemptSet | null): Attempts {
+  resolve(field: AttemptSet | null): AttemptIds {
     const { digest, attempts } = required(field, 'attempts');
     const known = this.#sets.get(digest);
     if (known) return known;
@@ -28,11 +29,18 @@ export class AttemptSets {
     if (digestOf(attempts) !== digest) {
       throw new ShoalError('INVALID_ARGUMENT', 'a set of attempts does not match its digest');
     }
-    const set = new Map<string, number>();
-    for (let at = 0; at < attempts.length; at += ATTEMPT_BYTES) {
-      set.set(attempts.toString('hex', at, at + ATTEMPT_BYTES), at / ATTEMPT_BYTES);
-    }
+    const set = AttemptIds.of(attempts);
     this.#sets.set(digest, set);
     return set;
   }
+}
+
+/** Gives the set's attempts if they are few beside the copy's, as in a read of some maps, or one that follows. */
+export function fewOf({ attempts, streams }: Copy, set: AttemptIds): FewAttempts | undefined {
+  if (set.size * FEW_FACTOR >= streams.count) return undefined;
+  const numbers = Array.from({ length: set.size }, (_, index) => attempts.findFrom(set, index));
+  return new FewAttempts(
+    numbers.filter((attempt) => attempt >= 0),
+    attempts,
+  );
 }

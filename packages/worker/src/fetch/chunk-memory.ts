@@ -33,8 +33,8 @@ interface Send {
 }
 
 interface Slab {
-  /** It is shared, so that a ScatterReader's thread can fill it. The system commits only what is used. */
-  readonly memory: SharedArrayBuffer;
+  /** The system commits only what is used. */
+  readonly memory: ArrayBuffer;
   readonly free: IntervalSet;
 }
 
@@ -84,7 +84,7 @@ export class ChunkMemory {
   take(sizeBytes: number, costBytes = sizeBytes): ChunkBuffer {
     const slabBytes = 2 * this.#budgetBytes;
     const slab = (this.#slab ??= {
-      memory: new SharedArrayBuffer(slabBytes),
+      memory: new ArrayBuffer(slabBytes),
       free: new IntervalSet([{ from: 0, to: slabBytes }]),
     });
     const start = slab.free.intervals.find(({ from, to }) => to - from >= sizeBytes)?.from;

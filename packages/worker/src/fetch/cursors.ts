@@ -1,9 +1,13 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { byteLength, joinNeighbours } from '#common/bytes';
 import { getOrAdd } from '#common/collections';
 import { hasCode, ShoalError } from '#common/errors';
+import type { ChunkInit } from '#common/protocol/messages';
+import type { Part } from '#common/runtime/network';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Call } from '../server/served-connection.ts';
 import type { Plan, Storage } from '../storage/index.ts';
+import { asBundle, asWhole, type ChunkForm, formFor } from './chunk-forms.ts';
 import type { ChunkBuffer, ChunkMemory } from './chunk-memory.ts';
 import type { FetchPlan } from './fetches.ts';
 import type { OpenPlans } from './open-plans.ts';
@@ -12,8 +16,8 @@ import type { OpenPlans } from './open-plans.ts';
 const MAX_CURSORS = 4096;
 /** A connection may have this many chunks of a store whose memory is plentiful. Otherwise a client that has stopped reading holds only one. */
 const CHUNKS_PER_CONNECTION = 4;
-/** Reading a tiny batch takes more heap than its bytes, so it counts as this many at least. */
-const LEAST_BATCH_BYTES = 512;
+/** A tiny batch takes more memory to read, or to check for an export, than its bytes. It counts as this many at least. */
+const LEAST_BATCH_BYTES = { fetch: 128, export: 512 };
 
 interface Cursor {
   readonly memory: ChunkMemory;
@@ -26,6 +30,8 @@ interface Chunk {
   readonly plan: FetchPlan;
   readonly batches: Plan;
   readonly last: boolean;
+  readonly form: ChunkForm;
+  /** Unless the chunk is sent as it is stored, the buffer has room for both. */
   readonly buffer: ChunkBuffer;
 }
 
@@ -40,11 +46,14 @@ export interface CursorParts {
 async function* chunksOf(plan: FetchPlan, memory: ChunkMemory): AsyncGenerator<Chunk, void> {
   let start = 0;
   const cut = (maxBytes: number): Chunk => {
-    const batches = plan.batches.chunkAt(start, maxBytes, maxBytes / LEAST_BATCH_BYTES);
-    const sizeBytes = batches.totalBytes();
-    const buffer = memory.take(sizeBytes, Math.max(sizeBytes, batches.length * LEAST_BATCH_BYTES));
+    const leastBytes = LEAST_BATCH_BYTES[plan.export ? 'export' : 'fetch'];
+    const batches = plan.batches.chunkAt(start, maxBytes, maxBytes / leastBytes);
+    const form = formFor(batches, plan.bundlesFor !== undefined);
+    const sizeBytes = batches.totalBytes() + (form === 'stored' ? 0 : batches.wholeBytes());
+    // An export checks its batches in memory of its own, for which this only accounts.
+    const buffer = memory.take(plan.export ? 0 : sizeBytes, Math.max(sizeBytes, batches.length * leastBytes));
     start += batches.length;
-    return { plan, batches, buffer, last: start === plan.batches.length && !plan.rest };
+    return { plan, batches, form, buffer, last: start === plan.batches.length && !plan.rest };
   };
   do {
     while (start === plan.batches.length && plan.rest) [plan, start] = [await plan.rest(), 0];
@@ -106,23 +115,16 @@ export class Cursors {
     for (const id of this.#cursors.keys()) this.close(id);
   }
 
-  async #send({ plan, batches, last, buffer }: Chunk, call: Call): Promise<void> {
-    const { storage, metrics } = this.#parts;
+  async #send(chunk: Chunk, call: Call): Promise<void> {
+    const { metrics } = this.#parts;
+    const { plan, last, buffer } = chunk;
     const finish = metrics.chunks();
     let abandoned = false;
     try {
-      let payload = [buffer.bytes];
-      let positions: number[] | undefined;
-      if (plan.export) {
-        // Damage is left out, so that it does not spread. After the scrub, the next round does not ask for it again.
-        const checked = await storage.readChecked(plan.copy, batches, buffer.bytes);
-        await checked.scrub;
-        positions = checked.batches.flatMap((batch, row) => (batch ? batches.position(row) : []));
-        payload = checked.batches.flatMap((batch) => batch?.bytes ?? []);
-      } else await storage.read(plan.copy, batches, buffer.bytes);
+      const [message, payload] = await (plan.export ? this.#readChecked(chunk) : this.#read(chunk, call));
       buffer.sending(call.disconnect);
-      await call.reply('next', { last, positions, partial: plan.export?.partial }, payload);
-      if (!plan.export) metrics.fetchedBytes.inc(buffer.bytes.length);
+      await call.reply('next', { last, ...message }, payload);
+      if (!plan.export) metrics.fetchedBytes.inc(byteLength(payload));
     } catch (error) {
       abandoned = hasCode(error, 'TIMEOUT');
       throw error;
@@ -130,6 +132,25 @@ export class Cursors {
       buffer.release(abandoned);
     }
     finish();
+  }
+
+  async #read({ plan, batches, form, buffer }: Chunk, call: Call): Promise<[ChunkInit, Part[]]> {
+    const { copy, bundlesFor } = plan;
+    const stored = buffer.bytes.subarray(0, batches.totalBytes());
+    const parts = await this.#parts.storage.read(copy, batches, stored, form === 'stored' && call.sendsFiles);
+    if (form === 'stored') return [{}, parts];
+    const target = buffer.bytes.subarray(stored.length);
+    if (form === 'whole') return [{}, [asWhole(copy, batches, stored, target)]];
+    return [{ bundle: true }, [asBundle(copy, batches, stored, target, bundlesFor!)]];
+  }
+
+  /** Damage is left out, so that it does not spread. After the scrub, the next round does not ask for it again. */
+  async #readChecked({ plan, batches }: Chunk): Promise<[ChunkInit, Part[]]> {
+    const checked = await this.#parts.storage.readChecked(plan.copy, batches);
+    await checked.scrub;
+    const positions = checked.batches.flatMap((batch, row) => (batch ? batches.position(row) : []));
+    const payload = joinNeighbours(checked.batches.flatMap((batch) => batch?.bytes ?? []));
+    return [{ positions, partial: plan.export!.partial }, payload];
   }
 
   async #take(id: number, cursor: Cursor): Promise<Chunk> {

@@ -1,23 +1,28 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { getOrAdd } from '#common/collections';
 import { ShoalError } from '#common/errors';
+import type { AttemptIds } from '#common/protocol/attempt-ids';
+import { holdingsFrom, visitHoldings } from '#common/protocol/holdings';
 import { IntervalSet } from '#common/protocol/interval-set';
 import { checkInteger, MAX_PARTITIONS, MAX_RANGE_PARTITIONS } from '#common/protocol/limits';
-import { type Export, type Fetch, type Interval, required } from '#common/protocol/messages';
-import type { ManifestQuery, ManifestReplyInit } from '#common/protocol/messages';
-import { type Copy, type Filter, type Plan, spansOf, type Storage } from '../storage/index.ts';
-import { AttemptSets } from './attempt-sets.ts';
+import {
+  type Export,
+  type Fetch,
+  type Interval,
+  type ManifestQuery,
+  type ManifestReplyInit,
+  required,
+} from '#common/protocol/messages';
+import { type Copy, type Plan, Positions, type Selection, spansOf, type Storage } from '../storage/index.ts';
+import { AttemptSets, fewOf } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
 import { countBatches, sizesByAttempt, sumSizes } from './manifest-answers.ts';
-import type { ManifestCache } from './manifests.ts';
 import { PairTables } from './pair-tables.ts';
 
 const MAX_EXPORT_BATCHES = 65_536;
-/** Sets of this many attempts get tables. Smaller ones come and go, as with readers that follow, and share excerpts of manifests instead. */
-const TABLES_FROM = 512;
 /** A fetch is planned about this far ahead, so that a long span costs no more heap than a short one. */
 const CHUNKS_PER_PLAN = 16;
-const BATCHES_PER_PLAN = 8192;
+const BATCHES_PER_PLAN = 16_384;
 /** Making a plan or an answer takes many times the heap that keeping it does, so a store makes few at once. */
 const PLANS_AT_ONCE = 4;
 
@@ -27,6 +32,8 @@ export interface FetchPlan {
   readonly batches: Plan;
   /** Plans the batches after these, if there may be any. */
   readonly rest?: () => Promise<FetchPlan>;
+  /** A reader that takes bundles has its set here. */
+  readonly bundlesFor?: AttemptIds | undefined;
   /** An export is partial if the copy may hold more than one cursor covers. */
   readonly export?: { readonly partial: boolean };
 }
@@ -34,87 +41,94 @@ export interface FetchPlan {
 /** Works out what a copy has for a reader, or for another copy. It serves whichever attempts are asked for. */
 export class Fetches {
   readonly #storage: Storage;
-  readonly #manifests: ManifestCache;
   readonly #tables: PairTables;
   readonly #sets = new AttemptSets();
   readonly #planBytes: number;
   readonly #turns = new Map<string, LimitFunction>();
 
-  constructor(storage: Storage, manifests: ManifestCache, chunkBytes: number) {
+  constructor(storage: Storage, chunkBytes: number) {
     this.#storage = storage;
-    this.#manifests = manifests;
     this.#tables = new PairTables(storage);
     this.#planBytes = chunkBytes * CHUNKS_PER_PLAN;
   }
 
   async manifests(request: ManifestQuery): Promise<ManifestReplyInit> {
     const copy = this.#storage.get(request.key);
-    const attempts = this.#sets.resolve(request.attempts);
-    const span = checkSpan(request.partitions);
-    const skip = new IntervalSet(request.skip);
-    if (
-      !request.sizes &&
-      attempts.size >= TABLES_FROM &&
-      copy.partitions &&
-      holds(copy.partitions, span.from)
-    )
-      return this.#inTurn(copy, () =>
-        this.#tables.answer(copy, request.attempts!.digest, attempts, span, skip),
-      );
-    const asked = new Map(
-      [...attempts].filter(([attempt, index]) => copy.streams.has(attempt) && !skip.has(index)),
-    );
-    const query = { copy, span, asked };
+    const set = this.#sets.resolve(request.attempts);
+    const query = { copy, set, span: checkSpan(request.partitions), skip: new IntervalSet(request.skip) };
     return this.#inTurn(copy, () => {
-      if (!request.sizes) return countBatches(this.#manifests, query, attempts.size);
-      return (request.byAttempt ? sizesByAttempt : sumSizes)(this.#storage, query);
+      if (request.sizes) return (request.byAttempt ? sizesByAttempt : sumSizes)(this.#storage, query);
+      if (copy.partitions && holds(copy.partitions, query.span.from) && !fewOf(copy, set))
+        return this.#tables.answer(query, request.attempts!.digest);
+      return countBatches(this.#storage, query);
     });
   }
 
   async fetch(request: Fetch): Promise<FetchPlan> {
     const copy = this.#storage.get(request.key);
-    const attempts = this.#sets.resolve(request.attempts);
+    const set = this.#sets.resolve(request.attempts);
     const span = checkSpan(request.partitions);
-    const starts = new Map(
-      request.startAttempts.map((attempt, at) => [attempt, request.startNumbers[at] ?? 0]),
-    );
-    return this.#plan(copy, span, (batches, row) => {
-      const index = attempts.get(batches.stream(row).attempt);
-      if (index === undefined) return false;
-      return batches.partition(row) !== span.from || batches.number(row) >= (starts.get(index) ?? 0);
-    });
+    const starts = new Map(request.startAttempts.map((index, at) => [index, request.startNumbers[at] ?? 0]));
+    const selection: Selection = {
+      few: fewOf(copy, set),
+      wants(batches, row) {
+        const index = set.findFrom(copy.attempts.ids, batches.attempt(row));
+        return (
+          index >= 0 &&
+          (batches.partition(row) !== span.from || batches.number(row) >= (starts.get(index) ?? 0))
+        );
+      },
+    };
+    return this.#plan(copy, span, selection, request.bundles ? set : undefined);
   }
 
-  async export(request: Export): Promise<FetchPlan> {
-    const copy = this.#storage.get(request.key);
+  async export({ key, held, holdings }: Export): Promise<FetchPlan> {
+    const copy = this.#storage.get(key);
     if (!copy.sealed) throw new ShoalError('CONFLICT', 'a copy must be sealed before it is exported');
-    const held = new Map(request.held.map(({ attempt, positions }) => [attempt, new IntervalSet(positions)]));
-    const isLacking: Filter = (batches, row) =>
-      !held.get(batches.stream(row).attempt)?.has(batches.position(row));
+    const theirs = positionsIn(
+      copy,
+      held.length > 0 ? holdingsFrom(held.map((holding) => ({ holding, manifest: null }))) : holdings,
+    );
+    const lacking: Selection = {
+      wants: (batches, row) => !theirs.has(batches.attempt(row), batches.position(row)),
+    };
     const [batches, manifests] = await this.#inTurn(copy, () =>
-      Promise.all(spansOf(copy).map((span) => this.#storage.plan(copy, span, isLacking, MAX_EXPORT_BATCHES))),
+      Promise.all(spansOf(copy).map((span) => this.#storage.plan(copy, span, lacking, MAX_EXPORT_BATCHES))),
     );
     for (const row of manifests!.rows()) batches!.addFrom(manifests!, row);
     return { copy, batches: batches!, export: { partial: batches!.length >= MAX_EXPORT_BATCHES } };
   }
 
-  async #plan(copy: Copy, span: Interval, wanted: Filter): Promise<FetchPlan> {
+  async #plan(
+    copy: Copy,
+    span: Interval,
+    selection: Selection,
+    bundlesFor: AttemptIds | undefined,
+  ): Promise<FetchPlan> {
     const all = copy.partitions ?? span;
-    const share = Math.min(this.#planBytes / copy.sizeBytes, BATCHES_PER_PLAN / copy.batches);
+    const { sizeBytes, batches: count, count: streams } = copy.streams;
+    const selected = selection.few ? (selection.few.numbers.length + 1) / (streams + 1) : 1;
+    const share = Math.min(this.#planBytes / sizeBytes, BATCHES_PER_PLAN / count) / selected;
     const to = Math.min(span.to, span.from + Math.ceil((all.to - all.from) * share));
     const batches = await this.#inTurn(copy, async () =>
-      inFetchOrder(await this.#storage.plan(copy, { from: span.from, to }, wanted)),
+      inFetchOrder(await this.#storage.plan(copy, { from: span.from, to }, selection), copy.attempts),
     );
-    return {
-      copy,
-      batches,
-      rest: to < span.to ? () => this.#plan(copy, { from: to, to: span.to }, wanted) : undefined,
-    };
+    const rest = (): Promise<FetchPlan> => this.#plan(copy, { from: to, to: span.to }, selection, bundlesFor);
+    return { copy, batches, bundlesFor, rest: to < span.to ? rest : undefined };
   }
 
   #inTurn<T>({ key }: Copy, work: () => Promise<T>): Promise<T> {
     return getOrAdd(this.#turns, key.store, () => pLimit(PLANS_AT_ONCE))(work);
   }
+}
+
+function positionsIn({ attempts }: Copy, holdings: Uint8Array): Positions {
+  const positions = new Positions();
+  visitHoldings(holdings, (idAt, intervals) => {
+    const attempt = attempts.find(holdings, idAt);
+    if (attempt >= 0) for (const { from, to } of intervals) positions.add(attempt, from, to);
+  });
+  return positions;
 }
 
 function holds({ from, to }: Interval, partition: number): boolean {

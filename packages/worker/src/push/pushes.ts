@@ -1,7 +1,7 @@
 import { groupBy } from '#common/collections';
 import type { Destination } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
-import { readBatches } from '#common/protocol/batch';
+import { checkAttempt } from '#common/protocol/ids';
 import type { Discard, Endpoint, Push, Section, SectionResult } from '#common/protocol/messages';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Forwarder } from '../replication/forwarder.ts';
@@ -9,7 +9,7 @@ import type { Call } from '../server/served-connection.ts';
 import type { Copy, Reservation, Storage } from '../storage/index.ts';
 import type { Accounts } from '../tenants/accounts.ts';
 import type { Pacer } from '../tenants/pacer.ts';
-import { checkAttempts, checkBatch, checkPush } from './push-checks.ts';
+import { anotherMap, checkPush, SectionReader } from './push-checks.ts';
 
 /** A flush usually frees room within this time, and a pause is much cheaper than having everything resent. */
 const ROOM_WAIT_MS = 500;
@@ -21,6 +21,8 @@ const busy = (detail: string): SectionResult => ({ outcome: 'BUSY', detail });
 /** A section has a reservation only if nothing refused it before its bytes came, and a peer once it is appended. */
 interface PendingSection {
   readonly section: Section;
+  /** This is the attempt's id. */
+  readonly id: Buffer;
   readonly copy: Copy | undefined;
   result: SectionResult | undefined;
   reservation?: Reservation | undefined;
@@ -39,6 +41,7 @@ interface PushParts {
 /** Receives pushes into the pool, checks them, and acknowledges each section once every copy holds it. */
 export class Pushes {
   readonly #parts: PushParts;
+  readonly #reader = new SectionReader();
 
   constructor(parts: PushParts) {
     this.#parts = parts;
@@ -55,13 +58,15 @@ export class Pushes {
   }
 
   discard({ shuffle, attempt }: Discard): void {
-    this.#parts.storage.discard(shuffle, attempt);
+    checkAttempt(attempt);
+    this.#parts.storage.discard(shuffle, Buffer.from(attempt, 'hex'));
     this.#parts.accounts.of(shuffle)?.freed();
   }
 
   #receive(push: Push, call: Call, forwarded: boolean): Destination | Promise<Destination> {
     const finish = this.#parts.metrics.pushes();
-    const pending = push.sections.map((section) => this.#admit(push, section, forwarded));
+    const id = Buffer.from(push.attempt, 'hex');
+    const pending = push.sections.map((section) => this.#admit(push.shuffle, id, section, forwarded));
     const release = (): void => pending.forEach(({ reservation }) => reservation?.release());
     const destination = (): Destination => ({
       parts: pending.map(({ reservation, section }) => reservation?.bytes ?? section.sizeBytes),
@@ -80,7 +85,7 @@ export class Pushes {
     return waits.length === 0 ? destination() : Promise.all(waits).then(destination);
   }
 
-  #admit({ shuffle, attempt }: Push, section: Section, forwarded: boolean): PendingSection {
+  #admit(shuffle: string, id: Buffer, section: Section, forwarded: boolean): PendingSection {
     const { storage } = this.#parts;
     const copy = storage.find({ shuffle, range: section.range, epoch: section.epoch, store: section.store });
     if (copy && section.sizeBytes > storage.maxReservationBytes) {
@@ -90,20 +95,21 @@ export class Pushes {
           'pool takes: lower rss.push.data.buffer.size, or raise rss.worker.flush.queue.capacity',
       );
     }
-    return { section, copy, result: this.#refusal(copy, attempt, section, forwarded) };
+    return { section, id, copy, result: this.#refusal(copy, id, section, forwarded) };
   }
 
   #refusal(
     copy: Copy | undefined,
-    attempt: string,
+    id: Buffer,
     section: Section,
     forwarded: boolean,
   ): SectionResult | undefined {
     if (!copy || copy.dropped) return closed('the location has moved, or was deleted');
     if (copy.role?.second !== forwarded) return closed('the location is sealed');
-    if (!forwarded && copy.sizeBytes >= this.#parts.maxLocationBytes())
+    if (!forwarded && copy.streams.sizeBytes >= this.#parts.maxLocationBytes())
       return closed('the location has its full size');
-    if (section.position > (copy.streams.get(attempt)?.length ?? 0)) return { outcome: 'GAP', detail: '' };
+    if (section.position > copy.streams.lengthOf(copy.attempts.find(id)))
+      return { outcome: 'GAP', detail: '' };
     const refusal = this.#parts.storage.refusal(copy, section.sizeBytes);
     return refusal === undefined ? undefined : closed(refusal);
   }
@@ -124,7 +130,7 @@ export class Pushes {
 
   async #store(push: Push, pending: PendingSection[], forwarded: boolean): Promise<SectionResult[]> {
     const { forwarder, metrics } = this.#parts;
-    for (const one of pending) one.result ??= this.#append(push, one, forwarded);
+    for (const one of pending) one.result ??= this.#append(one, forwarded);
 
     const onward = pending.filter(({ peer }) => peer);
     const forwards = [...groupBy(onward, ({ peer }) => peer!.incarnation).values()].map(async (group) => {
@@ -142,25 +148,31 @@ export class Pushes {
   }
 
   /** This is one synchronous step from "still open?" to the append, so that nothing is acknowledged after a seal. */
-  #append({ shuffle, attempt }: Push, pending: PendingSection, forwarded: boolean): SectionResult {
+  #append(pending: PendingSection, forwarded: boolean): SectionResult {
     const { storage, accounts, metrics } = this.#parts;
-    const { section, reservation } = pending;
-    const refusal = this.#refusal(pending.copy, attempt, section, forwarded);
+    const { section, id, reservation } = pending;
+    const refusal = this.#refusal(pending.copy, id, section, forwarded);
     if (refusal) return refusal;
     const copy = pending.copy!;
     const congestion = storage.congestion(copy);
     if (congestion) return busy(congestion);
-    const { batches, whole } = readBatches(reservation!.bytes);
-    if (!whole) return { outcome: 'CORRUPT', detail: 'a batch failed its checksum' };
-    for (const batch of batches) checkBatch(batch, attempt, copy);
-    checkAttempts(copy, attempt);
+    const attempt = copy.attempts.find(id);
+    const length = copy.streams.lengthOf(attempt);
+    const fresh = this.#reader.read(
+      copy,
+      id,
+      reservation!.bytes,
+      section.bundleCrc,
+      length - section.position,
+    );
+    if (!fresh) return { outcome: 'CORRUPT', detail: 'a batch failed its checksum' };
+    if (attempt >= 0 && copy.attempts.mapOf(attempt) !== fresh.map) throw anotherMap();
+    storage.checkRoom(copy, attempt);
 
-    const known = (copy.streams.get(attempt)?.length ?? 0) - section.position;
-    const fresh = batches.slice(known);
-    const account = accounts.of(shuffle);
-    if (fresh.length > 0 && account?.charge(copy, fresh) === false)
+    const account = accounts.of(copy.key.shuffle);
+    if (fresh.batches.length > 0 && account?.charge(copy, attempt, fresh) === false)
       return busy('its quotas are being checked');
-    storage.append(copy, fresh, section.position + known, reservation!);
+    storage.append(copy, fresh, length, reservation!);
     account?.reportIfDue();
     pending.peer = copy.role!.peer;
     metrics.pushedBytes.inc({ copy: forwarded ? 'second' : 'first' }, section.sizeBytes);

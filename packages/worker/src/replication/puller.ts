@@ -1,12 +1,16 @@
 import { streamChunks } from '#common/data/chunk-stream';
 import type { ConnectionPool } from '#common/data/connection-pool';
+import type { Peer } from '#common/data/frame';
 import { ShoalError } from '#common/errors';
-import { type Batch, readBatches } from '#common/protocol/batch';
-import type { Endpoint } from '#common/protocol/messages';
+import { ATTEMPT_OFFSET, type Batch, BATCH_HEADER_BYTES, readBatches } from '#common/protocol/batch';
+import { listHoldings } from '#common/protocol/holdings';
+import type { Endpoint, ExportInit } from '#common/protocol/messages';
+import { Form, shortestForm, TINY_BYTES, writeShort } from '#common/protocol/short-batch';
+import { VarintWriter } from '#common/protocol/varints';
 import type { Clock } from '#common/runtime/clock';
 import { checkAborted, sleep } from '#common/runtime/waiting';
 import type { WorkerMetrics } from '../metrics.ts';
-import type { Copy, Storage } from '../storage/index.ts';
+import { BatchList, type Copy, type Incoming, newRow, type Storage } from '../storage/index.ts';
 import type { Accounts } from '../tenants/accounts.ts';
 import type { PeerWatch } from './peer-watch.ts';
 
@@ -49,9 +53,13 @@ export class Puller {
   /** Gives true if the source has more. */
   async #pullOnce(copy: Copy, source: Endpoint, signal: AbortSignal): Promise<boolean> {
     const { peers, clock, metrics, bytesPerSecond } = this.#parts;
-    const request = { key: { ...copy.key, store: source.store }, held: copy.holdings() };
+    const key = { ...copy.key, store: source.store };
+    const request = ({ bundles }: Peer): ExportInit =>
+      bundles
+        ? { key, holdings: copy.holdings() }
+        : { key, held: listHoldings(copy.holdings()).map(({ holding }) => holding!) };
     const options = { ahead: 2, timeoutMs: CHUNK_TIMEOUT_MS, signal };
-    const chunks = streamChunks(peers.forFetch(source), { name: 'export', request }, options);
+    const chunks = streamChunks(peers.forFetch(source), 'export', request, options);
     let partial = false;
     for await (const { message, payload } of chunks) {
       const { batches, whole } = readBatches(payload);
@@ -69,7 +77,8 @@ export class Puller {
 
   async #keep(copy: Copy, batch: Batch, position: number, signal: AbortSignal): Promise<void> {
     const { storage, accounts, clock } = this.#parts;
-    const sizeBytes = batch.bytes.length;
+    const { bytes, incoming } = toStore(batch);
+    const sizeBytes = bytes.length;
     const request = { sizeBytes, replica: false, tenant: accounts.of(copy.key.shuffle)?.tenant };
     const deadline = clock.now() + ROOM_WAIT_MS;
     for (; clock.now() < deadline; await sleep(clock, ROOM_RETRY_MS, signal)) {
@@ -79,9 +88,11 @@ export class Puller {
       if (!reservation) continue;
       try {
         checkAborted(signal);
-        reservation.bytes.set(batch.bytes);
-        if (copy.streams.get(batch.attempt)?.held.has(position)) return;
-        return storage.append(copy, [{ ...batch, bytes: reservation.bytes }], position, reservation);
+        reservation.bytes.set(bytes);
+        const attempt = copy.attempts.find(incoming.id);
+        if (copy.streams.holds(attempt, position)) return;
+        storage.checkRoom(copy, attempt);
+        return storage.append(copy, incoming, position, reservation);
       } finally {
         reservation.release();
       }
@@ -91,4 +102,28 @@ export class Puller {
       `the pool of ${copy.place} has no room for a batch of ${sizeBytes} bytes`,
     );
   }
+}
+
+/** A tiny batch is stored short, as it would have been from a bundle. */
+function toStore({ bytes: whole, map, partition, number, fragment }: Batch): {
+  bytes: Buffer;
+  incoming: Incoming;
+} {
+  const form = whole.length < TINY_BYTES ? shortestForm(whole, 0, whole.length) : Form.whole;
+  let bytes = whole;
+  if (form !== Form.whole) {
+    const short = new VarintWriter(Buffer.allocUnsafe(whole.length));
+    writeShort(short, whole, 0, whole.length, form);
+    bytes = short.written();
+  }
+  const batches = new BatchList(1);
+  batches.add(undefined, {
+    ...newRow(),
+    partition,
+    number,
+    form,
+    sizeBytes: bytes.length,
+    fragment: fragment !== 0,
+  });
+  return { bytes, incoming: { id: whole.subarray(ATTEMPT_OFFSET, BATCH_HEADER_BYTES), map, batches } };
 }

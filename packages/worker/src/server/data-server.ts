@@ -91,7 +91,7 @@ export class DataServer {
       requestBytes: this.#requestBytes,
     });
     const { size } = this.#connections.add(connection);
-    // A listener counts only its own sockets, and none that were adopted.
+    // Each listener counts only its own sockets.
     if (size > maxConnections + REFUSALS) connection.close();
     else if (size > maxConnections)
       connection.refuse(

@@ -7,11 +7,11 @@ import {
   type RequestName,
   REQUESTS,
 } from '#common/data/frame';
-import { type FrameHead, FrameReader, type Destination } from '#common/data/frame-reader';
+import { type Destination, type FrameHead, FrameReader } from '#common/data/frame-reader';
 import { messageOf, ShoalError, toFailure } from '#common/errors';
 import { encode, type Init } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
-import type { Receiver, Socket } from '#common/runtime/network';
+import type { Part, Receiver, Socket } from '#common/runtime/network';
 import { deferred, Wakeup } from '#common/runtime/waiting';
 import type { Budget } from '../tenants/budget.ts';
 import type { Guard } from './guard.ts';
@@ -35,11 +35,13 @@ const IDLE_TICKS = 240;
 /** One request. It must be answered in exactly one of these ways. */
 export interface Call {
   readonly head: FrameHead;
+  /** The reply's payload may have parts of files. */
+  readonly sendsFiles: boolean;
   /** Resolves when the payload is no longer needed. */
   reply<Name extends RequestName>(
     name: Name,
     message: Init<ReplyMessage<Name>>,
-    payload?: Uint8Array[],
+    payload?: Part[],
   ): Promise<void>;
   fail(error: unknown): void;
   /** Fails it once its payload has been passed over. */
@@ -174,13 +176,14 @@ export class ServedConnection {
     const release = this.#releaseMessage!;
     this.#releaseMessage = undefined;
     this.#unanswered.add(release);
-    const answer = async (type: number, message: Uint8Array, payload?: Uint8Array[]): Promise<void> => {
+    const answer = async (type: number, message: Uint8Array, payload?: Part[]): Promise<void> => {
       await this.#send(type, head.id, message, payload);
       if (this.#unanswered.delete(release)) release();
       this.#room.notify();
     };
     const call: Call = {
       head,
+      sendsFiles: this.#socket.sendsFiles === true,
       disconnect: this.#disconnect,
       skip: (error) => ({ parts: [head.payloadBytes], arrived: call.fail.bind(call, error) }),
       reply: (name, message, payload) => answer(FrameType.reply, encode(REQUESTS[name][1], message), payload),
@@ -192,7 +195,7 @@ export class ServedConnection {
     return call;
   }
 
-  async #send(type: number, id: number, message: Uint8Array, payload?: Uint8Array[]): Promise<void> {
+  async #send(type: number, id: number, message: Uint8Array, payload?: Part[]): Promise<void> {
     if (!this.#open) return;
     const written = deferred();
     this.#unsent++;

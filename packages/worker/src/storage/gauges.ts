@@ -1,8 +1,14 @@
 import type { Meter } from '#common/metrics';
+import type { IndexMemory } from './index/index-memory.ts';
 import { HEALTH_STATES } from './medium/directory-health.ts';
 import type { Store } from './store.ts';
 
-export function gaugeStores(meter: Meter, stores: readonly Store[]): void {
+export function gaugeStores(meter: Meter, stores: readonly Store[], indexMemory: IndexMemory): void {
+  meter.gauge(
+    'index_bytes',
+    'Memory that counts against rss.worker.index.memory.',
+    () => indexMemory.usedBytes,
+  );
   const perStore = (name: string, help: string, read: (store: Store) => number): void => {
     meter.gauge(name, help, () => stores.map((store) => [{ dir: store.directory.base }, read(store)]), [
       'dir',

@@ -1,67 +1,78 @@
 import { basename } from 'node:path';
 import type { Logger } from 'pino';
-import { sum } from '#common/collections';
-import { type Copy, newCopy, type Stream } from './copies/copy.ts';
-import type { Block, BlockIndex } from './index/block-index.ts';
+import { getOrAdd } from '#common/collections';
+import type { BlockSummary, IndexPage } from '#common/protocol/messages';
+import type { Copies } from './copies/copy.ts';
+import type { Block } from './index/block-index.ts';
+import { FORMAT_1_ENTRY_BYTES } from './index/page-format.ts';
+import { PageTable } from './index/page-table.ts';
+import { blockStreams, streamsIn } from './index/stream-table.ts';
 import type { ScannedSegment } from './medium/medium.ts';
 
 interface RecoveryParts {
-  readonly index: BlockIndex;
+  readonly copies: Copies;
   readonly medium: Block['medium'];
   readonly log: Logger;
-  /** Gives the shuffle's copy of a location, which it makes if need be. */
-  readonly copyOf: (range: number, epoch: number) => Copy;
+  /** Indexes a block, of which these streams were freed. */
+  readonly found: (block: Block, freed: readonly number[]) => void;
 }
 
 /** Rebuilds a shuffle's streams and index from its blocks' summaries. Gives about how many bytes have been freed. */
 export function recoverBlocks(
-  { index, medium, log, copyOf }: RecoveryParts,
+  { copies, medium, log, found }: RecoveryParts,
   segments: readonly ScannedSegment[],
 ): number {
-  const freedNames = new Set(
-    segments
-      .flatMap(({ blocks }) => blocks.flatMap(({ summary }) => summary?.freed ?? []))
-      .flatMap(({ segment, position, streams }) =>
-        streams.map((number) => `${segment}/${position}/${number}`),
-      ),
-  );
+  const freedByBlock = freedStreamsIn(segments);
   let freedBytes = 0;
   for (const { path, sizeBytes, blocks } of segments) {
-    for (const { summary, dataBytes, ...positions } of blocks) {
+    for (const { summary, dataBytes, ...scanned } of blocks) {
       if (!summary) {
-        log.warn(`ignoring a damaged block at byte ${positions.position} of ${path}`);
+        log.warn(`ignoring a damaged block at byte ${scanned.position} of ${path}`);
         continue;
       }
-      const batchBytes = dataBytes / sum(summary.pages, ({ entries }) => entries);
-      const freed = new Set<Stream>();
-      const streams = summary.streams.map((listed, number) => {
-        const { range, epoch } = listed;
-        const isFreed =
-          freedNames.size > 0 && freedNames.has(`${basename(path)}/${positions.position}/${number}`);
-        // A freed stream still has its number in the block's index, but belongs to no copy that can be found.
+      const freed = freedByBlock.get(`${basename(path)}/${scanned.position}`) ?? new Set();
+      const [copyNumbers, attemptNumbers]: [number[], number[]] = [[], []];
+      for (const stream of streamsIn(summary, dataBytes)) {
+        const isFreed = freed.has(copyNumbers.length);
         const copy = isFreed
-          ? newCopy({ shuffle: summary.shuffle, range, epoch, store: '' }, '')
-          : copyOf(range, epoch);
-        const batches = sum(listed.positions, ({ from, to }) => to - from);
-        const stream = copy.record(
-          listed,
-          listed.positions,
-          Math.round(batches * batchBytes),
-          listed.manifest,
-        );
-        if (isFreed) freed.add(stream);
-        return stream;
-      });
-      for (const { copy } of freed) copy.drop();
-      freedBytes += sum(freed, (stream) => stream.sizeBytes);
-      index.add(
-        { medium, path, ...positions, pages: summary.pages, streams },
-        freed.size > 0 ? { freed } : {},
-      );
+          ? copies.freed(stream.range, stream.epoch)
+          : copies.findOrCreate(stream.range, stream.epoch);
+        const attempt = copies.attempts.findOrAdd(stream.ids, stream.idAt, stream.map);
+        if (isFreed) freedBytes += stream.sizeBytes;
+        else copy.record(attempt, stream.positions, stream.sizeBytes, stream.manifest);
+        copyNumbers.push(copy.number);
+        attemptNumbers.push(attempt);
+      }
+      const pages = new PageTable(pagesOf(summary, scanned.format));
+      found({ medium, path, ...scanned, pages, streams: blockStreams(copyNumbers, attemptNumbers) }, [
+        ...freed,
+      ]);
     }
     const last = blocks.at(-1);
     const tailBytes = sizeBytes - (last ? last.dataPosition + last.dataBytes : 0);
     if (tailBytes > 0) log.warn(`ignoring a torn or damaged tail of ${tailBytes} bytes in ${path}`);
   }
   return freedBytes;
+}
+
+/** Gives the numbers of the freed streams, by the segment and position of their block. */
+function freedStreamsIn(segments: readonly ScannedSegment[]): Map<string, Set<number>> {
+  const freed = new Map<string, Set<number>>();
+  for (const { summary } of segments.flatMap(({ blocks }) => blocks)) {
+    for (const { segment, position, streams } of summary?.freed ?? []) {
+      const numbers = getOrAdd(freed, `${segment}/${position}`, () => new Set<number>());
+      for (const stream of streams) numbers.add(stream);
+    }
+  }
+  return freed;
+}
+
+/** A page of format 1 has entries of one size, and may have any map. */
+function pagesOf({ pages }: BlockSummary, format: number): IndexPage[] {
+  if (format > 1) return pages;
+  return pages.map((page) => ({
+    ...page,
+    sizeBytes: page.entries * FORMAT_1_ENTRY_BYTES,
+    highestMap: 2 ** 32 - 1,
+  }));
 }

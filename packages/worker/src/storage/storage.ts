@@ -2,46 +2,59 @@ import { hasCode, messageOf, ShoalError } from '#common/errors';
 import type { Meter } from '#common/metrics';
 import type { Batch } from '#common/protocol/batch';
 import { parseId } from '#common/protocol/ids';
+import { MAX_COPY_ATTEMPTS } from '#common/protocol/limits';
 import { type CopyKey, type Interval, required, type ShuffleUsage } from '#common/protocol/messages';
 import type { Timer } from '#common/runtime/clock';
+import type { Part } from '#common/runtime/network';
 import { ignore, within } from '#common/runtime/waiting';
+import { Attempts } from './copies/attempts.ts';
 import type { Copy, Role } from './copies/copy.ts';
+import { partsOf } from './file-parts.ts';
 import { gaugeStores } from './gauges.ts';
+import { IndexMemory } from './index/index-memory.ts';
 import type { Sums } from './index/partition-sizes.ts';
+import type { Selection } from './index/selection.ts';
 import type { Directory } from './medium/directory.ts';
 import { cannotUse } from './medium/lock-directories.ts';
-import type { ReserveRequest, Reservation } from './pool/arena.ts';
-import { type Plan, readBatches, readChecked } from './read-batches.ts';
+import type { Reservation, ReserveRequest } from './pool/arena.ts';
+import { copyPooled, type Plan, readChecked, readPieces } from './read-batches.ts';
 import { type Report, Store, type StoreEvents, type StoreOptions } from './store.ts';
-import type { Filter, StoredShuffle } from './stored-shuffle.ts';
+import type { Incoming, StoredShuffle } from './stored-shuffle.ts';
 import { startUpkeep, type UpkeepOptions } from './upkeep/upkeep.ts';
 
 export interface StorageOptions extends StoreOptions, UpkeepOptions {
   readonly meter: Meter;
   readonly syncTimeoutMs: number;
+  readonly indexBytes: number;
   /** Whether the storage starts without a directory whose disk is at fault. */
   readonly toleratesFailed: boolean;
 }
 
 /** Callers outside the core may look at a copy, and change it only through `Storage`. */
-export type CopyView = Omit<
+export interface CopyView extends Pick<
   Copy,
-  | 'assign'
-  | 'seal'
-  | 'drop'
-  | 'record'
-  | 'discard'
-  | 'markUnchecked'
-  | 'setNeedsTopUp'
-  | 'scrubbed'
-  | 'counted'
-> & { readonly counted: Readonly<Pick<Copy['counted'], 'includes' | 'costOf' | 'version'>> };
+  | 'id'
+  | 'key'
+  | 'place'
+  | 'partitions'
+  | 'role'
+  | 'sealed'
+  | 'dropped'
+  | 'needsTopUp'
+  | 'unchecked'
+  | 'holdings'
+> {
+  readonly attempts: Omit<Attempts, 'findOrAdd' | 'discard'>;
+  readonly streams: Readonly<Omit<Copy['streams'], 'record' | 'remove' | 'scrubbed' | 'clear'>>;
+  readonly counted: Readonly<Pick<Copy['counted'], 'includes' | 'costOf' | 'version'>>;
+}
 
 /** Holds the copies of one thread's stores. This is the core's whole interface, and it knows no frame or socket. */
 export class Storage {
   readonly #stores: ReadonlyMap<string, Store>;
   readonly #options: StorageOptions;
   readonly #events: StoreEvents;
+  readonly #indexMemory: IndexMemory;
   #timers: Timer[] | undefined;
   #masterState: string | undefined;
 
@@ -50,11 +63,14 @@ export class Storage {
     this.#events = events;
     // Every store changes its health as it opens, which is news only if it does not end healthy.
     const healthChanged = (report: Report): void => this.#timers && events.healthChanged(report);
+    const indexMemory = (this.#indexMemory = new IndexMemory(options.indexBytes));
+    const attemptsOf = (shuffle: string): Attempts => this.#holding(shuffle)[0]?.attempts ?? new Attempts();
     const stores = directories.map(
-      (directory) => new Store(directory, options, { ...events, healthChanged }),
+      (directory) =>
+        new Store(directory, { ...options, indexMemory, attemptsOf }, { ...events, healthChanged }),
     );
     this.#stores = new Map(stores.map((store) => [store.id, store]));
-    gaugeStores(options.meter, stores);
+    gaugeStores(options.meter, stores, indexMemory);
   }
 
   // ---- Life
@@ -133,8 +149,12 @@ export class Storage {
   }
 
   /** Forgets an attempt that can never win. */
-  discard(shuffle: string, attempt: string): void {
-    for (const store of this.#all()) store.shuffles.get(shuffle)?.discard(attempt);
+  discard(shuffle: string, id: Uint8Array): void {
+    const holding = this.#holding(shuffle);
+    const attempt = holding[0]?.attempts.find(id) ?? -1;
+    if (attempt < 0) return;
+    holding[0]!.attempts.discard(attempt);
+    for (const stored of holding) stored.discard(attempt);
   }
 
   /** Drops the unlisted copies of shuffles that this master state issued. Other unlisted ones are sealed, and age out. */
@@ -175,10 +195,21 @@ export class Storage {
     return this.#storeOf(copy).reserve(this.#shuffleOf(copy), request, waitMs);
   }
 
-  /** Keeps checked batches of one attempt that lie in the reservation, the first at `position` of its stream. */
-  append(copy: CopyView, batches: readonly Batch[], position: number, reservation: Reservation): void {
+  /** Throws if the attempt has no stream in this copy yet, and there is no room to index another. */
+  checkRoom({ streams }: CopyView, attempt: number): void {
+    if (streams.lengthOf(attempt) > 0) return;
+    if (streams.count >= MAX_COPY_ATTEMPTS)
+      throw new ShoalError(
+        'LIMIT_EXCEEDED',
+        `${MAX_COPY_ATTEMPTS} attempts may push to one location, and no more`,
+      );
+    this.#indexMemory.checkRoomForStream();
+  }
+
+  /** Keeps batches that lie in the reservation, the first at `position` of their stream. */
+  append(copy: CopyView, incoming: Incoming, position: number, reservation: Reservation): void {
     const shuffle = this.#shuffleOf(copy);
-    if (batches.length > 0) shuffle.append(copy as Copy, batches, position, reservation);
+    if (incoming.batches.length > 0) shuffle.append(copy as Copy, incoming, position, reservation);
     shuffle.touch();
     this.#storeOf(copy).flushQueue.pump();
   }
@@ -203,23 +234,33 @@ export class Storage {
   // ---- Reading
 
   /** Lists what the copy has in these partitions now, in the order of storage. It stops soon after `limit` batches. */
-  plan(copy: CopyView, span: Interval, wanted: Filter, limit?: number): Promise<Plan> {
-    return this.#reading(copy, (shuffle) => shuffle.plan(copy as Copy, span, wanted, limit));
+  plan(copy: CopyView, span: Interval, selection: Selection, limit?: number): Promise<Plan> {
+    return this.#reading(copy, (shuffle) => shuffle.plan(copy as Copy, span, selection, limit));
   }
 
-  /** Puts the batches into `target` unchecked. After a `TIMEOUT` it may still be written to. */
-  read(copy: CopyView, plan: Plan, target: Buffer): Promise<void> {
-    return this.#reading(copy, () => readBatches(plan, target));
+  /**
+   * Gives the batches as they are stored, unchecked. They are put into `target`, which after a `TIMEOUT` may still be
+   * written to. With `asFiles`, those that the kernel can send by itself are left where they are.
+   */
+  read(copy: CopyView, plan: Plan, target: Buffer, asFiles = false): Promise<Part[]> {
+    return this.#reading(copy, async () => {
+      const pieces = copyPooled(plan, target);
+      const parts = asFiles ? partsOf(pieces, target, this.#options.clock) : undefined;
+      if (!parts) await readPieces(pieces, target);
+      return parts ?? [target];
+    });
   }
 
-  /** A damaged batch gives undefined. New damage starts a scrub, which the caller may wait for. */
+  /** Gives the batches whole. A damaged one gives undefined. New damage starts a scrub, which the caller may wait for. */
   readChecked(
     copy: CopyView,
     plan: Plan,
-    target?: Buffer,
   ): Promise<{ batches: (Batch | undefined)[]; scrub?: Promise<void> }> {
     return this.#reading(copy, async (shuffle) => {
-      const batches = await readChecked(this.#storeOf(copy).medium, plan, target);
+      const batches = await readChecked(
+        { medium: this.#storeOf(copy).medium, attempts: shuffle.attempts },
+        plan,
+      );
       if (batches.every((batch, row) => batch ?? shuffle.isDamaged(copy as Copy, plan, row)))
         return { batches };
       const scrub = this.scrub(copy);
@@ -246,7 +287,7 @@ export class Storage {
   }
 
   usage(shuffle: string): ShuffleUsage[] {
-    return this.#all().flatMap((store) => store.shuffles.get(shuffle)?.usage() ?? []);
+    return this.#holding(shuffle).map((stored) => stored.usage());
   }
 
   reports(): Report[] {
@@ -274,6 +315,10 @@ export class Storage {
 
   #all(): Store[] {
     return [...this.#stores.values()];
+  }
+
+  #holding(shuffle: string): StoredShuffle[] {
+    return this.#all().flatMap((store) => store.shuffles.get(shuffle) ?? []);
   }
 
   #storeOf({ key }: CopyView): Store {

@@ -7,19 +7,21 @@ import type { Random } from '#common/runtime/random';
 import { coalesce, ignore } from '#common/runtime/waiting';
 import type { Disk } from '../disk/disk.ts';
 import type { WorkerMetrics } from '../metrics.ts';
+import type { Attempts } from './copies/attempts.ts';
 import type { Copy } from './copies/copy.ts';
 import { FlushQueue } from './flush/flush-queue.ts';
 import { newPageCache } from './index/block-index.ts';
-import type { Directory } from './medium/directory.ts';
+import type { IndexMemory } from './index/index-memory.ts';
 import { DirectoryHealth } from './medium/directory-health.ts';
 import { DirectoryIo, type IoLimits } from './medium/directory-io.ts';
 import { DirectoryMedium } from './medium/directory-medium.ts';
+import type { Directory } from './medium/directory.ts';
 import { DiskSpace } from './medium/disk-space.ts';
-import { Arena, type ReserveRequest, type Reservation } from './pool/arena.ts';
+import { Arena, type Reservation, type ReserveRequest } from './pool/arena.ts';
 import { type ShuffleParts, StoredShuffle } from './stored-shuffle.ts';
 
 /** A batch adds at most about this much to its block's index and summary. */
-const BATCH_OVERHEAD_BYTES = 100;
+const BATCH_OVERHEAD_BYTES = 64;
 
 export interface StoreOptions {
   readonly disk: Disk;
@@ -42,7 +44,12 @@ export interface StoreEvents {
   readonly healthChanged: (report: Report) => void;
   /** The store has recovered its copies, which is after the start if its directory was out of service. */
   readonly loaded: (store: string) => void;
-  readonly dropped: (copy: Copy) => void;
+}
+
+/** A thread's stores have these in common. */
+export interface SharedParts {
+  readonly indexMemory: IndexMemory;
+  readonly attemptsOf: (shuffle: string) => Attempts;
 }
 
 /** Assembles the parts that serve one directory, and owns its list of shuffles. */
@@ -74,11 +81,13 @@ export class Store {
   readonly #shuffles = new Map<string, StoredShuffle>();
   readonly #parts: ShuffleParts;
   readonly #events: StoreEvents;
+  readonly #attemptsOf: SharedParts['attemptsOf'];
   #loaded = false;
   #closing = false;
 
-  constructor(directory: Directory, options: StoreOptions, events: StoreEvents) {
-    const { logs, clock, metrics } = options;
+  constructor(directory: Directory, options: StoreOptions & SharedParts, events: StoreEvents) {
+    const { logs, clock, metrics, indexMemory } = options;
+    this.#attemptsOf = options.attemptsOf;
     this.id = directory.identity.store;
     this.directory = directory;
     this.#events = events;
@@ -120,7 +129,17 @@ export class Store {
       log: logs.files,
     }));
     const pages = newPageCache(options.pageCacheBytes);
-    this.#parts = { store: this.id, medium, pages, flushQueue, clock, metrics, log: logs.files };
+    this.#parts = {
+      store: this.id,
+      medium,
+      arena,
+      pages,
+      indexMemory,
+      flushQueue,
+      clock,
+      metrics,
+      log: logs.files,
+    };
   }
 
   get shuffles(): ReadonlyMap<string, StoredShuffle> {
@@ -137,7 +156,7 @@ export class Store {
   }
 
   findOrCreate(id: string): StoredShuffle {
-    return getOrAdd(this.#shuffles, id, () => new StoredShuffle(id, this.#parts));
+    return getOrAdd(this.#shuffles, id, () => new StoredShuffle(id, this.#attemptsOf(id), this.#parts));
   }
 
   reserve(
@@ -159,7 +178,6 @@ export class Store {
 
   drop(shuffle: StoredShuffle, copies: readonly Copy[] = shuffle.copies()): void {
     if (shuffle.drop(copies)) this.#shuffles.delete(shuffle.id);
-    copies.forEach(this.#events.dropped);
   }
 
   report(): Report {

@@ -1,20 +1,28 @@
 import type { Logger } from 'pino';
-import { getOrAdd, sum } from '#common/collections';
-import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
+import { sum } from '#common/collections';
+import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import type { Interval, ShuffleUsage } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { coalesce } from '#common/runtime/waiting';
 import type { WorkerMetrics } from '../metrics.ts';
-import { type Copy, newCopy } from './copies/copy.ts';
+import type { Attempts } from './copies/attempts.ts';
+import { Copies, type Copy } from './copies/copy.ts';
 import type { FlushQueue } from './flush/flush-queue.ts';
-import { writeBlocks } from './flush/write-blocks.ts';
+import { writeBlock } from './flush/write-block.ts';
 import { BatchList } from './index/batch-list.ts';
-import { BlockIndex, type PageCache } from './index/block-index.ts';
+import { type Block, BlockIndex, type PageCache } from './index/block-index.ts';
+import {
+  ATTEMPT_COST_BYTES,
+  blockCostBytes,
+  type IndexMemory,
+  STREAM_COST_BYTES,
+} from './index/index-memory.ts';
 import { PartitionSizes } from './index/partition-sizes.ts';
+import { FewAttempts, type Selection } from './index/selection.ts';
 import type { Medium, ScannedShuffle } from './medium/medium.ts';
-import type { Reservation } from './pool/arena.ts';
+import type { Arena, Reservation } from './pool/arena.ts';
 import { PooledBatches } from './pool/pooled-batches.ts';
-import { flushedAt, type Plan } from './read-batches.ts';
+import { blockOf, offsetOf, type Plan } from './read-batches.ts';
 import { recoverBlocks } from './recovery.ts';
 import { reclaim } from './upkeep/reclaim.ts';
 import { Scrubber } from './upkeep/scrub.ts';
@@ -22,19 +30,26 @@ import { Scrubber } from './upkeep/scrub.ts';
 export interface ShuffleParts {
   readonly store: string;
   readonly medium: Medium;
+  readonly arena: Arena;
   readonly pages: PageCache;
+  readonly indexMemory: IndexMemory;
   readonly flushQueue: Pick<FlushQueue, 'count' | 'ended'>;
   readonly clock: Clock;
   readonly log: Logger;
   readonly metrics: WorkerMetrics;
 }
 
-/** Says whether a plan should have a row of this list. */
-export type Filter = (batches: Plan, row: number) => boolean;
+/** These are checked batches of one attempt, with their offsets in a reservation. */
+export interface Incoming {
+  readonly id: Uint8Array;
+  readonly map: number;
+  readonly batches: BatchList;
+}
 
 /** Owns the copies that one store holds of one shuffle, which share its pooled batches and its segments. */
 export class StoredShuffle {
   readonly id: string;
+  readonly attempts: Attempts;
   readonly pool: PooledBatches;
   readonly scrubber: Scrubber;
   readonly sizes = new PartitionSizes((copy, span, visit) => this.#scan(copy, span, visit));
@@ -47,17 +62,25 @@ export class StoredShuffle {
   });
   readonly #parts: ShuffleParts;
   readonly #index: BlockIndex;
-  readonly #copies = new Map<string, Copy>();
+  readonly #copies: Copies;
+  /** This is the shuffle's part of the thread's index memory. */
+  #indexBytes = 0;
   #freedBytes = 0;
   #usedAt: number;
 
-  constructor(id: string, parts: ShuffleParts) {
+  constructor(id: string, attempts: Attempts, parts: ShuffleParts) {
     this.id = id;
+    this.attempts = attempts;
     this.#parts = parts;
-    this.#index = new BlockIndex(parts.pages);
+    const copies = (this.#copies = new Copies(
+      { shuffle: id, store: parts.store },
+      parts.medium.name,
+      attempts,
+    ));
+    this.#index = new BlockIndex(parts.pages, copies);
     this.#usedAt = parts.clock.wallTime();
-    this.pool = new PooledBatches(parts.flushQueue.count.bind(parts.flushQueue, this));
-    this.scrubber = new Scrubber({ ...parts, shuffle: id, index: this.#index, pool: this.pool });
+    this.pool = new PooledBatches(parts.arena, copies, parts.flushQueue.count.bind(parts.flushQueue, this));
+    this.scrubber = new Scrubber({ ...parts, shuffle: id, copies, index: this.#index, pool: this.pool });
   }
 
   /** A shuffle that no master claims ages from the wall time of its last push or read. */
@@ -70,7 +93,7 @@ export class StoredShuffle {
   }
 
   usage(): ShuffleUsage {
-    const bytes = sum(this.#copies.values(), ({ counted }) => counted.sizeBytes);
+    const bytes = sum(this.copies(), ({ counted }) => counted.sizeBytes);
     return {
       shuffle: this.id,
       store: this.#parts.store,
@@ -80,24 +103,26 @@ export class StoredShuffle {
   }
 
   copies(): Copy[] {
-    return [...this.#copies.values()];
+    return this.#copies.live();
   }
 
   find(range: number, epoch: number): Copy | undefined {
-    return this.#copies.get(`${range}/${epoch}`);
+    return this.#copies.find(range, epoch);
   }
 
   findOrCreate(range: number, epoch: number): Copy {
-    const { store, medium } = this.#parts;
-    return getOrAdd(this.#copies, `${range}/${epoch}`, () =>
-      newCopy({ shuffle: this.id, range, epoch, store }, medium.name),
-    );
+    return this.#copies.findOrCreate(range, epoch);
   }
 
   /** The copies of an earlier run are sealed, and after an unclean stop they may have holes. */
   recover({ segments, modifiedAt }: ScannedShuffle, wasClean: boolean): void {
-    const copyOf = this.findOrCreate.bind(this);
-    this.#freedBytes = recoverBlocks({ ...this.#parts, index: this.#index, copyOf }, segments);
+    const attemptsBefore = this.attempts.size;
+    const found = this.#addBlock.bind(this);
+    this.#freedBytes = recoverBlocks({ ...this.#parts, copies: this.#copies, found }, segments);
+    this.#countIndex(
+      attemptsBefore,
+      sum(this.copies(), ({ streams }) => streams.count),
+    );
     this.#usedAt = modifiedAt;
     for (const copy of this.copies()) {
       copy.seal();
@@ -109,47 +134,55 @@ export class StoredShuffle {
     this.#usedAt = this.#parts.clock.wallTime();
   }
 
-  append(copy: Copy, batches: readonly Batch[], position: number, reservation: Reservation): void {
-    const first = batches[0]!;
-    this.sizes.add(copy, copy.streams.get(first.attempt), batches);
-    const stream = copy.record(
-      first,
+  append(copy: Copy, { id, map, batches }: Incoming, position: number, reservation: Reservation): void {
+    const [attemptsBefore, streamsBefore] = [this.attempts.size, copy.streams.count];
+    const attempt = this.attempts.findOrAdd(id, 0, map);
+    let withManifest = false;
+    for (let row = 0; row < batches.length; row++)
+      withManifest ||= batches.partition(row) === MANIFEST_PARTITION;
+    this.sizes.add(copy, attempt, batches);
+    copy.record(
+      attempt,
       [{ from: position, to: position + batches.length }],
-      sum(batches, ({ bytes }) => bytes.length),
-      batches.some(({ partition }) => partition === MANIFEST_PARTITION),
+      batches.totalBytes(),
+      withManifest,
     );
-    this.pool.add(stream, batches, position, reservation, this.#parts.clock.now());
+    this.pool.add(copy, attempt, batches, position, reservation, this.#parts.clock.now());
+    this.#countIndex(attemptsBefore, copy.streams.count - streamsBefore);
   }
 
-  async plan(copy: Copy, span: Interval, wanted: Filter, limit = Infinity): Promise<Plan> {
+  async plan(copy: Copy, span: Interval, { wants, few }: Selection, limit = Infinity): Promise<Plan> {
     const plan: Plan = new BatchList();
     const visit = (batches: Plan, row: number): void => {
-      if (wanted(batches, row)) plan.addFrom(batches, row);
+      if (wants(batches, row)) plan.addFrom(batches, row);
     };
-    await this.#scan(copy, span, visit, () => plan.length >= limit);
+    await this.#scan(copy, span, visit, few, () => plan.length >= limit);
     return plan;
   }
 
-  /** Whether the copy's last scrub found this batch damaged. */
+  /** Says whether the copy's last scrub found this batch damaged. */
   isDamaged(copy: Copy, plan: Plan, row: number): boolean {
-    const flushed = flushedAt(plan, row);
-    return flushed !== undefined && this.#index.isDamaged(copy, this.#index.batchName(...flushed));
+    const block = blockOf(plan, row);
+    return block !== undefined && (this.#index.damageOf(copy)?.hasBatch(block, offsetOf(plan, row)) ?? false);
   }
 
-  discard(attempt: string): void {
-    for (const copy of this.copies()) if (copy.discard(attempt)) this.#index.shrank(copy);
-    this.pool.removeDead();
+  /** Forgets an attempt that has just been discarded. */
+  discard(attempt: number): void {
+    const few = new FewAttempts([attempt], this.attempts);
+    for (const copy of this.copies()) if (copy.discard(attempt)) this.#index.shrank(copy, few);
+    this.pool.removeAttempt(attempt);
   }
 
   /** The segments go with the last copy. Gives true if that has gone. */
   drop(copies: readonly Copy[]): boolean {
     for (const copy of copies) {
-      copy.drop();
-      this.#copies.delete(`${copy.key.range}/${copy.key.epoch}`);
+      this.#countIndex(this.attempts.size, -copy.streams.count);
+      this.#copies.drop(copy);
       this.#index.shrank(copy);
     }
-    this.pool.removeDead();
+    if (copies.length > 0) this.pool.removeDropped();
     if (this.#copies.size > 0) return false;
+    this.#chargeIndex(-this.#indexBytes);
     this.#index.evict();
     this.#parts.medium.remove(this.id);
     return true;
@@ -169,18 +202,40 @@ export class StoredShuffle {
     copy: Copy,
     span: Interval,
     visit: (batches: Plan, row: number) => void,
+    few?: FewAttempts,
     done?: () => boolean,
   ): Promise<void> {
-    const pooled = this.pool.list(copy, span);
-    await this.#index.scan(copy, span, visit, done);
+    const pooled = this.pool.list(copy, span, few);
+    await this.#index.scan(copy, span, visit, { few, done });
     if (!done?.()) for (let row = 0; row < pooled.length; row++) visit(pooled, row);
+  }
+
+  #addBlock(block: Block, freed?: readonly number[]): void {
+    this.#index.add(block, freed);
+    // A flush may end after the last copy has gone.
+    if (this.#copies.size > 0) this.#chargeIndex(blockCostBytes(block));
+  }
+
+  #countIndex(attemptsBefore: number, newStreams: number): void {
+    this.#chargeIndex(
+      (this.attempts.size - attemptsBefore) * ATTEMPT_COST_BYTES + newStreams * STREAM_COST_BYTES,
+    );
+  }
+
+  #chargeIndex(bytes: number): void {
+    this.#indexBytes += bytes;
+    this.#parts.indexMemory.usedBytes += bytes;
   }
 
   async #flush(): Promise<void> {
     if (this.pool.batches === 0) return;
     let written = false;
     try {
-      await writeBlocks({ ...this.#parts, shuffle: this.id, pool: this.pool, index: this.#index });
+      await this.pool.flush(async (batches, stored) => {
+        const block = await writeBlock({ ...this.#parts, shuffle: this.id, copies: this.#copies }, batches);
+        this.#addBlock(block);
+        stored(block);
+      });
       written = true;
     } finally {
       this.#parts.flushQueue.ended(written);

@@ -1,11 +1,10 @@
 import { getOrAdd, sum } from '#common/collections';
-import type { Batch } from '#common/protocol/batch';
 import { MIB } from '#common/protocol/limits';
 import type { Allowance, ShuffleUsage } from '#common/protocol/messages';
 import { describeBytes, quotaExceeded } from '#common/quota';
 import type { Clock } from '#common/runtime/clock';
 import { UNLIMITED } from '#common/settings/security-keys';
-import type { Copy, Storage } from '../storage/index.ts';
+import type { Copy, Incoming, Storage } from '../storage/index.ts';
 import { fitsCap } from './partition-cap.ts';
 
 /** Other workers were offered the same room, so the master hears as soon as this share of it is taken. */
@@ -66,16 +65,14 @@ export class Account {
   }
 
   /** Counts new batches of one attempt toward the quotas. Past one it throws, or gives false until that is certain. */
-  charge(copy: Copy, batches: readonly Batch[]): boolean {
+  charge(copy: Copy, attempt: number, { map, batches }: Incoming): boolean {
     const { second, peer } = copy.role!;
-    const stream = copy.streams.get(batches[0]!.attempt);
-    const { map } = stream ?? batches[0]!;
-    const sizeBytes = sum(batches, ({ bytes }) => bytes.length);
+    const sizeBytes = batches.totalBytes();
     const copies = second || peer ? 2 : 1;
-    const costBytes = copy.counted.costOf(map, stream, sizeBytes) * copies;
+    const costBytes = copy.counted.costOf(map, attempt, sizeBytes) * copies;
     // What the first copy has taken, the second must take too.
     if (!second && !this.#hasRoom(costBytes)) return false;
-    const isCapped = !second && this.#partitionCap !== UNLIMITED && copy.counted.includes(map, stream);
+    const isCapped = !second && this.#partitionCap !== UNLIMITED && copy.counted.includes(map, attempt);
     if (isCapped && !fitsCap(this.#parts.storage, copy, batches, this.#partitionCap, this.#carried.get(copy)))
       return false;
     this.#roomBytes -= costBytes;

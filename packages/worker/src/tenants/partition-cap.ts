@@ -1,7 +1,7 @@
-import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
+import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import { describeBytes, quotaExceeded } from '#common/quota';
 import { ignore } from '#common/runtime/waiting';
-import type { Copy, Storage } from '../storage/index.ts';
+import type { BatchList, Copy, Storage } from '../storage/index.ts';
 
 /**
  * Throws if new batches would take a partition past the cap, with what it has `carried` from earlier epochs. It gives
@@ -10,15 +10,18 @@ import type { Copy, Storage } from '../storage/index.ts';
 export function fitsCap(
   storage: Storage,
   copy: Copy,
-  batches: readonly Batch[],
+  batches: BatchList,
   cap: number,
   carried: readonly number[] = [],
 ): boolean {
   const sums = storage.runningSums(copy);
   if (sums?.counting) return false;
   const added = new Map<number, number>();
-  for (const { partition, bytes } of batches)
-    if (partition !== MANIFEST_PARTITION) added.set(partition, (added.get(partition) ?? 0) + bytes.length);
+  for (let row = 0; row < batches.length; row++) {
+    const partition = batches.partition(row);
+    if (partition !== MANIFEST_PARTITION)
+      added.set(partition, (added.get(partition) ?? 0) + batches.sizeBytes(row));
+  }
   for (const [partition, wanted] of added) {
     const at = partition - copy.partitions!.from;
     const used = (sums?.bytes[at] ?? Infinity) + (carried[at] ?? 0);

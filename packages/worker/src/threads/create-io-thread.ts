@@ -1,6 +1,6 @@
 import type { Registry } from 'prom-client';
-import type { ProcessReading } from '#common/daemon';
 import { getOrAdd } from '#common/collections';
+import type { ProcessReading } from '#common/daemon';
 import { ConnectionPool } from '#common/data/connection-pool';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
@@ -17,7 +17,6 @@ import type { Disk } from '../disk/disk.ts';
 import { ChunkMemory } from '../fetch/chunk-memory.ts';
 import { Cursors } from '../fetch/cursors.ts';
 import { Fetches } from '../fetch/fetches.ts';
-import { ManifestCache } from '../fetch/manifests.ts';
 import { OpenPlans } from '../fetch/open-plans.ts';
 import { workerMetrics } from '../metrics.ts';
 import { Pushes } from '../push/pushes.ts';
@@ -72,7 +71,6 @@ export async function createIoThread(
   const storage: Storage = new Storage(directories, options, {
     healthChanged,
     loaded: () => commands.storeLoaded(),
-    dropped: (copy) => manifests.forget(copy),
   });
   const accounts = new Accounts({ storage, clock, report: events.used });
   const peers = new ConnectionPool(
@@ -95,7 +93,6 @@ export async function createIoThread(
   };
   const puller = new Puller({ ...parts, bytesPerSecond: () => live.get('worker.repair.rate') / count });
   const commands = new Commands({ ...parts, puller });
-  const manifests = new ManifestCache(storage, options.pageCacheBytes * directories.length);
   await storage.start();
 
   const forwarder = new Forwarder(peers, watch, metrics, settings['worker.replicate.numThreads']);
@@ -114,7 +111,7 @@ export async function createIoThread(
     log: live.log('worker.server'),
     maxConnections: Math.max(1, Math.ceil((settings['limit.connections'] - index) / count)),
     pushes: new Pushes({ ...parts, forwarder, maxLocationBytes: () => live.get('worker.location.maxSize') }),
-    fetches: new Fetches(storage, manifests, chunkBytes),
+    fetches: new Fetches(storage, chunkBytes),
     newCursors: () => new Cursors({ storage, memoryOf, plans, metrics }),
     closeIdle: settings['worker.closeIdleConnections'],
   });

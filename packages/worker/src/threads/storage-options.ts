@@ -3,7 +3,7 @@ import type { Settings } from '#common/settings/keys';
 import type { LiveSettings } from '#common/settings/live';
 import type { StorageOptions } from '../storage/index.ts';
 
-/** A worker caches this much of its index pages, and as much again of its manifests. */
+/** A worker caches this much of its index pages. */
 const CACHE_BYTES = 16 * MIB;
 
 type Configured = Omit<StorageOptions, 'disk' | 'clock' | 'random' | 'metrics' | 'meter'>;
@@ -21,6 +21,7 @@ export function storageOptions(settings: Settings, live: LiveSettings): Configur
     buffers: settings['worker.flush.queue.capacity'],
     bufferBytes: settings['worker.flush.buffer.size'],
     pageCacheBytes: Math.max(share(CACHE_BYTES), CACHE_BYTES / 4),
+    indexBytes: settings['worker.index.memory'] / settings['worker.threads'],
     maxAgeMs: settings['worker.flush.maxAge'],
     watermarkBytes: () => live.get('disk.space.safe.watermark.size'),
     createTries: settings['create.file.writer.retry.count'],

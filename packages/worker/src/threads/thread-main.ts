@@ -56,7 +56,7 @@ async function start(): Promise<void> {
     { write: (line) => void main.log(JSON.parse(line) as never) },
   );
   const live = new LiveSettings(settings, log);
-  const disk = systemDisk(settings['sys.block.dir'], (text) => live.log('worker.storage.files').warn(text));
+  const disk = systemDisk(settings['sys.block.dir']);
   const directories = data.directories.map((plan) => new Directory(disk, plan));
   thread = await createIoThread(data, directories, events, {
     disk,

@@ -4,7 +4,6 @@ import { digestOf } from '#common/protocol/ids';
 import { decode, encode, type FetchInit, type ManifestQueryInit } from '#common/protocol/messages';
 import { packBatch } from '../../../../test/wire/batches.ts';
 import { Fetches, type FetchPlan } from '../../src/fetch/fetches.ts';
-import { ManifestCache } from '../../src/fetch/manifests.ts';
 import { attemptOf, batchOf, KEY, onStorage, PARTITIONS, type Rig } from '../rig.ts';
 
 function about(maps: number[]) {
@@ -13,7 +12,7 @@ function about(maps: number[]) {
 }
 
 function fetchesOn({ storage, read }: Rig, chunkBytes = 4096) {
-  const fetches = new Fetches(storage, new ManifestCache(storage, 2 ** 20), chunkBytes);
+  const fetches = new Fetches(storage, chunkBytes);
   const pieces = async (plan: FetchPlan): Promise<string[][]> => [
     await read(plan.batches),
     ...(plan.rest ? await pieces(await plan.rest()) : []),
@@ -89,12 +88,36 @@ it.each([3, 600])('covers only the attempts whose manifests it has, in a set of 
 );
 
 it(
+  'answers for a manifest that comes after the first read, and no longer for a discarded one',
+  onStorage(async (rig) => {
+    const { query } = fetchesOn(rig);
+    await rig.append([manifestOf(0, [1], [1])]);
+    expect(await query(about([0, 1]))).toMatchObject({ covered: [{ from: 0, to: 1 }], attempts: [0] });
+    await rig.append([manifestOf(1, [1], [1])]);
+    expect(await query(about([0, 1]))).toMatchObject({ covered: [{ from: 0, to: 2 }], attempts: [0, 1] });
+    rig.storage.discard(KEY.shuffle, Buffer.from(attemptOf(0), 'hex'));
+    expect(await query(about([0, 1]))).toMatchObject({ covered: [{ from: 1, to: 2 }], attempts: [1] });
+  }),
+);
+
+it(
+  'finds the slice of one map among many, in blocks and in the pool',
+  onStorage(async (rig) => {
+    for (let map = 0; map < 300; map++) await rig.append([batchOf(map, 1), batchOf(map, 4)]);
+    const { fetch } = fetchesOn(rig);
+    for (const map of [0, 150, 299])
+      expect((await fetch(about([map]))).flat()).toEqual([`${map}/1/0`, `${map}/4/0`]);
+  }),
+);
+
+it(
   'exports what the caller lacks, but only from a sealed copy',
   onStorage(async (rig) => {
     await rig.append([batchOf(0, 0), batchOf(0, 1), batchOf(0, 2)]);
     const { fetches } = fetchesOn(rig);
     const request = {
       cursor: 1,
+      holdings: Buffer.alloc(0),
       key: KEY,
       held: [{ attempt: attemptOf(0), positions: [{ from: 1, to: 2 }] }],
     };

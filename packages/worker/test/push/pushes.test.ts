@@ -1,4 +1,6 @@
+import { crc32 } from 'node:zlib';
 import { expect, it, vi } from 'vitest';
+import { bundleOf } from '#common/protocol/bundle';
 import type { Endpoint, SectionResult } from '#common/protocol/messages';
 import { deferred } from '#common/runtime/waiting';
 import { Pushes } from '../../src/push/pushes.ts';
@@ -19,15 +21,21 @@ function pushesOn({ storage, clock, metrics }: Rig, forwarded = Promise.resolve<
     maxLocationBytes: () => 50_000,
   });
   /** Sends a push's message, and gives the step that sends its payload and awaits the outcome. */
-  const begin = async (position: number, batches: Buffer[], replica = false) => {
-    const payload = Buffer.concat(batches);
+  const begin = async (
+    position: number,
+    batches: Buffer[],
+    { replica = false, bundled = false, damage = 0, map = 0 } = {},
+  ) => {
+    const whole = Buffer.concat(batches);
+    const payload = bundled ? bundleOf(batches, whole.length) : whole;
+    const bundleCrc = bundled ? crc32(payload) + damage : undefined;
     const outcome = deferred<string>();
     const reply = (_: string, { results }: { results: SectionResult[] }) =>
       outcome.resolve(results[0]!.outcome);
     const call = { head: { payloadBytes: payload.length }, reply, fail: outcome.reject } as unknown as Call;
-    const sections = [{ ...KEY, position, sizeBytes: payload.length }];
+    const sections = [{ ...KEY, position, sizeBytes: payload.length, bundleCrc }];
     const destination = await pushes.begin(
-      { shuffle: KEY.shuffle, attempt: attemptOf(0), sections },
+      { shuffle: KEY.shuffle, attempt: attemptOf(map), sections },
       call,
       replica,
     );
@@ -62,6 +70,42 @@ it(
 );
 
 it(
+  'takes bundled and whole batches as one stream, and checks a bundle as it would its batches',
+  onStorage(async (rig, restart) => {
+    const { push } = pushesOn(rig);
+    const batches = [0, 1, 2, 3].map((number) => batchOf(0, 4, number));
+    const bundled = true;
+    expect(await push(0, batches.slice(0, 2))).toBe('STORED');
+    expect(await push(1, batches.slice(1), { bundled, damage: 1 })).toBe('CORRUPT');
+    await expect(push(2, [batchOf(0, PARTITIONS.to)], { bundled })).rejects.toThrow('is not in range 0');
+    await expect(push(2, [batchOf(1, 0, 0, attemptOf(0))], { bundled })).rejects.toThrow('the same map');
+    expect(await push(1, batches.slice(1), { bundled })).toBe('STORED');
+    await rig.storage.sync(rig.copy);
+    expect(await (await restart()).read()).toEqual(['0/4/0', '0/4/1', '0/4/2', '0/4/3']);
+  }),
+);
+
+it(
+  'refuses a new map when its index memory is full, until a shuffle goes, and lets a running map finish',
+  onStorage(
+    async (rig) => {
+      const { push } = pushesOn(rig);
+      const begin = (map: number) => push(0, [batchOf(map, 0)], { map });
+      for (const map of [0, 1, 2]) expect(await begin(map)).toBe('STORED');
+      await expect(begin(3)).rejects.toMatchObject({
+        code: 'LIMIT_EXCEEDED',
+        message: expect.stringContaining('rss.worker.index.memory'),
+      });
+      expect(await push(1, [batchOf(0, 1)])).toBe('STORED');
+      rig.storage.dropShuffle(KEY.shuffle);
+      rig.storage.assign(KEY, PARTITIONS, { peer: null, second: false });
+      expect(await begin(3)).toBe('STORED');
+    },
+    { 'worker.index.memory': 200 },
+  ),
+);
+
+it(
   'acknowledges nothing whose copy was sealed while its bytes arrived',
   onStorage(async (rig) => {
     const arriving = await pushesOn(rig).begin(0, [batchOf(0, 0)]);
@@ -78,7 +122,7 @@ it(
     expect(await push(0, [batchOf(0, 0), batchOf(0, 1).fill(1, 60)])).toBe('CORRUPT');
     await expect(push(0, [batchOf(0, 0), batchOf(0, PARTITIONS.to)])).rejects.toThrow('is not in range 0');
     (await begin(0, [batchOf(0, 0)])).abandon();
-    expect(await push(0, [batchOf(0, 0)], true)).toBe('CLOSED');
+    expect(await push(0, [batchOf(0, 0)], { replica: true })).toBe('CLOSED');
     expect([await rig.read(), rig.report().poolUsedBytes]).toEqual([[], 0]);
   }),
 );

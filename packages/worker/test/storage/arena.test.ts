@@ -45,13 +45,14 @@ it('takes forwarded pushes when it is full for clients, even past those who wait
   expect(arena.take(replica(64))).toBeDefined();
 });
 
-it('frees a reservation with its last holder, and refuses one release more', () => {
+it('keeps a reservation until its keeper frees it too, and refuses a second release', () => {
   const arena = new Arena(2, 64, systemClock);
-  const reservation = arena.take(push(10))!.retain();
+  const reservation = arena.take(push(10))!;
+  const address = reservation.keep();
   reservation.release();
-  expect(arena.usedBytes).toBe(10);
-  reservation.release();
-  expect(arena.usedBytes).toBe(0);
+  expect([arena.usedBytes, arena.take(replica(128))]).toEqual([10, undefined]);
+  arena.free(address, 10, undefined);
+  expect(arena.take(replica(128))).toBeDefined();
   expect(() => reservation.release()).toThrow('released twice');
 });
 

@@ -23,7 +23,7 @@ function stage(concurrency = 1, maxUnflushedBytes = Infinity) {
   /** Pools a shuffle's batches, and gives the function that ends its flush. */
   const pool = (id: string, sizeBytes: number, batches = 1) => {
     let flushing = deferred();
-    const held = { sizeBytes, batches, sections: new Set([{ arrivedAt: time.now }]) };
+    const held = { sizeBytes, batches, oldestAt: time.now };
     const shuffle = { id, pool: held, flush: () => (started.push(id), (flushing = deferred()).promise) };
     queue.count(shuffle as unknown as Flushable, batches, sizeBytes);
     queue.pump();
@@ -86,6 +86,6 @@ it('pauses for 2 s after a failure, and says that it is blocked until a flush su
 
 it('holds up a shuffle with very many batches, and not its neighbour', () => {
   const { started, pool } = stage();
-  const [many, few] = [pool('many', 10, 100_000), pool('few', 1)];
+  const [many, few] = [pool('many', 10, 250_000), pool('few', 1)];
   expect([started, many.isHeldUp(), few.isHeldUp()]).toEqual([['many'], true, false]);
 });

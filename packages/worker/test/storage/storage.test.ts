@@ -1,4 +1,6 @@
 import { expect, it } from 'vitest';
+import { listHoldings } from '#common/protocol/holdings';
+import { EVERYTHING } from '../../src/storage/index.ts';
 import { attemptOf, batchOf, KEY, onStorage, PARTITIONS, STATE } from '../rig.ts';
 
 it(
@@ -6,7 +8,7 @@ it(
   onStorage(async ({ storage, copy, append, read, report }) => {
     await append([batchOf(1, 5), batchOf(1, 2)]);
     await append([batchOf(0, 5)]);
-    const early = await storage.plan(copy, PARTITIONS, () => true);
+    const early = await storage.plan(copy, PARTITIONS, EVERYTHING);
     const before = await read(early);
     await storage.sync(copy);
     expect(report().poolUsedBytes).toBe(0);
@@ -27,7 +29,12 @@ it(
     await append([batchOf(3, 3)]);
     const after = await restart();
     expect(await after.read()).toEqual(['1/2/0', '0/5/0', '1/5/0']);
-    expect(after.copy).toMatchObject({ sealed: true, role: undefined, unchecked: true, sizeBytes: 300 });
+    expect(after.copy).toMatchObject({
+      sealed: true,
+      role: undefined,
+      unchecked: true,
+      streams: { sizeBytes: 300 },
+    });
   }),
 );
 
@@ -39,7 +46,7 @@ it(
     await append([batchOf(0, 2)]);
     await append([batchOf(0, 3, 0, attemptOf(0, 1))]);
     expect(await storage.measure(copy)).toEqual([0, 200, 100, 0, 0, 0, 0, 0]);
-    storage.discard(KEY.shuffle, attemptOf(0));
+    storage.discard(KEY.shuffle, Buffer.from(attemptOf(0), 'hex'));
     expect([await read(), report().poolUsedBytes]).toEqual([['0/3/0'], 100]);
     expect(await storage.measure(copy)).toEqual([0, 0, 0, 100, 0, 0, 0, 0]);
   }),
@@ -82,10 +89,13 @@ it(
     await append([batchOf(0, 0), batchOf(0, 1)]);
     await storage.sync(copy);
     volume.segments()[0]!.bytes!.fill(0, volume.segments()[0]!.bytes!.length - 1);
-    const checked = await storage.readChecked(copy, await storage.plan(copy, PARTITIONS, () => true));
+    const checked = await storage.readChecked(copy, await storage.plan(copy, PARTITIONS, EVERYTHING));
     expect(checked.batches.map((batch) => batch?.partition)).toEqual([0, undefined]);
     await checked.scrub;
-    expect([await read(), copy.holdings()[0]!.positions]).toEqual([['0/0/0'], [{ from: 0, to: 1 }]]);
+    expect([await read(), listHoldings(copy.holdings())[0]!.holding!.positions]).toEqual([
+      ['0/0/0'],
+      [{ from: 0, to: 1 }],
+    ]);
     await expect(storage.topUp(copy, () => Promise.reject(new Error('no source')))).rejects.toThrow(
       'no source',
     );

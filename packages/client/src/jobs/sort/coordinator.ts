@@ -1,11 +1,10 @@
 import { connect, openShuffle, type Application } from '../../index.ts';
 import { hasCode, messageOf } from '#common/errors';
 import { Progress } from '#common/terminal/progress';
-import { TaskPool } from '../task-pool.ts';
 import type { SortPlan } from './plan.ts';
-import type { Attachment, SortTasks } from './tasks.ts';
+import { TaskPool } from './task-pool.ts';
+import { type Attachment, newSizes, type Sizes } from './task-runner.ts';
 
-const TASKS = new URL('./tasks.js', import.meta.url);
 const MAX_ROUNDS = 4;
 
 export interface CoordinatorOptions extends Pick<
@@ -31,8 +30,8 @@ export async function runPlan(plan: SortPlan, { signal, ...options }: Coordinato
 }
 
 async function runStages(plan: SortPlan, attachment: Attachment, signal: AbortSignal): Promise<void> {
-  await using pool = new TaskPool<SortTasks>(TASKS, plan.processes, signal);
-  await Promise.all(pool.processes.map((process) => process.run('attach', attachment)));
+  await using pool = new TaskPool();
+  await pool.attach(attachment, plan.processes, signal);
   using progress = new Progress();
   const stages = new Stages(plan, pool, progress);
   let maps = [...plan.splits.keys()];
@@ -53,40 +52,40 @@ async function runStages(plan: SortPlan, attachment: Attachment, signal: AbortSi
 /** The two stages, which remember what is done so that they can run again after a loss. */
 class Stages {
   readonly #plan: SortPlan;
-  readonly #pool: TaskPool<SortTasks>;
+  readonly #pool: TaskPool;
   readonly #progress: Progress;
-  readonly #partitionBytes: Float64Array;
+  readonly #sizes: Sizes;
   readonly #counted = new Set<number>();
   readonly #sorted = new Set<number>();
 
-  constructor(plan: SortPlan, pool: TaskPool<SortTasks>, progress: Progress) {
+  constructor(plan: SortPlan, pool: TaskPool, progress: Progress) {
     this.#plan = plan;
     this.#pool = pool;
     this.#progress = progress;
-    this.#partitionBytes = new Float64Array(plan.bounds.length + 1);
+    this.#sizes = newSizes(plan.bounds.length + 1);
   }
 
   async map(maps: readonly number[]): Promise<void> {
-    const totals = this.#partitionBytes;
     this.#progress.begin('shuffling', maps.length);
-    await this.#pool.forEach(maps, async (process, map) => {
-      const sizes = await process.run('map', { map, pieces: this.#plan.splits[map] ?? [] });
+    await this.#pool.forEach(maps, async (runner, map) => {
+      const sizes = await runner.map({ map, pieces: this.#plan.splits[map] ?? [] });
       this.#progress.advance(1);
       if (this.#counted.has(map)) return;
       this.#counted.add(map);
-      for (const [partition, bytes] of sizes.entries()) totals[partition] = (totals[partition] ?? 0) + bytes;
+      for (const what of ['bytes', 'lines'] as const)
+        for (const [partition, count] of sizes[what].entries()) this.#sizes[what][partition]! += count;
     });
   }
 
   async reduce(): Promise<void> {
     let end = 0;
-    const tasks = Array.from(this.#partitionBytes, (bytes, partition) => {
+    const tasks = Array.from(this.#sizes.bytes, (bytes, partition) => {
       end += bytes;
-      return { partition, from: end - bytes, to: end };
+      return { partition, lines: this.#sizes.lines[partition]!, from: end - bytes, to: end };
     }).filter(({ partition, from, to }) => to > from && !this.#sorted.has(partition));
     this.#progress.begin('sorting', tasks.length);
-    await this.#pool.forEach(tasks, async (process, task) => {
-      await process.run('reduce', task);
+    await this.#pool.forEach(tasks, async (runner, task) => {
+      await runner.reduce(task);
       this.#sorted.add(task.partition);
       this.#progress.advance(1);
     });

@@ -3,7 +3,7 @@ import { NEWLINE } from './line-reader.ts';
 
 const BUFFER_BYTES = 2 ** 20;
 
-/** Writes lines into a file from an offset. It blocks, as its task process has nothing else to do. */
+/** Writes lines into a file from an offset. It blocks, since its task has nothing else to do. */
 export class LineWriter {
   readonly #fd: number;
   readonly #buffer = new Uint8Array(BUFFER_BYTES);
@@ -15,8 +15,12 @@ export class LineWriter {
     this.#position = position;
   }
 
-  /** Takes a line without its newline. */
-  add(line: Uint8Array): void {
+  /** Each key is a line without its newline. */
+  addKeys(entries: Iterable<readonly [Uint8Array, unknown]>): void {
+    for (const entry of entries) this.#add(entry[0]);
+  }
+
+  #add(line: Uint8Array): void {
     const buffer = this.#buffer;
     const { length } = line;
     if (this.#filled + length >= BUFFER_BYTES) this.flush();

@@ -7,8 +7,8 @@ import { NEWLINE, type LineFile, type Piece } from './line-reader.ts';
 const MIN_TASK_BYTES = MIB;
 const MAX_MAP_BYTES = 64 * MIB;
 /** Larger ones sort more slowly, since they leave the CPU's cache. */
-const MAX_PARTITION_BYTES = 8 * MIB;
-/** Bounds the sample. Past 32 GiB partitions grow instead, and in the end they spill. */
+const MAX_PARTITION_BYTES = 4 * MIB;
+/** Bounds the sample. Past 16 GiB partitions grow instead, and in the end they spill. */
 const MAX_PARTITIONS = 4096;
 const SAMPLES_PER_PARTITION = 24;
 const SAMPLE_WINDOW_BYTES = 16 * 1024;

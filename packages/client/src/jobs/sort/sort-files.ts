@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { KIB, MIB } from '#common/protocol/limits';
 import { scratchDirectory } from '#common/runtime/temporary-path';
@@ -8,6 +9,8 @@ import { prepareOutput } from './output.ts';
 import { planSort } from './plan.ts';
 
 const DEFAULT_MAX_TASKS = 8;
+/** A process costs about a second of CPU to start and warm up, which less work than this would not repay. */
+const INPUT_BYTES_PER_TASK = 256 * MIB;
 const DEFAULT_TASK_BYTES = 96 * MIB;
 const LEAST_TASK_BYTES = 8 * MIB;
 const POOL_BUFFER_BYTES = 256 * KIB;
@@ -25,6 +28,7 @@ export interface SortOptions {
   readonly signal: AbortSignal;
   /** This is `startLocalCluster` of `shoal/local`, which the SDK itself does not load. */
   readonly startCluster: (options: {
+    mode: 'inline' | 'processes';
     workers: number;
     config: Record<string, number>;
   }) => Promise<{ address: string; stop(): Promise<void> }>;
@@ -33,14 +37,19 @@ export interface SortOptions {
 /** Writes what `LC_ALL=C sort` writes. The output is untouched unless this resolves. */
 export async function sortFiles(options: SortOptions): Promise<void> {
   const { signal } = options;
-  const { processes, shareBytes } = shareMemory(options);
+  // A mistake in the options is reported before any input is read.
+  shareMemory(options, 0);
   const inputs = await checkInputs(options.inputs);
   using scratch = await scratchDirectory('sort');
   using output = await prepareOutput(options.output, scratch.path);
   const files = await spoolInputs(inputs, scratch.path, signal);
+  const { processes, shareBytes } = shareMemory(
+    options,
+    sum(files, ({ sizeBytes }) => sizeBytes),
+  );
   const plan = await planSort(files, { processes, sortBytes: shareBytes }, signal);
   {
-    await using cluster = await clusterFor(options, shareBytes);
+    await using cluster = await clusterFor(options, plan.processes, shareBytes);
     await runPlan(plan, {
       master: cluster.master,
       config: { 'rss.push.memory': String(shareBytes), ...cluster.config },
@@ -54,10 +63,23 @@ export async function sortFiles(options: SortOptions): Promise<void> {
 }
 
 /** A task uses its share first to push and then to sort. The worker's pool counts as one more share. */
-function shareMemory({ tasks, memoryBytes, master }: SortOptions): { processes: number; shareBytes: number } {
+function shareMemory(
+  { tasks, memoryBytes, master }: SortOptions,
+  inputBytes: number,
+): { processes: number; shareBytes: number } {
   const pools = master === undefined ? 1 : 0;
   const affordable = Math.floor((memoryBytes ?? Infinity) / LEAST_TASK_BYTES) - pools;
-  const processes = tasks ?? Math.max(1, Math.min(availableParallelism(), DEFAULT_MAX_TASKS, affordable));
+  const processes =
+    tasks ??
+    Math.max(
+      1,
+      Math.min(
+        availableParallelism(),
+        DEFAULT_MAX_TASKS,
+        affordable,
+        Math.floor(inputBytes / INPUT_BYTES_PER_TASK),
+      ),
+    );
   if (processes > affordable) {
     const least = `${((processes + pools) * LEAST_TASK_BYTES) / MIB}m`;
     throw new ShoalError('INVALID_ARGUMENT', `--memory must be at least ${least} with --tasks ${processes}`);
@@ -76,17 +98,24 @@ interface Cluster extends AsyncDisposable {
 
 async function clusterFor(
   { master, config, startCluster }: SortOptions,
+  processes: number,
   poolBytes: number,
 ): Promise<Cluster> {
   if (master !== undefined) return { master, config, [Symbol.asyncDispose]: () => Promise.resolve() };
-  // A second copy on the same machine would only double the disk space.
   const cluster = await startCluster({
+    mode: processes === 1 ? 'inline' : 'processes',
     workers: 1,
     config: { 'rss.worker.flush.queue.capacity': Math.floor(poolBytes / POOL_BUFFER_BYTES) },
   });
   return {
     master: cluster.address,
-    config: { ...config, 'rss.push.data.replicate': 'false', 'rss.push.data.minCopies': '1' },
+    // On one machine a second copy would only double the disk space, and compression saves no network.
+    config: {
+      'rss.compression.codec': 'none',
+      ...config,
+      'rss.push.data.replicate': 'false',
+      'rss.push.data.minCopies': '1',
+    },
     [Symbol.asyncDispose]: () => cluster.stop(),
   };
 }

@@ -1,25 +1,10 @@
-import { getOrAdd, sum } from '#common/collections';
-import { IntervalSet } from '#common/protocol/interval-set';
-import type { CopyKey, Endpoint, Holding, Interval } from '#common/protocol/messages';
+import { getOrAdd } from '#common/collections';
+import { HoldingsWriter } from '#common/protocol/holdings';
+import type { CopyKey, Endpoint, Interval, StreamLength } from '#common/protocol/messages';
+import type { Attempts } from './attempts.ts';
 import { CountedAttempts } from './counted-attempts.ts';
-
-interface StreamState {
-  readonly copy: Copy;
-  readonly attempt: string;
-  readonly map: number;
-  /** These positions can be read here. */
-  readonly held: IntervalSet;
-  /** The next push must start at this position, or before it. */
-  length: number;
-  hasManifest: boolean;
-  /** The size is an estimate after a restart, since a block's summary gives only the total of its streams. */
-  sizeBytes: number;
-  /** The attempt can never win, and the copy has forgotten it. */
-  discarded: boolean;
-}
-
-/** A stream is one attempt's pushes to one copy. A position names the same batch in every copy. */
-export type Stream = Readonly<StreamState>;
+import { Positions } from './positions.ts';
+import { Streams } from './streams.ts';
 
 /** An open copy is the first, which may forward to a peer, or the second, which takes only forwarded pushes. */
 export interface Role {
@@ -32,41 +17,41 @@ let lastId = 0;
 class CopyState {
   /** The id tells a copy from an earlier one with the same key, in caches. */
   readonly id = ++lastId;
+  /** The index names the copy by this, which is its place among all that its store has had of the shuffle. */
+  readonly number: number;
   readonly key: CopyKey;
   /** Messages name the copy's medium by this. */
   readonly place: string;
-  readonly counted = new CountedAttempts();
+  readonly attempts: Attempts;
+  readonly streams = new Streams();
+  readonly counted: CountedAttempts;
   /** The partitions are known once the master has assigned the copy. */
   partitions: Interval | undefined;
   /** The role is set while the copy takes pushes. */
   role: Role | undefined;
   sealed = false;
   dropped = false;
-  sizeBytes = 0;
-  /** The count includes batches that were discarded since. */
-  batches = 0;
-  /** This counts the scrubs that have found something missing. */
-  losses = 0;
   /** The copy may lack batches, and has not been topped up since. */
   needsTopUp = false;
   /** The copy's files may have holes, and no scrub has looked. */
   unchecked = false;
-  readonly #streams = new Map<string, StreamState>();
 
-  constructor(key: CopyKey, place: string) {
+  constructor(number: number, key: CopyKey, place: string, attempts: Attempts) {
+    this.number = number;
     this.key = key;
     this.place = place;
+    this.attempts = attempts;
+    this.counted = new CountedAttempts(attempts, this.streams);
   }
 
-  get streams(): ReadonlyMap<string, Stream> {
-    return this.#streams;
-  }
-
-  holdings(): Holding[] {
-    return [...this.#streams.values()].map(({ attempt, held }) => ({
-      attempt,
-      positions: [...held.intervals],
-    }));
+  /** Says what the copy holds of each attempt, with the stream lengths that `lengthsOf` gives. */
+  holdings(lengthsOf?: (attempt: number) => StreamLength[] | undefined): Buffer {
+    const { attempts, streams } = this;
+    const writer = new HoldingsWriter();
+    for (let attempt = 0; attempt < attempts.size; attempt++)
+      if (streams.lengthOf(attempt) > 0)
+        writer.add(attempts.ids.bytes, attempt, streams.positionsOf(attempt), lengthsOf?.(attempt));
+    return writer.finish();
   }
 
   /** A copy that has been sealed never opens again. */
@@ -84,42 +69,21 @@ class CopyState {
   drop(): void {
     this.seal();
     this.dropped = true;
+    this.streams.clear();
+    this.counted.clear();
   }
 
   /** Records that the copy now holds these positions of an attempt's stream. */
-  record(
-    { attempt, map }: Pick<Stream, 'attempt' | 'map'>,
-    positions: readonly Interval[],
-    sizeBytes: number,
-    hasManifest: boolean,
-  ): Stream {
-    const stream = getOrAdd(this.#streams, attempt, () => ({
-      copy: this,
-      attempt,
-      map,
-      held: new IntervalSet(),
-      length: 0,
-      hasManifest: false,
-      sizeBytes: 0,
-      discarded: false,
-    }));
-    stream.held.addAll(positions);
-    stream.length = Math.max(stream.length, positions.at(-1)?.to ?? 0);
-    stream.hasManifest ||= hasManifest;
-    this.batches += sum(positions, ({ from, to }) => to - from);
-    this.sizeBytes += sizeBytes;
-    this.counted.grow(stream, sizeBytes);
-    return stream;
+  record(attempt: number, positions: readonly Interval[], sizeBytes: number, withManifest: boolean): void {
+    this.streams.record(attempt, positions, sizeBytes, withManifest);
+    this.counted.grew(attempt, sizeBytes);
   }
 
-  /** Gives false if the attempt has pushed nothing here. */
-  discard(attempt: string): boolean {
-    const stream = this.#streams.get(attempt);
-    if (!stream) return false;
-    stream.discarded = true;
-    this.#streams.delete(attempt);
-    this.sizeBytes -= stream.sizeBytes;
-    this.counted.remove(stream);
+  /** Forgets a discarded attempt. It gives false if that has pushed nothing here. */
+  discard(attempt: number): boolean {
+    if (this.streams.lengthOf(attempt) === 0) return false;
+    this.counted.discarded(attempt);
+    this.streams.remove(attempt);
     return true;
   }
 
@@ -131,27 +95,84 @@ class CopyState {
     this.needsTopUp = needed;
   }
 
-  /** Takes a scrub's word for the positions that it looked for, and gives the number that are lost. */
-  scrubbed(sought: ReadonlyMap<Stream, IntervalSet>, intact: ReadonlyMap<Stream, IntervalSet>): number {
-    let lost = 0;
-    for (const [stream, missing] of sought) {
-      if (stream.discarded) continue;
-      const found = intact.get(stream)?.intervals ?? [];
-      missing.removeAll(found);
-      stream.held.addAll(found);
-      stream.held.removeAll(missing.intervals);
-      lost += sum(missing.intervals, ({ from, to }) => to - from);
-    }
-    this.unchecked = false;
-    if (lost > 0) this.losses++;
-    this.needsTopUp ||= lost > 0;
-    return lost;
+  /** Begins a scrub of what the copy holds now. The function takes what was found intact, and gives the number lost. */
+  beginScrub(): (intact: Positions) => number {
+    const { attempts, streams } = this;
+    const sought = new Positions();
+    const count = attempts.size;
+    for (let attempt = 0; attempt < count; attempt++)
+      for (const { from, to } of streams.positionsOf(attempt)) sought.add(attempt, from, to);
+    return (intact) => {
+      let lost = 0;
+      for (let attempt = 0; attempt < count; attempt++)
+        lost += streams.scrubbed(attempt, sought.of(attempt), intact.of(attempt));
+      this.unchecked = false;
+      this.needsTopUp ||= lost > 0;
+      return lost;
+    };
   }
 }
 
 /** A copy is what one store holds of one location. Only its own methods change it. */
 export type Copy = Readonly<CopyState>;
 
-export function newCopy(key: CopyKey, place: string): Copy {
-  return new CopyState(key, place);
+/** Has the copies of one shuffle in one store. One that is dropped keeps its number, since blocks still name it. */
+export class Copies {
+  readonly attempts: Attempts;
+  readonly #owner: Pick<CopyKey, 'shuffle' | 'store'>;
+  readonly #place: string;
+  readonly #byNumber: Copy[] = [];
+  readonly #live = new Map<string, Copy>();
+  /** Each location has here a dropped copy, to which the streams that were freed before a restart belong. */
+  readonly #freed = new Map<string, Copy>();
+
+  constructor(owner: Pick<CopyKey, 'shuffle' | 'store'>, place: string, attempts: Attempts) {
+    this.#owner = owner;
+    this.#place = place;
+    this.attempts = attempts;
+  }
+
+  get size(): number {
+    return this.#live.size;
+  }
+
+  live(): Copy[] {
+    return [...this.#live.values()];
+  }
+
+  at(number: number): Copy {
+    return this.#byNumber[number]!;
+  }
+
+  /** Says whether nobody can read this stream any more. */
+  isDead(copy: number, attempt: number): boolean {
+    return this.at(copy).dropped || this.attempts.isDiscarded(attempt);
+  }
+
+  find(range: number, epoch: number): Copy | undefined {
+    return this.#live.get(`${range}/${epoch}`);
+  }
+
+  findOrCreate(range: number, epoch: number): Copy {
+    return getOrAdd(this.#live, `${range}/${epoch}`, () => this.#create(range, epoch));
+  }
+
+  freed(range: number, epoch: number): Copy {
+    const copy = getOrAdd(this.#freed, `${range}/${epoch}`, () => this.#create(range, epoch));
+    if (!copy.dropped) copy.drop();
+    return copy;
+  }
+
+  drop(copy: Copy): void {
+    copy.drop();
+    this.#live.delete(`${copy.key.range}/${copy.key.epoch}`);
+  }
+
+  #create(range: number, epoch: number): Copy {
+    const { shuffle, store } = this.#owner;
+    const key = { shuffle, range, epoch, store };
+    const copy = new CopyState(this.#byNumber.length, key, this.#place, this.attempts);
+    this.#byNumber.push(copy);
+    return copy;
+  }
 }

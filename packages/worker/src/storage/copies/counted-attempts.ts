@@ -1,14 +1,9 @@
-import { getOrAdd } from '#common/collections';
-
-/** One attempt's pushes to one copy. */
-interface Attempt {
-  readonly map: number;
-  readonly hasManifest: boolean;
-  sizeBytes: number;
-}
+import { Column } from '../column.ts';
+import type { Attempts } from './attempts.ts';
+import type { Streams } from './streams.ts';
 
 /**
- * The attempts that count in one copy's sizes and quotas. Only one attempt of a map can win, and a worker is never
+ * Knows which attempts count in one copy's sizes and quotas. Only one attempt of a map can win, and a worker is never
  * told which, nor that a task has died. So it counts one that has finished, and else the largest. A retry then costs
  * nothing until it has outgrown the attempt before it.
  */
@@ -16,54 +11,63 @@ export class CountedAttempts {
   sizeBytes = 0;
   /** The version rises when another attempt of some map comes to count, which outdates sums by partition. */
   version = 0;
-  readonly #counted = new Map<number, Attempt>();
-  /** The other attempts of the few maps that have any. */
-  readonly #others = new Map<number, Set<Attempt>>();
+  readonly #attempts: Attempts;
+  readonly #streams: Streams;
+  /** Each map has here the number of the attempt that counts, plus one. */
+  readonly #counted = new Column();
 
-  /** The first attempt of a map counts even before it has pushed. */
-  includes(map: number, attempt: Attempt | undefined): boolean {
-    const counted = this.#counted.get(map);
-    return !counted || counted === attempt;
+  constructor(attempts: Attempts, streams: Streams) {
+    this.#attempts = attempts;
+    this.#streams = streams;
   }
 
-  /** How much of a push of `sizeBytes` would count. */
-  costOf(map: number, attempt: Attempt | undefined, sizeBytes: number): number {
-    const counted = this.#counted.get(map);
-    if (!counted || counted === attempt) return sizeBytes;
-    return counted.hasManifest ? 0 : Math.max(0, (attempt?.sizeBytes ?? 0) + sizeBytes - counted.sizeBytes);
+  /** The first attempt of a map counts even before it has pushed, when its number is still -1. */
+  includes(map: number, attempt: number): boolean {
+    const counted = this.#counted.get(map) - 1;
+    return counted < 0 || counted === attempt;
   }
 
-  grow(attempt: Attempt, sizeBytes: number): void {
-    attempt.sizeBytes += sizeBytes;
-    const counted = getOrAdd(this.#counted, attempt.map, () => attempt);
-    if (counted === attempt) {
+  /** Gives how much of a push of `sizeBytes` would count. */
+  costOf(map: number, attempt: number, sizeBytes: number): number {
+    if (this.includes(map, attempt)) return sizeBytes;
+    const [streams, counted] = [this.#streams, this.#counted.get(map) - 1];
+    if (streams.hasManifest(counted)) return 0;
+    return Math.max(0, streams.sizeOf(attempt) + sizeBytes - streams.sizeOf(counted));
+  }
+
+  /** The attempt's stream has just grown by this much. */
+  grew(attempt: number, sizeBytes: number): void {
+    const map = this.#attempts.mapOf(attempt);
+    const counted = this.#counted.get(map) - 1;
+    if (this.includes(map, attempt)) {
+      this.#counted.set(map, attempt + 1);
       this.sizeBytes += sizeBytes;
-      return;
-    }
-    const others = getOrAdd(this.#others, attempt.map, () => new Set<Attempt>()).add(attempt);
-    if (rank(attempt, counted) <= 0) return;
-    others.add(counted);
-    this.#replace(counted, attempt);
+    } else if (this.#outranks(attempt, counted)) this.#replace(map, counted, attempt);
   }
 
-  remove(attempt: Attempt): void {
-    const others = this.#others.get(attempt.map);
-    if (this.#counted.get(attempt.map) === attempt)
-      this.#replace(attempt, [...(others ?? [])].sort(rank).at(-1));
-    else others?.delete(attempt);
-    if (others?.size === 0) this.#others.delete(attempt.map);
+  /** The attempt is discarded, and its stream is about to be removed. */
+  discarded(attempt: number): void {
+    const map = this.#attempts.mapOf(attempt);
+    if (!this.includes(map, attempt)) return;
+    let best = -1;
+    for (const other of this.#attempts.atMap(map))
+      if (this.#streams.lengthOf(other) > 0 && (best < 0 || this.#outranks(other, best))) best = other;
+    this.#replace(map, attempt, best);
   }
 
-  #replace(counted: Attempt, next: Attempt | undefined): void {
-    this.sizeBytes += (next?.sizeBytes ?? 0) - counted.sizeBytes;
+  clear(): void {
+    this.#counted.clear();
+  }
+
+  #replace(map: number, counted: number, next: number): void {
+    this.sizeBytes += this.#streams.sizeOf(next) - this.#streams.sizeOf(counted);
     this.version++;
-    this.#counted.delete(counted.map);
-    if (!next) return;
-    this.#counted.set(next.map, next);
-    this.#others.get(next.map)!.delete(next);
+    this.#counted.set(map, next + 1);
   }
-}
 
-function rank(a: Attempt, b: Attempt): number {
-  return Number(a.hasManifest) - Number(b.hasManifest) || a.sizeBytes - b.sizeBytes;
+  #outranks(one: number, other: number): boolean {
+    const streams = this.#streams;
+    if (streams.hasManifest(one) !== streams.hasManifest(other)) return streams.hasManifest(one);
+    return streams.sizeOf(one) > streams.sizeOf(other);
+  }
 }

@@ -8,12 +8,12 @@ import type { PooledBatches } from '../pool/pooled-batches.ts';
 /** Flushing starts at this share of the pool: late enough for long runs, early enough to take pushes meanwhile. */
 const FLUSH_AT = 0.4;
 /** A pooled batch also costs memory outside the pool, so tiny ones are limited by number. */
-const MAX_POOLED_BATCHES = 100_000;
+const MAX_POOLED_BATCHES = 250_000;
 const RETRY_AFTER_MS = 2000;
 
 export interface Flushable {
   readonly id: string;
-  readonly pool: Pick<PooledBatches, 'batches' | 'sizeBytes' | 'sections'>;
+  readonly pool: Pick<PooledBatches, 'batches' | 'sizeBytes' | 'oldestAt'>;
   readonly flush: () => Promise<void>;
 }
 
@@ -74,11 +74,7 @@ export class FlushQueue {
   /** Queues the shuffles whose oldest batch would pass the age limit before the next tick. */
   tick(periodMs: number): void {
     const oldest = this.#options.clock.now() + periodMs - this.#options.maxAgeMs;
-    const isDue = ({
-      pool: {
-        sections: [first],
-      },
-    }: Flushable): boolean => first!.arrivedAt <= oldest;
+    const isDue = ({ pool }: Flushable): boolean => pool.oldestAt <= oldest;
     this.#overdue = [...this.#holding].filter((one) => this.#backlog.blocked || isDue(one)).reverse();
     this.pump();
   }

@@ -1,99 +1,103 @@
 import { crc32 } from '@node-rs/crc32';
 import { LRUCache } from 'lru-cache';
 import { firstIndex, getOrAdd } from '#common/collections';
-import type { IndexPage, Interval } from '#common/protocol/messages';
-import type { Copy, Stream } from '../copies/copy.ts';
-import type { Medium } from '../medium/medium.ts';
-import { BatchList, type Source } from './batch-list.ts';
-import { decodePage, INDEX_ENTRY_BYTES, PAGE_BYTES } from './block-format.ts';
+import type { Interval } from '#common/protocol/messages';
+import type { Copies, Copy } from '../copies/copy.ts';
+import { type Medium, readSoonest } from '../medium/medium.ts';
+import { BatchList } from './batch-list.ts';
+import type { Damage } from './damage.ts';
+import { type BlockStreams, decodePage } from './page-format.ts';
+import type { PageTable } from './page-table.ts';
+import type { FewAttempts } from './selection.ts';
 
 /** An error with this code means that stored bytes have failed their checksum. */
 export const BAD_CHECKSUM = 'ECHECKSUM';
-const CACHED_ROW_BYTES = 32;
-const CACHED_PAGE_BYTES = 400;
+/** A cached page counts for this much beside its bytes, which keeps the number of its objects on the heap low. */
+const CACHED_PAGE_BYTES = 4096;
 
 /** A block is one flush, as it lies in a segment. */
-export interface Block extends Source {
-  readonly medium: Pick<Medium, 'read'>;
+export interface Block {
+  readonly format: number;
+  readonly medium: Pick<Medium, 'read' | 'cached'>;
   readonly path: string;
   readonly position: number;
   readonly indexPosition: number;
   readonly dataPosition: number;
-  readonly pages: readonly IndexPage[];
+  readonly pages: PageTable;
+  readonly streams: BlockStreams;
+  /** A block of an older format keeps its prefix and summary, since they could not be made again. */
+  readonly head?: Buffer | undefined;
 }
 
 export type Page = BatchList<Block>;
-export type PageCache = LRUCache<string, Page>;
+export type PageCache = LRUCache<string, Buffer>;
 
 /** A store's shuffles share one cache of index pages. */
 export function newPageCache(budgetBytes: number): PageCache {
-  return new LRUCache({
-    maxSize: budgetBytes,
-    sizeCalculation: ({ length }) => length * CACHED_ROW_BYTES + CACHED_PAGE_BYTES,
-  });
+  return new LRUCache({ maxSize: budgetBytes, sizeCalculation: ({ length }) => length + CACHED_PAGE_BYTES });
 }
 
-/** Gives the numbers of a block's pages that may list batches of these partitions. */
-export function pagesFor({ pages }: Block, { from, to }: Interval): number[] {
-  const numbers = [];
-  let page = firstIndex(pages.length, (index) => pages[index]!.lastPartition >= from);
-  while (page < pages.length && pages[page]!.firstPartition < to) numbers.push(page++);
-  return numbers;
-}
-
-/** Gives the rows of a page that belong to one copy and lie in these partitions. */
-export function rowsIn(page: Page, copy: Copy, { from, to }: Interval): number[] {
-  const rows = [];
-  let row = firstIndex(page.length, (at) => page.partition(at) >= from);
-  for (; row < page.length && page.partition(row) < to; row++) {
-    const stream = page.stream(row);
-    if (stream.copy === copy && !stream.discarded) rows.push(row);
-  }
-  return rows;
+interface BlockState {
+  readonly id: number;
+  /** The numbers of its attempts lie between these. */
+  readonly lowestAttempt: number;
+  readonly highestAttempt: number;
+  /** A stream whose space has been given back has a 1 here. */
+  freed: Uint8Array | undefined;
 }
 
 let lastBlockId = 0;
+/** Each page is decoded into this, and is used before the next. */
+const scratch = new BatchList<Block>();
 
 /** Knows where each flushed batch of one shuffle is, which of them are damaged, and which nobody can read. */
 export class BlockIndex {
   readonly #cache: PageCache;
-  readonly #blocks = new Map<Block, { readonly id: number; freed: ReadonlySet<Stream> | undefined }>();
+  readonly #copies: Copies;
+  readonly #blocks = new Map<Block, BlockState>();
   readonly #byCopy = new Map<Copy, Block[]>();
-  /** Each copy's set names the pages and batches that its last scrub could not read back. */
-  readonly #damage = new WeakMap<Copy, ReadonlySet<string>>();
+  /** Each copy has here the pages and batches that its last scrub could not read back. */
+  readonly #damage = new WeakMap<Copy, Damage>();
   /** These blocks may have space to give back. */
   readonly #wasteful = new Set<Block>();
 
-  constructor(cache: PageCache) {
+  constructor(cache: PageCache, copies: Copies) {
     this.#cache = cache;
+    this.#copies = copies;
   }
 
-  /** A block that was just written brings its `index`, and a recovered one the streams that were `freed`. */
-  add(block: Block, { index, freed }: { index?: Buffer; freed?: ReadonlySet<Stream> }): void {
-    this.#blocks.set(block, { id: ++lastBlockId, freed });
-    for (const copy of new Set(block.streams.map((stream) => stream.copy)))
+  add(block: Block, freed: readonly number[] = []): void {
+    const { attempts, copies } = block.streams;
+    this.#blocks.set(block, {
+      id: ++lastBlockId,
+      lowestAttempt: attempts.reduce((a, b) => Math.min(a, b), Infinity),
+      highestAttempt: attempts.reduce((a, b) => Math.max(a, b), 0),
+      freed: undefined,
+    });
+    if (freed.length > 0) this.markFreed(block, freed);
+    for (const number of new Set(copies)) {
+      const copy = this.#copies.at(number);
       if (!copy.dropped) getOrAdd(this.#byCopy, copy, () => []).push(block);
-    if (!index) return;
-    if (this.#deadStreams(block).length > 0) this.#wasteful.add(block);
-    for (const number of block.pages.keys()) {
-      const page = index.subarray(number * PAGE_BYTES, (number + 1) * PAGE_BYTES);
-      this.#cache.set(this.pageName(block, number), decodePage(block, page));
     }
+    if (this.#deadStreams(block).length > 0) this.#wasteful.add(block);
   }
 
-  blocksOf(copy: Copy): Block[] {
-    return [...(this.#byCopy.get(copy) ?? [])];
+  blocksOf(copy: Copy, few?: FewAttempts): Block[] {
+    return (this.#byCopy.get(copy) ?? []).filter((block) => {
+      const { lowestAttempt, highestAttempt } = this.#blocks.get(block)!;
+      return !few || few.hasAttemptWithin(lowestAttempt, highestAttempt);
+    });
   }
 
-  /** The copy has discarded an attempt, or has been dropped. */
-  shrank(copy: Copy): void {
-    for (const block of this.blocksOf(copy)) this.#wasteful.add(block);
+  /** The copy has discarded this attempt, or with none has been dropped. */
+  shrank(copy: Copy, attempt?: FewAttempts): void {
+    for (const block of this.blocksOf(copy, attempt)) this.#wasteful.add(block);
     if (copy.dropped) this.#byCopy.delete(copy);
   }
 
-  /** Gives the streams that nobody can read and whose space has not been given back, by block. */
-  waste(): Map<Block, Stream[]> {
-    const waste = new Map<Block, Stream[]>();
+  /** Gives, by block, the numbers of the streams that nobody can read and whose space has not been given back. */
+  waste(): Map<Block, number[]> {
+    const waste = new Map<Block, number[]>();
     for (const block of this.#wasteful) {
       const dead = this.#deadStreams(block);
       if (dead.length > 0) waste.set(block, dead);
@@ -102,32 +106,24 @@ export class BlockIndex {
     return waste;
   }
 
-  markFreed(block: Block, streams: readonly Stream[]): void {
-    const known = this.#blocks.get(block)!;
-    known.freed = new Set([...(known.freed ?? []), ...streams]);
+  markFreed(block: Block, streams: readonly number[]): void {
+    const freed = (this.#blocks.get(block)!.freed ??= new Uint8Array(block.streams.attempts.length));
+    for (const stream of streams) freed[stream] = 1;
   }
 
   /** Empties the cache of this shuffle's pages. */
   evict(): void {
-    for (const block of this.#blocks.keys())
-      for (const number of block.pages.keys()) this.#cache.delete(this.pageName(block, number));
+    for (const [block, { id }] of this.#blocks)
+      for (let number = 0; number < block.pages.length; number++) this.#cache.delete(`${id}/${number}`);
   }
 
-  pageName(block: Block, page: number): string {
-    return `${this.#blocks.get(block)!.id}p${page}`;
+  damageOf(copy: Copy): Damage | undefined {
+    return this.#damage.get(copy);
   }
 
-  batchName(block: Block, offset: number): string {
-    return `${this.#blocks.get(block)!.id}b${offset}`;
-  }
-
-  setDamage(copy: Copy, names: ReadonlySet<string>): void {
-    if (names.size > 0) this.#damage.set(copy, names);
-    else this.#damage.delete(copy);
-  }
-
-  isDamaged(copy: Copy, name: string): boolean {
-    return this.#damage.get(copy)?.has(name) ?? false;
+  setDamage(copy: Copy, damage: Damage): void {
+    if (damage.empty) this.#damage.delete(copy);
+    else this.#damage.set(copy, damage);
   }
 
   /** Visits a copy's batches in these partitions, in the order of storage, but for those known to be damaged. */
@@ -135,17 +131,22 @@ export class BlockIndex {
     copy: Copy,
     span: Interval,
     visit: (page: Page, row: number) => void,
-    done?: () => boolean,
+    { few, done }: { few?: FewAttempts | undefined; done?: () => boolean } = {},
   ): Promise<void> {
     const damage = this.#damage.get(copy);
-    for (const block of this.blocksOf(copy)) {
-      for (const number of pagesFor(block, span)) {
+    for (const block of this.blocksOf(copy, few)) {
+      for (const number of block.pages.within(span, few)) {
         if (done?.()) return;
-        const name = this.pageName(block, number);
-        if (damage?.has(name)) continue;
-        const page = this.#cache.get(name) ?? (await this.load(block, number));
-        for (const row of rowsIn(page, copy, span))
-          if (!damage?.has(this.batchName(block, page.offset(row)))) visit(page, row);
+        if (damage?.hasPage(block, number)) continue;
+        const bytes = this.#cache.get(this.#nameOf(block, number)) ?? (await this.#load(block, number, true));
+        try {
+          decodePage(block, bytes, block.pages.at(number).dataOffset, scratch);
+          visitRows(scratch, copy, span, (page, row) => {
+            if (!damage?.hasBatch(block, page.offset(row))) visit(page, row);
+          });
+        } finally {
+          scratch.clear();
+        }
       }
     }
   }
@@ -153,30 +154,58 @@ export class BlockIndex {
   /** Gives every batch of a block, of whatever copy. */
   async batchesOf(block: Block): Promise<Page> {
     const batches = new BatchList<Block>();
-    for (const number of block.pages.keys()) {
-      const page = this.#cache.get(this.pageName(block, number)) ?? (await this.load(block, number));
-      for (const row of page.rows()) batches.addFrom(page, row);
+    for (let number = 0; number < block.pages.length; number++) {
+      const bytes = this.#cache.get(this.#nameOf(block, number)) ?? (await this.#load(block, number, true));
+      decodePage(block, bytes, block.pages.at(number).dataOffset, batches);
     }
     return batches;
   }
 
   /** Reads a page from the medium, even if it is cached. */
-  async load(block: Block, number: number): Promise<Page> {
-    const { entries, crc } = block.pages[number]!;
-    const bytes = Buffer.allocUnsafeSlow(entries * INDEX_ENTRY_BYTES);
-    const position = block.indexPosition + number * PAGE_BYTES;
-    await block.medium.read(block.path, [{ position, targets: [bytes] }]);
-    if (crc32(bytes) !== crc) {
-      const error = new Error(`the index at byte ${position} of ${block.path} is damaged`);
-      throw Object.assign(error, { code: BAD_CHECKSUM });
-    }
-    const page = decodePage(block, bytes);
-    this.#cache.set(this.pageName(block, number), page);
+  async reload(block: Block, number: number): Promise<Page> {
+    const { entries, dataOffset } = block.pages.at(number);
+    const page = new BatchList<Block>(entries);
+    decodePage(block, await this.#load(block, number, false), dataOffset, page);
     return page;
   }
 
-  #deadStreams(block: Block): Stream[] {
-    const { freed } = this.#blocks.get(block)!;
-    return block.streams.filter((stream) => (stream.discarded || stream.copy.dropped) && !freed?.has(stream));
+  async #load(block: Block, number: number, forReader: boolean): Promise<Buffer> {
+    const { offset, sizeBytes, crc } = block.pages.at(number);
+    const { medium, path } = block;
+    const bytes = Buffer.allocUnsafeSlow(sizeBytes);
+    const position = block.indexPosition + offset;
+    const extents = [{ position, targets: [bytes] }];
+    await (forReader ? readSoonest(medium, path, extents) : medium.read(path, extents));
+    if (crc32(bytes) !== crc) {
+      const error = new Error(`the index at byte ${position} of ${path} is damaged`);
+      throw Object.assign(error, { code: BAD_CHECKSUM });
+    }
+    if (forReader) this.#cache.set(this.#nameOf(block, number), bytes);
+    return bytes;
   }
+
+  #nameOf(block: Block, page: number): string {
+    return `${this.#blocks.get(block)!.id}/${page}`;
+  }
+
+  #deadStreams(block: Block): number[] {
+    const { freed } = this.#blocks.get(block)!;
+    const { copies, attempts } = block.streams;
+    const dead = [];
+    for (let stream = 0; stream < attempts.length; stream++)
+      if (this.#copies.isDead(copies[stream]!, attempts[stream]!) && !freed?.[stream]) dead.push(stream);
+    return dead;
+  }
+}
+
+/** Visits the rows of a page that belong to one copy and lie in these partitions. */
+export function visitRows(
+  page: Page,
+  copy: Copy,
+  { from, to }: Interval,
+  visit: (page: Page, row: number) => void,
+): void {
+  let row = firstIndex(page.length, (at) => page.partition(at) >= from);
+  for (; row < page.length && page.partition(row) < to; row++)
+    if (page.copy(row) === copy.number && !copy.attempts.isDiscarded(page.attempt(row))) visit(page, row);
 }

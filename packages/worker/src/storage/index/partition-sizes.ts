@@ -1,7 +1,7 @@
 import { getOrAdd } from '#common/collections';
-import { type Batch, MANIFEST_PARTITION } from '#common/protocol/batch';
+import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import type { Interval } from '#common/protocol/messages';
-import type { Copy, Stream } from '../copies/copy.ts';
+import type { Copy } from '../copies/copy.ts';
 import type { BatchList } from './batch-list.ts';
 
 /** Visits the batches that a copy has at the moment of the call. */
@@ -27,18 +27,18 @@ export class PartitionSizes {
 
   /** Gives the running sums of an open copy, which may be outdated. */
   peek(copy: Copy): Readonly<Sums> | undefined {
-    if (copy.batches === 0) return getOrAdd(this.#sums, copy, () => zeros(copy));
+    if (copy.streams.batches === 0) return getOrAdd(this.#sums, copy, () => zeros(copy));
     return this.#sums.get(copy);
   }
 
   /** The copy is about to record these batches. */
-  add(copy: Copy, stream: Stream | undefined, batches: readonly Batch[]): void {
+  add(copy: Copy, attempt: number, batches: BatchList): void {
     if (copy.sealed) return this.forget(copy);
     const bytes = this.peek(copy)?.bytes;
-    if (!bytes || !copy.counted.includes(stream?.map ?? batches[0]!.map, stream)) return;
-    for (const batch of batches)
-      if (batch.partition !== MANIFEST_PARTITION)
-        bytes[batch.partition - copy.partitions!.from]! += batch.bytes.length;
+    if (!bytes || !copy.counted.includes(copy.attempts.mapOf(attempt), attempt)) return;
+    for (let row = 0; row < batches.length; row++)
+      if (batches.partition(row) !== MANIFEST_PARTITION)
+        bytes[batches.partition(row) - copy.partitions!.from]! += batches.sizeBytes(row);
   }
 
   forget(copy: Copy): void {
@@ -47,7 +47,7 @@ export class PartitionSizes {
 
   /** Gives exact sums, from the index where the running ones will not serve. */
   async measure(copy: Copy): Promise<number[]> {
-    if (copy.batches === 0) return [];
+    if (copy.streams.batches === 0) return [];
     const known = this.#sums.get(copy);
     const sums = known?.counting || known?.version === copy.counted.version ? known : this.#recount(copy);
     await sums.counting;
@@ -60,8 +60,8 @@ export class PartitionSizes {
     const sums = zeros(copy);
     this.#sums.set(copy, sums);
     sums.counting = this.#scan(copy, span, (batches, row) => {
-      const stream = batches.stream(row);
-      if (copy.counted.includes(stream.map, stream))
+      const attempt = batches.attempt(row);
+      if (copy.counted.includes(copy.attempts.mapOf(attempt), attempt))
         sums.bytes[batches.partition(row) - span.from]! += batches.sizeBytes(row);
     }).then(
       () => (sums.counting = undefined),

@@ -5,7 +5,7 @@ import { ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import { deferred, type Deferred, seconds } from '#common/runtime/waiting';
 import { isDiskFault, watchOperation } from '../../disk/disk-faults.ts';
-import type { Disk, Extent } from '../../disk/disk.ts';
+import type { CachedFile, Disk, Extent } from '../../disk/disk.ts';
 import type { WorkerMetrics } from '../../metrics.ts';
 import type { DirectoryHealth } from './directory-health.ts';
 import type { Directory } from './directory.ts';
@@ -23,7 +23,7 @@ interface IoParts {
   readonly disk: Disk;
   readonly clock: Clock;
   readonly health: DirectoryHealth;
-  readonly metrics: Pick<WorkerMetrics, 'diskReads' | 'diskExtents' | 'diskReadBytes'>;
+  readonly metrics: Pick<WorkerMetrics, 'diskReads' | 'diskExtents' | 'diskReadBytes' | 'zeroCopyBytes'>;
   readonly directory: Pick<Directory, 'base' | 'locked'>;
 }
 
@@ -73,6 +73,28 @@ export class DirectoryIo {
     return this.#syncs(() => this.#parts.disk.sync(path));
   }
 
+  /** What is read or sent through it is counted as any read is. */
+  cached(path: string): CachedFile | undefined {
+    const { disk, metrics } = this.#parts;
+    const file = disk.cached?.(path);
+    if (!file) return undefined;
+    return {
+      has: (position, length) => file.has(position, length),
+      tryRead: (extents) => {
+        const isRead = file.tryRead(extents);
+        if (isRead) this.#count(extents);
+        return isRead;
+      },
+      sendTo(descriptor, position, length) {
+        const sent = file.sendTo(descriptor, position, length);
+        metrics.diskExtents.inc(Number(sent === length));
+        metrics.diskReadBytes.inc(sent);
+        metrics.zeroCopyBytes.inc(sent);
+        return sent;
+      },
+    };
+  }
+
   async read(path: string, extents: readonly Extent[]): Promise<void> {
     const { health, metrics, directory } = this.#parts;
     if (this.#hungReads > 0)
@@ -93,6 +115,11 @@ export class DirectoryIo {
       this.#readers.delete(reader);
     }
     finish();
+    this.#count(extents);
+  }
+
+  #count(extents: readonly Extent[]): void {
+    const { metrics } = this.#parts;
     metrics.diskExtents.inc(extents.length);
     metrics.diskReadBytes.inc(sum(extents, ({ targets }) => byteLength(targets)));
   }

@@ -7,7 +7,7 @@ import { parseId } from '#common/protocol/ids';
 import type { Interval } from '#common/protocol/messages';
 import type { Random } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
-import type { Disk, Extent } from '../../disk/disk.ts';
+import type { CachedFile, Disk, Extent } from '../../disk/disk.ts';
 import type { DirectoryHealth } from './directory-health.ts';
 import type { DirectoryIo } from './directory-io.ts';
 import type { Directory } from './directory.ts';
@@ -59,6 +59,10 @@ export class DirectoryMedium implements Medium {
 
   read(path: string, extents: readonly Extent[]): Promise<void> {
     return this.#parts.io.read(path, extents);
+  }
+
+  cached(path: string): CachedFile | undefined {
+    return this.#parts.io.cached(path);
   }
 
   async mend(path: string, position: number, bytes: Uint8Array): Promise<void> {

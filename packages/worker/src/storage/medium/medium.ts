@@ -1,7 +1,10 @@
 import type { BlockSummary, Interval } from '#common/protocol/messages';
-import type { Extent } from '../../disk/disk.ts';
+import type { CachedFile, Extent } from '../../disk/disk.ts';
 
 export interface ScannedBlock {
+  readonly format: number;
+  /** A block of an older format brings its prefix and summary. */
+  readonly head: Buffer | undefined;
   readonly position: number;
   readonly indexPosition: number;
   readonly dataPosition: number;
@@ -29,6 +32,8 @@ export interface Medium {
   append(shuffle: string, parts: readonly Uint8Array[]): Promise<{ path: string; position: number }>;
   /** After a `TIMEOUT` the targets may still be written to, and must not be reused. */
   read(path: string, extents: readonly Extent[]): Promise<void>;
+  /** Gives a way to the segment's bytes that never waits, if there is one now. */
+  cached(path: string): CachedFile | undefined;
   /** Writes damaged bytes again as they were, and syncs them. */
   mend(path: string, position: number, bytes: Uint8Array): Promise<void>;
   /** Gives back the space of these bytes, or gives false if it cannot. */
@@ -43,4 +48,13 @@ export interface Medium {
   scan(found: (shuffle: string, scanned: ScannedShuffle) => void): Promise<void>;
   /** Throws unless the medium works. Only then is data that cannot be read lost. */
   confirmWorking(): Promise<void>;
+}
+
+/** Reads from the page cache at once if it can. Only `Medium.read` shows that the bytes are still on the medium. */
+export function readSoonest(
+  medium: Pick<Medium, 'read' | 'cached'>,
+  path: string,
+  extents: readonly Extent[],
+): Promise<void> | undefined {
+  return medium.cached(path)?.tryRead(extents) ? undefined : medium.read(path, extents);
 }

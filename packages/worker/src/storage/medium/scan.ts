@@ -54,7 +54,8 @@ export async function scanSegment(disk: Disk, path: string, sizeBytes: number): 
 
     const bytes = await read(position + BLOCK_PREFIX_BYTES, summaryBytes);
     const summary = bytes && crc32(bytes) === summaryCrc ? decode('BlockSummary', bytes) : undefined;
-    blocks.push({ position, indexPosition, dataPosition, dataBytes, summary });
+    const head = format < STORE_FORMAT ? Buffer.concat([prefixBytes, bytes ?? Buffer.alloc(0)]) : undefined;
+    blocks.push({ format, head, position, indexPosition, dataPosition, dataBytes, summary });
     position = dataPosition + dataBytes;
   }
   return blocks;

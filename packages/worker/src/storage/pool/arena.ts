@@ -1,3 +1,4 @@
+import { copyBytes } from '#common/bytes';
 import { MAX_PAYLOAD_BYTES, MIB } from '#common/protocol/limits';
 import type { Clock } from '#common/runtime/clock';
 import { deferred } from '#common/runtime/waiting';
@@ -9,25 +10,33 @@ const REPLICA_RESERVE = 1 / 8;
 /** Beside other tenants, one that has its share leaves this much more to them. */
 const FAIR_RESERVE = 1 / 4;
 
-/** Contiguous bytes of the pool, returned when their last holder lets go. */
+/** A reservation is contiguous bytes of the pool, which stay in place until it is released. */
 export class Reservation {
   readonly bytes: Buffer;
-  readonly #free: () => void;
-  #holders = 1;
+  readonly tenant: string | undefined;
+  readonly #arena: Arena;
+  readonly #address: number;
+  #kept = false;
+  #released = false;
 
-  constructor(bytes: Buffer, free: () => void) {
-    this.bytes = bytes;
-    this.#free = free;
+  constructor(arena: Arena, address: number, sizeBytes: number, tenant: string | undefined) {
+    this.bytes = arena.view(address, sizeBytes);
+    this.tenant = tenant;
+    this.#arena = arena;
+    this.#address = address;
   }
 
-  retain(): this {
-    this.#holders++;
-    return this;
+  /** Gives its address. The bytes then also stay until that is given to `Arena.free`, with no object to stand for them. */
+  keep(): number {
+    this.#kept = true;
+    this.#arena.pin(this.#address, this.bytes.length, 1);
+    return this.#address;
   }
 
   release(): void {
-    if (--this.#holders === 0) this.#free();
-    else if (this.#holders < 0) throw new Error('a reservation was released twice');
+    if (this.#released) throw new Error('a reservation was released twice');
+    this.#released = true;
+    this.#arena.free(this.#address, this.bytes.length, this.tenant, !this.#kept);
   }
 }
 
@@ -119,6 +128,40 @@ export class Arena {
     return reservation;
   }
 
+  view(address: number, sizeBytes: number): Buffer {
+    const start = address % MAX_SLAB_BYTES;
+    return this.#slabAt(address).memory.subarray(start, start + sizeBytes);
+  }
+
+  copyTo(address: number, sizeBytes: number, target: Uint8Array, at: number): void {
+    const start = address % MAX_SLAB_BYTES;
+    copyBytes(this.#slabAt(address).memory, start, start + sizeBytes, target, at);
+  }
+
+  /** Changes the number of holders of the buffers that these bytes touch. */
+  pin(address: number, sizeBytes: number, holders: number): void {
+    const { reservations } = this.#slabAt(address);
+    const start = address % MAX_SLAB_BYTES;
+    const end = Math.ceil((start + sizeBytes) / this.#bufferBytes);
+    for (let buffer = Math.floor(start / this.#bufferBytes); buffer < end; buffer++)
+      reservations[buffer]! += holders;
+  }
+
+  /** One holder lets go. The bytes stop counting as used when their owner does. */
+  free(address: number, sizeBytes: number, tenant: string | undefined, isOwner = true): void {
+    this.pin(address, sizeBytes, -1);
+    if (isOwner) {
+      this.#usedBytes -= sizeBytes;
+      this.#shares.add(tenant, -sizeBytes);
+      this.#stuck = false;
+    }
+    this.#serveWaiters();
+  }
+
+  #slabAt(address: number): Slab {
+    return this.#slabs[Math.floor(address / MAX_SLAB_BYTES)]!;
+  }
+
   #serveWaiters(): void {
     if (this.#waiters.size === 0) return;
     const held = ({ request }: Waiter): number => this.#shares.held(request.tenant);
@@ -136,21 +179,12 @@ export class Arena {
     const reserve = (replica ? 0 : REPLICA_RESERVE) + (this.#shares.hasItsShare(tenant) ? FAIR_RESERVE : 0);
     if (this.#usedBytes + sizeBytes > this.capacityBytes * (1 - reserve)) return undefined;
     if (!this.#fitsAtCursor(sizeBytes) && !this.#seek(sizeBytes)) return undefined;
-    const { memory, reservations } = this.#slabs[this.#slabIndex]!;
-    const start = this.#cursor;
-    const first = Math.floor(start / this.#bufferBytes);
-    const end = Math.ceil((start + sizeBytes) / this.#bufferBytes);
-    for (let buffer = first; buffer < end; buffer++) reservations[buffer]!++;
+    const address = this.#slabIndex * MAX_SLAB_BYTES + this.#cursor;
+    this.pin(address, sizeBytes, 1);
     this.#cursor += sizeBytes;
     this.#usedBytes += sizeBytes;
     this.#shares.add(tenant, sizeBytes);
-    return new Reservation(memory.subarray(start, start + sizeBytes), () => {
-      for (let buffer = first; buffer < end; buffer++) reservations[buffer]!--;
-      this.#usedBytes -= sizeBytes;
-      this.#shares.add(tenant, -sizeBytes);
-      this.#stuck = false;
-      this.#serveWaiters();
-    });
+    return new Reservation(this, address, sizeBytes, tenant);
   }
 
   /** The rest of the buffer under the cursor has never been reserved, so only later buffers need to be free. */

@@ -2,9 +2,8 @@ import { basename } from 'node:path';
 import { sum } from '#common/collections';
 import { KIB } from '#common/protocol/limits';
 import type { Interval } from '#common/protocol/messages';
-import type { Stream } from '../copies/copy.ts';
 import { encodeFreed } from '../index/block-format.ts';
-import type { BlockIndex, Page } from '../index/block-index.ts';
+import type { Block, BlockIndex, Page } from '../index/block-index.ts';
 import type { Medium } from '../medium/medium.ts';
 
 /** A file system frees whole pages only. */
@@ -23,15 +22,11 @@ export async function* reclaim(
 ): AsyncGenerator<number, void> {
   const waste = [...index.waste()];
   if (waste.length === 0) return;
-  const note = waste.map(([{ path, position, streams }, dead]) => {
-    const isDead = new Set(dead);
-    const numbers = streams.flatMap((stream, number) => (isDead.has(stream) ? number : []));
-    return { segment: basename(path), position, streams: numbers };
-  });
+  const note = waste.map(([{ path, position }, streams]) => ({ segment: basename(path), position, streams }));
   await medium.append(shuffle, [encodeFreed(shuffle, note)]);
   for (const [block, dead] of waste) index.markFreed(block, dead);
   for (const [block, dead] of waste) {
-    const holes = holesIn(await index.batchesOf(block), new Set(dead));
+    const holes = holesIn(block, await index.batchesOf(block), dead);
     while (holes.length > 0) {
       const some = holes.splice(0, HOLES_PER_TURN);
       if (!(await medium.free(block.path, some))) return;
@@ -40,11 +35,13 @@ export async function* reclaim(
   }
 }
 
-function holesIn(batches: Page, dead: ReadonlySet<Stream>): Interval[] {
+function holesIn({ streams, dataPosition }: Block, batches: Page, dead: readonly number[]): Interval[] {
+  const nameOf = (copy: number, attempt: number): number => copy * 2 ** 32 + attempt;
+  const names = new Set(dead.map((stream) => nameOf(streams.copies[stream]!, streams.attempts[stream]!)));
   const runs: Interval[] = [];
   for (const row of batches.rows()) {
-    if (!dead.has(batches.stream(row))) continue;
-    const from = batches.source(row).dataPosition + batches.offset(row);
+    if (!names.has(nameOf(batches.copy(row), batches.attempt(row)))) continue;
+    const from = dataPosition + batches.offset(row);
     const last = runs.at(-1);
     if (last?.to === from) last.to += batches.sizeBytes(row);
     else runs.push({ from, to: from + batches.sizeBytes(row) });

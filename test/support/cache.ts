@@ -5,8 +5,8 @@ import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
-const CACHE = resolve(process.env.SHOAL_SPARK_CACHE ?? join(ROOT, '.cache', 'spark'));
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const CACHE = resolve(process.env.SHOAL_TEST_CACHE ?? join(ROOT, '.cache'));
 
 /** A folder that `fill` makes once. It appears whole or not at all, even if two processes race. */
 export async function cached(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {

@@ -1,13 +1,12 @@
 import { join } from 'node:path';
+import { MIB } from '#common/protocol/limits';
 import { type Phase, Rig, type Variant } from '../rig/rig.ts';
-import { type Workload, workloadOf } from '../rig/workload.ts';
+import { bytesOf, type Workload, workloadOf } from '../rig/workload.ts';
 import { type Heading, type Sample, summarize } from '../runner/result.ts';
 import { inRounds, type Measure } from '../runner/run.ts';
 import type { Bench } from './suite.ts';
 
 export const MANY_PARTITIONS = 20_000;
-/** With it, V8 does not answer a reader's fresh buffers with full collections. */
-const ROOMY_HEAP = '--initial-old-space-size=512';
 const RATE = { unit: 'MiB/s', better: 'higher' } as const;
 const ON = (name: string): Variant => ({ tags: [name] });
 const TWO_COPIES = { config: { 'rss.push.data.replicate': true, 'rss.push.data.minCopies': 2 } };
@@ -37,7 +36,6 @@ export const speed: Measure<Bench> = async (bench) => {
   const { sizeBytes, given, baseline } = bench;
   await using rig = await Rig.start(bench, () => ['first', 'second'].map((tag) => ({ 'worker.tags': tag })));
   const one = given ? {} : ON('first');
-  await using roomy = rig.newClient([ROOMY_HEAP]);
   const workload = workloadOf(sizeBytes);
   const rounds = await inRounds(bench, async (isWarmUp) => {
     const ofC = await baseline?.(sizeBytes);
@@ -46,7 +44,7 @@ export const speed: Measure<Bench> = async (bench) => {
       return {
         push: await rig.phase(workload, () => rig.client.run('push', { target, workload })),
         fetch: await rig.phase(workload, () => rig.client.run('fetch', read)),
-        roomyFetch: await rig.phase(workload, () => roomy.run('fetch', read), [roomy]),
+        borrowed: await rig.phase(workload, () => rig.client.run('fetch', { ...read, borrow: true })),
       };
     });
     const twice = await pushOnly(rig, workload, TWO_COPIES, isWarmUp);
@@ -57,16 +55,16 @@ export const speed: Measure<Bench> = async (bench) => {
     );
     return [
       { ...few.push, baseline: ofC?.push },
+      { ...few.borrowed, baseline: ofC?.fetch },
       { ...few.fetch, baseline: ofC?.fetch },
-      { ...few.roomyFetch, baseline: ofC?.fetch },
       { ...twice, baseline: few.push.value },
       { ...together(many), baseline: together(few).value },
     ];
   });
   const headings: Heading[] = [
     { id: 'push', title: 'Push', ...RATE, against: 'C', target: 0.9 },
-    { id: 'fetch', title: 'Fetch', ...RATE, against: 'C', target: 0.35 },
-    { id: 'roomy-fetch', title: 'Fetch, reader with a roomy heap', ...RATE, against: 'C' },
+    { id: 'borrowed-fetch', title: 'Fetch, borrowing', ...RATE, against: 'C', target: 0.6 },
+    { id: 'fetch', title: 'Fetch, safe to keep', ...RATE, against: 'C' },
     { id: 'two-copies', title: 'Push with two copies', ...RATE, against: 'one copy', target: 0.4 },
     {
       id: 'many-partitions',
@@ -135,27 +133,42 @@ export const threads: Measure<Bench> = async (bench) => {
   const workload = workloadOf(bench.sizeBytes / 2, { maps: 2 });
   const onBoth = (run: (client: typeof second, half: number) => Promise<number>): Promise<Phase> =>
     rig.phase(workload, async () => Math.max(...(await Promise.all(clients.map(run)))), clients);
-  const run = (count: number, everyByte: boolean): Promise<Sample> =>
-    rig.withShuffle(workload, ON(String(count)), async (target) =>
-      together({
-        push: await onBoth((client, half) =>
-          client.run('push', { target, workload, maps: { from: half, to: half + 1 } }),
-        ),
-        fetch: await onBoth((client, half) =>
-          client.run('fetch', {
-            target,
-            workload,
-            everyByte,
-            span: { from: 100 * half, to: 100 * (half + 1) },
-          }),
-        ),
-      }),
-    );
-  const samples = await inRounds(bench, async (isWarmUp) => {
-    const { value: baseline } = await run(1, isWarmUp);
-    return { ...(await run(2, isWarmUp)), baseline };
-  });
+  const run = (count: number, everyByte: boolean): Promise<Record<'push' | 'fetch', Phase>> =>
+    rig.withShuffle(workload, ON(String(count)), async (target) => ({
+      push: await onBoth((client, half) =>
+        client.run('push', { target, workload, maps: { from: half, to: half + 1 } }),
+      ),
+      fetch: await onBoth((client, half) =>
+        client.run('fetch', {
+          target,
+          workload,
+          everyByte,
+          span: { from: 100 * half, to: 100 * (half + 1) },
+        }),
+      ),
+    }));
+  const rounds = await inRounds(bench, async (isWarmUp) => ({
+    one: await run(1, isWarmUp),
+    two: await run(2, isWarmUp),
+  }));
+  const busiest = ({ push, fetch }: Record<'push' | 'fetch', Phase>): number =>
+    // A small run may take less than one tick of the kernel's clock.
+    Math.max(0.01, push.busiestThreadSeconds + fetch.busiestThreadSeconds) / (bytesOf(workload) / 1024 / MIB);
   return [
-    summarize({ id: 'threads', title: 'Push and fetch, two threads', ...RATE, against: 'one' }, samples),
+    summarize(
+      { id: 'threads', title: 'Push and fetch, two threads', ...RATE, against: 'one' },
+      rounds.map(({ one, two }) => ({ ...together(two), baseline: together(one).value })),
+    ),
+    summarize(
+      {
+        id: 'busiest-thread',
+        title: 'CPU of the busiest thread, two threads',
+        unit: 's/GiB',
+        better: 'lower',
+        against: 'one',
+        target: 0.65,
+      },
+      rounds.map(({ one, two }) => ({ value: busiest(two), baseline: busiest(one) })),
+    ),
   ];
 };

@@ -12,18 +12,21 @@ export const PARTS = [
   'memory',
   'master',
   'sparse',
+  'growth',
+  'epochs',
+  'maps',
   'matrix',
 ] as const;
 export type Part = (typeof PARTS)[number];
 
-export interface ReleaseOptions {
+export interface BenchOptions {
   readonly sizeBytes: number;
   readonly quick: boolean;
   /** The user's own cluster. */
   readonly given: Access | undefined;
 }
 
-export interface Bench extends Run, ReleaseOptions {
+export interface Bench extends Run, BenchOptions {
   /** It is undefined with no compiler, and for a given cluster. */
   readonly baseline: Baseline | undefined;
 }

@@ -4,13 +4,14 @@ import { MIB } from '#common/protocol/limits';
 import { readSpace } from '#common/runtime/file-system-space';
 import { inTurn, type Measure, type Run } from '../runner/run.ts';
 import { compileBaseline } from './baseline.ts';
+import { epochs, growth, maps } from './growth.ts';
 import { master } from './master.ts';
 import { matrix } from './matrix.ts';
 import { memory } from './memory.ts';
 import { blocks, scale, SCALE } from './size.ts';
 import { sparse } from './sparse.ts';
 import { compression, small, speed, threads } from './speed.ts';
-import { type Bench, type Part, PARTS, type ReleaseOptions } from './suite.ts';
+import { type Bench, type Part, PARTS, type BenchOptions } from './suite.ts';
 
 const MEASURES: Record<Part, Measure<Bench>> = {
   speed,
@@ -22,13 +23,16 @@ const MEASURES: Record<Part, Measure<Bench>> = {
   memory,
   master,
   sparse,
+  growth,
+  epochs,
+  maps,
   matrix,
 };
 const FOR_ANY_CLUSTER: readonly Part[] = ['speed', 'small', 'compression', 'matrix'];
 
 export async function runBench(
   run: Run,
-  options: ReleaseOptions,
+  options: BenchOptions,
   only: readonly Part[] | undefined,
 ): ReturnType<Measure> {
   const { given, sizeBytes } = options;

@@ -1,0 +1,33 @@
+import { describeBytes } from '#common/quota';
+import { ShoalError } from '#common/errors';
+import type { Block } from './block-index.ts';
+
+/** These are about what the columns and tables take for each, with the room that they grow into. */
+export const ATTEMPT_COST_BYTES = 64;
+export const STREAM_COST_BYTES = 12;
+
+export function blockCostBytes({ pages, streams, head }: Block): number {
+  return (
+    1024 + 36 * pages.length + streams.copies.byteLength + streams.attempts.byteLength + (head?.length ?? 0)
+  );
+}
+
+/** Counts the memory that one thread takes to know what its stores hold. */
+export class IndexMemory {
+  usedBytes = 0;
+  readonly #limitBytes: number;
+
+  constructor(limitBytes: number) {
+    this.#limitBytes = limitBytes;
+  }
+
+  /** Streams that have begun may go on past the limit, so that maps which are running can finish. */
+  checkRoomForStream(): void {
+    if (this.usedBytes < this.#limitBytes) return;
+    throw new ShoalError(
+      'LIMIT_EXCEEDED',
+      `this worker holds as many maps as it can index in ${describeBytes(this.#limitBytes)} for each thread: ` +
+        'delete shuffles, add workers, or raise rss.worker.index.memory',
+    );
+  }
+}
