@@ -13,6 +13,7 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.wire.BundleWriter;
 import io.shoal.client.wire.Frame;
 import io.shoal.client.wire.FrameReader;
 import io.shoal.client.wire.Limits;
@@ -64,6 +65,7 @@ public final class DataConnection {
     private final AtomicReference<ShoalException> failure = new AtomicReference<>();
     private final Supplier<String> pass;
     private volatile String shownPass = "";
+    private volatile boolean takesBundles;
     // These belong to the event loop.
     private final FrameReader frames;
     private boolean dialled;
@@ -116,6 +118,11 @@ public final class DataConnection {
     /** Frames wait outside the heap, so a writer holds back while many are waiting. */
     public boolean isCongested() {
         return unsentBytes.get() > MAX_UNSENT_BYTES;
+    }
+
+    /** This is false until the worker's hello has come. Whole batches do as well meanwhile. */
+    public boolean takesBundles() {
+        return takesBundles;
     }
 
     /** A number that no other recent request or cursor on this connection has. */
@@ -171,7 +178,9 @@ public final class DataConnection {
 
     private void receive(Frame frame) {
         if (frame.type() == Frame.HELLO) {
-            int version = Reply.of(frame, Hello.parser()).message().getVersion();
+            Hello hello = Reply.of(frame, Hello.parser()).message();
+            takesBundles = hello.getFeaturesList().contains(BundleWriter.FEATURE);
+            int version = hello.getVersion();
             if (version == Frame.VERSION) return;
             fail(new ShoalException(Code.UNSUPPORTED, "worker " + address + " speaks protocol version " + version));
         } else if (frame.type() == Frame.REPLY) {

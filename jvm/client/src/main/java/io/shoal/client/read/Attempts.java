@@ -16,6 +16,7 @@ import java.util.concurrent.ConcurrentHashMap;
 /** The attempts that a read sticks to. Workers know them by digest, and name each by its index. */
 public final class Attempts {
     private final Map<AttemptId, Integer> indexes = new HashMap<>();
+    private final List<AttemptId> list;
     private final ByteString bytes;
     private final String digest;
     /** The incarnations that have been sent the whole set. */
@@ -27,12 +28,17 @@ public final class Attempts {
                 throw new ShoalException(Code.INVALID_ARGUMENT, "attempt " + attempt + " is named twice");
             }
         }
+        list = List.copyOf(attempts);
         bytes = Digests.join(attempts);
         digest = Digests.of(bytes);
     }
 
     public ByteString bytes() {
         return bytes;
+    }
+
+    List<AttemptId> list() {
+        return list;
     }
 
     int size() {

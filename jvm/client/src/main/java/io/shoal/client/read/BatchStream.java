@@ -1,13 +1,16 @@
 package io.shoal.client.read;
 
-import io.shoal.client.ShoalException;
 import io.shoal.client.read.CopyWalk.Source;
-import io.shoal.client.session.ShuffleView;
 import io.shoal.client.wire.Batch;
-import io.shoal.protocol.Fetch;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 
 /** Each batch of some attempts in some partitions exactly once, from whichever copies have them. */
 final class BatchStream implements AutoCloseable {
+    /** Each cursor holds a chunk or two. A range with more epochs is read one partition at a time. */
+    private static final int MAX_MERGED_EPOCHS = 16;
+
     private final Reading reading;
     private final int to;
     /** The first partition whose manifests are not yet known. */
@@ -17,7 +20,13 @@ final class BatchStream implements AutoCloseable {
     private Counters counters;
     private CopyWalk walk;
     private int walkedPartition;
-    private volatile Cursor cursor;
+    private volatile Merge merge;
+    /** Each epoch has here the store that last gave something. */
+    private final Map<Integer, String> helpful = new HashMap<>();
+    // A merge of all epochs that fails at once has fetched ahead for nothing, so it is tried less and less often.
+    private int mergedAt = -1;
+    private int mergePause = 1;
+    private int mergeIn;
 
     BatchStream(Reading reading, int from, int to) {
         this.reading = reading;
@@ -29,19 +38,21 @@ final class BatchStream implements AutoCloseable {
     Batch next() {
         while (true) {
             reading.check().run();
-            if (cursor != null) {
-                Batch batch = takeFromCursor();
-                if (batch != null) return batch;
-                cursor.close();
-                cursor.recycle();
-                cursor = null;
+            if (merge != null) {
+                Batch batch = merge.next();
+                if (batch != null) {
+                    reading.task().moved(batch.sizeBytes(), batch.header().number() == 0);
+                    return batch;
+                }
+                endMerge();
             } else if (counters != null && !counters.isDone()) {
-                cursor = openCursor();
+                merge = beginMerge();
             } else if (unknown < to) {
                 range = reading.view().rangeOf(unknown);
                 counters = Manifests.gather(
                         reading, range, unknown, Math.min(to, reading.view().endOf(range)));
                 unknown = counters.to();
+                mergeIn = 0;
             } else {
                 return null;
             }
@@ -50,42 +61,40 @@ final class BatchStream implements AutoCloseable {
 
     @Override
     public void close() {
-        Cursor open = cursor;
+        Merge open = merge;
         if (open != null) open.close();
     }
 
-    private Cursor openCursor() {
-        ShuffleView view = reading.view();
+    private Merge beginMerge() {
         int partition = counters.partition();
+        int epochs = reading.view().locationsOf(range).size();
         // Each partition starts again from the first epoch.
-        if (walk == null || walkedPartition != partition) walk = new CopyWalk(reading, range);
-        walkedPartition = partition;
+        if (walk == null || walkedPartition != partition) {
+            walk = new CopyWalk(reading, range);
+            walkedPartition = partition;
+            if (epochs > 1 && epochs <= MAX_MERGED_EPOCHS && partition + 1 < counters.to() && mergeIn-- <= 0) {
+                mergedAt = partition;
+                return new Merge(reading, counters, walk, walk.oneOfEach(helpful), counters.to());
+            }
+        }
         Source source = walk.next();
         // With several epochs, a partition must be finished in all of them before the next begins.
-        int end = view.locationsOf(range).size() > 1 ? partition + 1 : counters.to();
-        Fetch.Builder fetch = Fetch.newBuilder()
-                .setKey(source.key())
-                .setAttempts(reading.attempts().nameFor(source.endpoint()))
-                .setPartitions(Manifests.span(partition, end));
-        counters.addStarts(fetch);
-        return new Cursor(reading, source.connection(), fetch);
+        int end = reading.view().locationsOf(range).size() > 1 ? partition + 1 : counters.to();
+        return new Merge(reading, counters, walk, List.of(source), end);
     }
 
-    /** Gives null when this copy can add no more: at its end, or past a partition that it cannot finish. */
-    private Batch takeFromCursor() {
-        try {
-            while (!counters.isDone()) {
-                Batch batch = cursor.next();
-                if (batch == null || batch.header().partition() > counters.partition()) break;
-                if (counters.take(reading.attempts().indexOf(batch.header().attempt()), batch.header())) {
-                    walk.advanced();
-                    reading.task().moved(batch.sizeBytes(), batch.header().number() == 0);
-                    return batch;
-                }
-            }
-        } catch (ShoalException error) {
-            walk.failed(error);
+    private void endMerge() {
+        merge.close();
+        merge.recycle();
+        if (mergedAt >= 0) {
+            mergePause = counters.partition() == mergedAt ? 2 * mergePause : 1;
+            mergeIn = mergePause;
+            mergedAt = -1;
+            walk = null;
+        } else {
+            for (Source source : merge.helpful())
+                helpful.put(source.key().getEpoch(), source.key().getStore());
         }
-        return null;
+        merge = null;
     }
 }

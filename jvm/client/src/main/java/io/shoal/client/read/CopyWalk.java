@@ -12,7 +12,9 @@ import io.shoal.protocol.Location;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.EnumSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 
 /**
@@ -67,32 +69,46 @@ final class CopyWalk {
         } while (pass != Pass.LAST_RESORT && avoided.since(current.endpoint) > 0);
         advanced = false;
         failed = false;
-        CopyKey key = CopyKey.newBuilder()
-                .setShuffle(view.id())
-                .setRange(range)
-                .setEpoch(current.epoch)
-                .setStore(current.endpoint.getStore())
-                .build();
-        return new Source(key, current.endpoint, view.session().connections().forFetch(current.endpoint, range));
+        return sourceOf(current);
     }
 
-    /** The current source has added something. */
-    void advanced() {
-        if (advanced) return;
-        avoided.forgive(current.endpoint);
-        reading.attempts().knownTo(current.endpoint);
+    /** Gives one copy of each epoch that has one worth trying: the {@code preferred} store, or else the nearest. */
+    List<Source> oneOfEach(Map<Integer, String> preferred) {
+        Map<Integer, Candidate> chosen = new LinkedHashMap<>();
+        for (Candidate one : candidates) {
+            if (one.avoidedSince > 0) continue;
+            if (one.endpoint.getStore().equals(preferred.get(one.epoch))) chosen.put(one.epoch, one);
+            else chosen.putIfAbsent(one.epoch, one);
+        }
+        return chosen.values().stream().map(this::sourceOf).toList();
+    }
+
+    /** This source has added something. */
+    void advanced(Source source) {
+        avoided.forgive(source.endpoint);
+        reading.attempts().knownTo(source.endpoint);
         advanced = true;
         passAdded = true;
     }
 
-    /** The current source has failed. Throws what no other copy would mend. */
-    void failed(ShoalException error) {
+    /** This source has failed. Throws what no other copy would mend. */
+    void failed(Source source, ShoalException error) {
         if (!LOCAL.contains(error.code())) throw error;
         failed = true;
         problem = error.getMessage();
-        reading.attempts().resendTo(current.endpoint);
+        reading.attempts().resendTo(source.endpoint);
         // A connection that broke after serving may only have been idle for too long.
-        if (error instanceof ConnectionException lost && (lost.silent() || !advanced)) avoided.add(current.endpoint);
+        if (error instanceof ConnectionException lost && (lost.silent() || !advanced)) avoided.add(source.endpoint);
+    }
+
+    private Source sourceOf(Candidate one) {
+        CopyKey key = CopyKey.newBuilder()
+                .setShuffle(view.id())
+                .setRange(range)
+                .setEpoch(one.epoch)
+                .setStore(one.endpoint.getStore())
+                .build();
+        return new Source(key, one.endpoint, view.session().connections().forFetch(one.endpoint, range));
     }
 
     /** Drops the candidates that the last source has made pointless. */

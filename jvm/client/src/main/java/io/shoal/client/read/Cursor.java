@@ -7,6 +7,7 @@ import io.shoal.client.net.DataConnection;
 import io.shoal.client.net.Reply;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.wire.Batch;
+import io.shoal.client.wire.BundleReader;
 import io.shoal.client.wire.Frame;
 import io.shoal.protocol.Chunk;
 import io.shoal.protocol.CursorRequest;
@@ -25,34 +26,52 @@ final class Cursor implements AutoCloseable {
     private final int ahead;
     private final Queue<Future<Reply<Chunk>>> asked = new ArrayDeque<>();
     private Reply<Chunk> chunk;
+    private BundleReader bundle;
     private int at;
+    private Batch head;
     private volatile boolean ended;
 
-    Cursor(Reading reading, DataConnection connection, Fetch.Builder fetch) {
+    /** The {@code cursors} of one read share how far it asks ahead. */
+    Cursor(Reading reading, DataConnection connection, Fetch.Builder fetch, int cursors) {
         this.reading = reading;
         this.connection = connection;
         name = CursorRequest.newBuilder().setCursor(connection.nextId()).build();
         range = fetch.getKey().getRange();
-        ahead = 2 * reading.view().session().settings().get(Keys.FETCHES_IN_FLIGHT);
-        ask(Frame.FETCH, fetch.setCursor(name.getCursor()).build());
+        ahead = Math.max(1, 2 * reading.view().session().settings().get(Keys.FETCHES_IN_FLIGHT) / cursors);
+        ask(Frame.FETCH, fetch.setCursor(name.getCursor()).setBundles(true).build());
     }
 
-    /** Gives null at the end. The batch before may be overwritten. */
-    Batch next() {
+    /** Gives the batch that comes next, or null at the end. Those before it may be overwritten. */
+    Batch peek() {
+        if (head == null) head = next();
+        return head;
+    }
+
+    void skip() {
+        head = null;
+    }
+
+    private Batch next() {
         while (chunk == null || at == chunk.payloadBytes()) {
             recycle();
             if (ended) return null;
             chunk = reading.await(asked.remove());
             at = 0;
+            bundle = chunk.message().getBundle()
+                    ? new BundleReader(
+                            chunk.payload(),
+                            chunk.payloadBytes(),
+                            reading.attempts().list())
+                    : null;
             if (chunk.message().getLast()) ended = true;
             while (!ended && asked.size() < ahead) ask(Frame.NEXT, name);
         }
-        Batch batch = Batch.decode(chunk.payload(), at, chunk.payloadBytes());
+        Batch batch = bundle == null ? Batch.decode(chunk.payload(), at, chunk.payloadBytes()) : bundle.next();
         if (batch == null) {
             reading.view().reportDamage(range, reading.check());
             throw new ShoalException(Code.UNAVAILABLE, "a batch failed its checksum");
         }
-        at += batch.sizeBytes();
+        at = batch.offset() + batch.length();
         return batch;
     }
 

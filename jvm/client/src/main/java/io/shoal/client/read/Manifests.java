@@ -37,13 +37,13 @@ final class Manifests {
                                         reading.timeout()))
                         .message();
                 if (answer.getCoveredCount() == 0) continue;
-                walk.advanced();
+                walk.advanced(source);
                 answers.add(answer);
                 for (Interval part : answer.getCoveredList()) covered.set(part.getFrom(), part.getTo());
                 query.addAllSkip(answer.getCoveredList())
                         .setPartitions(span(from, Math.min(query.getPartitions().getTo(), answer.getTo())));
             } catch (ShoalException error) {
-                walk.failed(error);
+                walk.failed(source, error);
             }
         }
         return new Counters(

@@ -59,7 +59,20 @@ public record Batch(Header header, byte[] array, int offset, int length) {
     }
 
     public byte[] encode() {
-        ByteBuffer bytes = ByteBuffer.allocate(sizeBytes())
+        ByteBuffer bytes = headerIn(sizeBytes()).put(array, offset, length);
+        return bytes.putInt(0, checksum(bytes.array(), 0, sizeBytes())).array();
+    }
+
+    /** Gives the checksum that it has when it is whole. */
+    int checksum() {
+        var crc = new CRC32();
+        crc.update(headerIn(HEADER_BYTES).array(), 4, HEADER_BYTES - 4);
+        crc.update(array, offset, length);
+        return (int) crc.getValue();
+    }
+
+    private ByteBuffer headerIn(int capacity) {
+        return ByteBuffer.allocate(capacity)
                 .order(ByteOrder.LITTLE_ENDIAN)
                 .putInt(0)
                 .putInt(length)
@@ -70,9 +83,7 @@ public record Batch(Header header, byte[] array, int offset, int length) {
                 .putInt(header.records)
                 .putInt(header.codec | header.fragment << 8 | header.kind << 16)
                 .putLong(Long.reverseBytes(header.attempt.high()))
-                .putLong(Long.reverseBytes(header.attempt.low()))
-                .put(array, offset, length);
-        return bytes.putInt(0, checksum(bytes.array(), 0, sizeBytes())).array();
+                .putLong(Long.reverseBytes(header.attempt.low()));
     }
 
     public int sizeBytes() {

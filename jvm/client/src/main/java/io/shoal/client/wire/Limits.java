@@ -9,6 +9,7 @@ public final class Limits {
     public static final int MIB = 1 << 20;
     public static final int MAX_MAPS = 1 << 20;
     public static final int MAX_PARTITIONS = 1 << 20;
+    public static final int MAX_SECTIONS = 1024;
     public static final int MAX_NAME_BYTES = 1024;
     public static final int MAX_RECORD_BYTES = 256 * MIB;
     public static final int MAX_BATCH_BYTES = 4 * MIB;
@@ -29,7 +30,7 @@ public final class Limits {
         return value;
     }
 
-    /** Half of a surrogate pair would travel as a request mark, and so make two names one. */
+    /** Half of a surrogate pair would travel as a question mark, and so make two names one. */
     public static void checkName(String name, String text) {
         if (!StandardCharsets.UTF_8.newEncoder().canEncode(required(name, text))) {
             throw new ShoalException(Code.INVALID_ARGUMENT, name + " must be well-formed Unicode");

@@ -13,9 +13,20 @@ public final class RecordLength {
     public static int write(byte[] target, int position, int length) {
         int at = position;
         int rest = length;
-        for (; rest >= 0x80; rest >>>= 7) target[at++] = (byte) (rest | 0x80);
+        for (; rest >>> 7 != 0; rest >>>= 7) target[at++] = (byte) (rest | 0x80);
         target[at] = (byte) rest;
         return at + 1;
+    }
+
+    /** Gives -1 unless the bytes are whole records. */
+    static int count(byte[] source, int position, int end) {
+        int records = 0;
+        for (int at = position; at != end; records++) {
+            int length = read(source, at, end);
+            if (length < 0 || length > end - at - size(length)) return -1;
+            at += size(length) + length;
+        }
+        return records;
     }
 
     /** Gives a negative number if there is no whole varint of 31 bits before {@code end}. */

@@ -10,6 +10,7 @@ import io.shoal.client.net.Waiting;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
+import io.shoal.client.wire.Limits;
 import io.shoal.client.write.RangeStream.RetryAction;
 import io.shoal.client.write.RangeStream.Section;
 import io.shoal.client.write.RangeStream.SendResult;
@@ -153,6 +154,7 @@ final class Pusher {
             sizeBytes += section.sizeBytes();
             active.remove(stream);
             active.add(stream);
+            if (sections.size() == Limits.MAX_SECTIONS) break;
         }
         if (!sections.isEmpty()) requests.send(connection, sections);
         return !sections.isEmpty();

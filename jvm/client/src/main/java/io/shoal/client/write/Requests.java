@@ -10,6 +10,7 @@ import io.shoal.client.net.Waiting;
 import io.shoal.client.session.Session;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
+import io.shoal.client.wire.BundleWriter;
 import io.shoal.client.wire.Frame;
 import io.shoal.client.write.RangeStream.RetryAction;
 import io.shoal.client.write.RangeStream.Section;
@@ -29,6 +30,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
+import java.util.zip.CRC32;
 
 /** One attempt's push requests in flight. Their answers wait here until the writer's own thread asks for them. */
 final class Requests {
@@ -67,13 +69,23 @@ final class Requests {
         for (Section section : sections) {
             Location location = section.stream().location();
             for (Endpoint copy : location.getCopiesList()) targets.put(copy.getIncarnation(), copy);
-            push.addSections(io.shoal.protocol.Section.newBuilder()
+            var described = io.shoal.protocol.Section.newBuilder()
                     .setRange(location.getRange())
                     .setEpoch(location.getEpoch())
                     .setStore(location.getCopies(0).getStore())
-                    .setPosition(section.position())
-                    .setSizeBytes(section.sizeBytes()));
-            batches.addAll(section.batches());
+                    .setPosition(section.position());
+            if (connection.takesBundles()
+                    && section.sizeBytes() / section.batches().size() < BundleWriter.TINY_BYTES) {
+                byte[] bundle = BundleWriter.pack(section.batches(), section.sizeBytes());
+                var crc = new CRC32();
+                crc.update(bundle);
+                described.setSizeBytes(bundle.length).setBundleCrc((int) crc.getValue());
+                batches.add(bundle);
+            } else {
+                described.setSizeBytes(section.sizeBytes());
+                batches.addAll(section.batches());
+            }
+            push.addSections(described);
         }
         inFlight++;
         var reply = connection.request(
