@@ -11,7 +11,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { cleanEnvironment, freePort, isAlive, ROOT, run, shoal } from './support/command.ts';
+import { cleanEnvironment, isAlive, ROOT, run, shoal } from './support/command.ts';
+import { freePort } from './support/ports.ts';
 import { temporaryFolder } from './support/temporary-folder.ts';
 
 /** An `RSS_HOME` with ports of its own, whose daemons end with the test. */

@@ -1,6 +1,7 @@
-// `npm run bench:spark`: the same Spark jobs on built-in shuffle and on Shoal, in turns.
+// `npm run bench:spark`: the same Spark jobs on built-in shuffle, on Shoal and on its peers, in turns.
 import { isDeepStrictEqual } from 'node:util';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { MIB } from '#common/protocol/limits';
 import { integer } from '#common/settings/value-types';
 import { parsedAs } from '#common/terminal/option-types';
 import { NEWEST } from '../../test/spark/support/matrix.ts';
@@ -16,11 +17,21 @@ interface Plan extends Setup, ReportFlags {
   readonly scale: number;
 }
 
-const FIGURES: Record<string, { unit: string; compared?: true; of: (timing: Timing) => number }> = {
-  wall: { unit: 's', compared: true, of: (one) => one.wallSeconds },
-  CPU: { unit: 's', compared: true, of: (one) => one.sparkCpuSeconds + one.daemonCpuSeconds },
-  "daemons' CPU": { unit: 's', of: (one) => one.daemonCpuSeconds },
-  shuffled: { unit: 'MiB', of: (one) => one.shuffledBytes / 2 ** 20 },
+interface Figure {
+  readonly unit: string;
+  /** It is held against that of each of these variants. */
+  readonly against: readonly Variant[];
+  readonly of: (timing: Timing) => number;
+}
+
+const PEERS = ['released', 'celeborn'] as const;
+const FIGURES: Record<string, Figure> = {
+  wall: { unit: 's', against: ['built-in', ...PEERS], of: (one) => one.wallSeconds },
+  CPU: { unit: 's', against: ['built-in'], of: (one) => one.sparkCpuSeconds + one.daemonCpuSeconds },
+  "workers' CPU": { unit: 's', against: PEERS, of: (one) => one.workerCpuSeconds },
+  "workers' memory": { unit: 'MiB', against: PEERS, of: (one) => one.workerPeakBytes / MIB },
+  shuffled: { unit: 'MiB', against: [], of: (one) => one.shuffledBytes / MIB },
+  stored: { unit: 'MiB', against: PEERS, of: (one) => one.storedBytes / MIB },
 };
 
 const count = parsedAs(integer(1));
@@ -38,11 +49,10 @@ function addSetting(text: string, conf: Setup['conf']): Setup['conf'] {
 
 function readPlan(): Plan {
   const names = JOBS.map(({ name }) => name);
+  const usual = ['built-in', 'one-copy', 'two-copies', ...(process.env.CELEBORN_HOME ? ['celeborn'] : [])];
   return withReportOptions(new Command('npm run bench:spark --'), 3)
     .addOption(new Option('--jobs <job...>', 'what to run').choices(names).default(names, 'all'))
-    .addOption(
-      new Option('--variants <variant...>', 'what to run it on').choices(VARIANTS).default(VARIANTS, 'all'),
-    )
+    .addOption(new Option('--variants <variant...>', 'what to run it on').choices(VARIANTS).default(usual))
     .option('--warm-ups <count>', 'runs before those, which are discarded', parsedAs(integer(0)), 1)
     .option('--scale <factor>', 'multiplies the data, but not the maps or partitions', factor, 1)
     .option('--spark <version>', "Spark's version", NEWEST)
@@ -77,21 +87,29 @@ async function race(job: Job, contenders: readonly Contender[], { rounds, signal
   return resultsOf(job.name, samples);
 }
 
+/** Every variant is held against built-in shuffle. The peers keep one copy, so only that variant is held against them. */
 function resultsOf(job: string, byVariant: ReadonlyMap<Variant, readonly Timing[]>): Result[] {
-  const builtIn = byVariant.get('built-in');
   return [...byVariant].flatMap(([variant, timings]) =>
-    Object.entries(FIGURES).flatMap(([name, { unit, of, compared }]) => {
+    Object.entries(FIGURES).flatMap(([name, { unit, of, against }]) => {
       if (!of(timings[0]!)) return [];
-      const baselines = compared && variant !== 'built-in' ? builtIn : undefined;
-      const heading = {
-        id: `${job}-${variant}-${name}`,
-        title: `${job} on ${variant}: ${name}`,
-        unit,
-        ...(baselines && { against: 'built-in' }),
-      };
-      return summarize(
-        { ...heading, better: 'lower' },
-        timings.map((one, round) => ({ value: of(one), baseline: baselines && of(baselines[round]!) })),
+      const others = against.filter(
+        (other) =>
+          byVariant.has(other) && other !== variant && (other === 'built-in' || variant === 'one-copy'),
+      );
+      return (others.length > 0 ? others : [undefined]).map((other) =>
+        summarize(
+          {
+            id: [job, variant, name, other].filter(Boolean).join('-'),
+            title: `${job} on ${variant}: ${name}`,
+            unit,
+            better: 'lower',
+            ...(other && { against: other }),
+          },
+          timings.map((one, round) => ({
+            value: of(one),
+            baseline: other && of(byVariant.get(other)![round]!),
+          })),
+        ),
       );
     }),
   );

@@ -7,7 +7,8 @@ import { readHosts } from '../../packages/cli/src/deploy/hosts-file.ts';
 import type { Finding } from '../../packages/cli/src/doctor/finding.ts';
 import { EXECUTABLE } from '#common/installation';
 import { startSecure } from '../security/fixture.ts';
-import { cleanEnvironment, freePort, shoal } from '../support/command.ts';
+import { cleanEnvironment, shoal } from '../support/command.ts';
+import { freePort } from '../support/ports.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
 test('shoal plan does the sums, and prints a settings file', async () => {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Config } from '#daemon/local/daemon-process';
 import { startCluster } from '../support/cluster.ts';
-import { freePort } from '../support/command.ts';
+import { freePort } from '../support/ports.ts';
 import { Authority } from '../support/credentials.ts';
 import { Dataset } from '../support/dataset.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';

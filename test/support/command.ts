@@ -89,12 +89,6 @@ export async function holdPort(): Promise<{ port: number; release: () => void }>
   return { port: (server.address() as AddressInfo).port, release };
 }
 
-export async function freePort(): Promise<number> {
-  const { port, release } = await holdPort();
-  release();
-  return port;
-}
-
 /** A zombie counts as gone: in a container, nothing may ever reap it. */
 export function isAlive(pid: number): boolean {
   try {

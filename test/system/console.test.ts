@@ -6,7 +6,7 @@ import { expectFailure } from '../sdk/fixture.ts';
 import { startSecure } from '../security/fixture.ts';
 import { screenshot, sharedBrowser } from '../support/browser.ts';
 import { freeze, startCluster } from '../support/cluster.ts';
-import { freePort } from '../support/command.ts';
+import { freePort } from '../support/ports.ts';
 
 const open = sharedBrowser();
 const MARKUP = '<img src=x onerror=alert(1)>';

@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { underLoad } from '../operating/fixture.ts';
 import { startSecure } from '../security/fixture.ts';
 import { httpGet } from '../support/cluster.ts';
-import { background, freePort, ROOT, run } from '../support/command.ts';
+import { background, ROOT, run } from '../support/command.ts';
+import { freePort } from '../support/ports.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
 const MONITORING = join(ROOT, 'deploy', 'monitoring');

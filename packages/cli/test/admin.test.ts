@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { connect } from '#client/index';
 import { healed } from '../../../test/support/cluster-state.ts';
 import { freeze, startCluster } from '../../../test/support/cluster.ts';
-import { freePort, holdPort, shoal } from '../../../test/support/command.ts';
+import { holdPort, shoal } from '../../../test/support/command.ts';
+import { freePort } from '../../../test/support/ports.ts';
 import { temporaryFolder } from '../../../test/support/temporary-folder.ts';
 
 test('status shows workers, directories and applications', async () => {

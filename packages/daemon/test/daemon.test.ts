@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { readMetric } from '#bench/rig/read-metric';
 import { httpGet, startCluster } from '../../../test/support/cluster.ts';
-import { freePort, holdPort, shoal } from '../../../test/support/command.ts';
+import { holdPort, shoal } from '../../../test/support/command.ts';
+import { freePort } from '../../../test/support/ports.ts';
 import { temporaryFolder } from '../../../test/support/temporary-folder.ts';
 import { type Config, DaemonProcess } from '../src/local/daemon-process.ts';
 

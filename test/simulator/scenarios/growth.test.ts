@@ -28,7 +28,7 @@ test("a worker's registration outdates only the layouts that name it, and an idl
         .version;
     const [before, own] = [await version(), await holders()];
     const restart = async (machine: (typeof own)[0]) => {
-      machine.process!.kill();
+      machine.process.kill();
       await cluster.startWorker(machine);
       await world.sleep(10_000);
     };

@@ -10,6 +10,7 @@ interface Internals extends Record<symbol, unknown> {
 
 export interface OnRead extends net.OnReadOpts {
   readonly buffer: () => Uint8Array;
+  readonly callback: (length: number, buffer: Uint8Array) => boolean;
 }
 
 /** The socket, plain or TLS, must not have delivered anything yet. */

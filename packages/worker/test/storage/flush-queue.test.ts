@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { systemClock } from '#common/runtime/clock';
 import { deferred } from '#common/runtime/waiting';
 import { settle } from '../../../../test/support/property.ts';
-import { type Flushable, FlushQueue } from '../../src/storage/flush/flush-queue.ts';
+import { FlushQueue } from '../../src/storage/flush/flush-queue.ts';
 
 function stage(concurrency = 1, maxUnflushedBytes = Infinity) {
   const time = { now: 0 };
@@ -25,20 +25,15 @@ function stage(concurrency = 1, maxUnflushedBytes = Infinity) {
     let flushing = deferred();
     const held = { sizeBytes, batches, oldestAt: time.now };
     const shuffle = { id, pool: held, flush: () => (started.push(id), (flushing = deferred()).promise) };
-    queue.count(shuffle as unknown as Flushable, batches, sizeBytes);
+    queue.count(shuffle, batches, sizeBytes);
     queue.pump();
     const end = (written: boolean) => {
-      if (written)
-        queue.count(
-          Object.assign(shuffle, { pool: { batches: 0 } }) as unknown as Flushable,
-          -batches,
-          -sizeBytes,
-        );
+      if (written) queue.count(Object.assign(shuffle, { pool: { batches: 0 } }), -batches, -sizeBytes);
       queue.ended(written);
       flushing.resolve();
       return settle();
     };
-    return { end, isHeldUp: () => queue.hasTooManyBatches(shuffle as unknown as Flushable) };
+    return { end, isHeldUp: () => queue.hasTooManyBatches(shuffle) };
   };
   return { time, arena, queue, started, pool };
 }
