@@ -154,5 +154,5 @@ test('a client that is paused for longer than every deadline blames nobody', () 
       await running;
       expect(await events(/cannot reach/)).toEqual([]);
     },
-    1,
+    4,
   ));

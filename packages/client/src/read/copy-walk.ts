@@ -57,7 +57,7 @@ export class CopyWalk {
     pinned.resendTo(endpoint);
     if (error instanceof ConnectionError) {
       // A connection that broke after serving may only have been idle for too long.
-      if (error.silent || !this.#advanced) view.session.avoided.add(endpoint);
+      if (error.silent || !(this.#advanced || error.afterStall)) view.session.avoided.add(endpoint);
       this.#problem = error.message;
     } else {
       this.#problem = `worker ${formatAddress({ host: endpoint.host, port: endpoint.pushPort })}: ${messageOf(error)}`;

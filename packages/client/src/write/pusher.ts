@@ -208,7 +208,7 @@ export class Pusher {
       if (!(error instanceof ConnectionError)) throw error;
       this.#problem = error.message;
       const again = outgoing.some(({ stream }) => stream.retries.retry > 0);
-      if (error.silent || again) this.#session.avoided.add(location!.copies[0]!);
+      if (error.silent || (again && !error.afterStall)) this.#session.avoided.add(location!.copies[0]!);
       outcomes = outgoing.map(() => (error.silent ? 'SILENT' : 'RESET'));
     }
     this.#inFlight--;

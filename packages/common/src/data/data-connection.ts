@@ -20,15 +20,20 @@ import {
 const TICK_MS = 1000;
 /** Silence is counted in ticks, not time, so that a stall of this process is not blamed on the peer. */
 const SILENT_TICKS = 6;
+/** A worker may drop a connection whose other end stands still for a second. */
+const EXCUSING_STALL_MS = 500;
 
 /** The connection failed, as opposed to the worker refusing a request. */
 export class ConnectionError extends ShoalError {
   /** The peer stopped answering. Otherwise it closed or refused the connection, and trying again is cheap. */
   readonly silent: boolean;
+  /** It was closed after this process had stood still, so it says nothing against the peer. */
+  readonly afterStall: boolean;
 
-  constructor(address: Address, reason: string, silent: boolean) {
+  constructor(address: Address, reason: string, silent: boolean, afterStall = false) {
     super('UNAVAILABLE', `worker ${formatAddress(address)}: ${reason}`);
     this.silent = silent;
+    this.afterStall = afterStall;
   }
 }
 
@@ -75,6 +80,9 @@ export class DataConnection {
   constructor(network: Network, clock: Clock, address: Route, authenticator?: Authenticator) {
     this.#address = address;
     this.#authenticator = authenticator;
+    // A running clock falls behind the wall's by the length of each stall.
+    const lagMs = (): number => clock.wallTime() - clock.now();
+    const firstLagMs = lagMs();
     this.#reader = new FrameReader({
       greeted: (peer) => {
         this.#peer = peer;
@@ -87,7 +95,8 @@ export class DataConnection {
         this.#fail(error.code === 'UNSUPPORTED' ? error : new ConnectionError(address, error.message, false));
       },
       closed: (error) => {
-        this.#fail(new ConnectionError(address, messageOf(error), false));
+        const afterStall = lagMs() - firstLagMs > EXCUSING_STALL_MS;
+        this.#fail(new ConnectionError(address, messageOf(error), false, afterStall));
       },
     });
     this.#socket = network.connect(address, this.#reader);

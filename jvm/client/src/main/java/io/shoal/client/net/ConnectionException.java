@@ -8,14 +8,25 @@ public final class ConnectionException extends ShoalException {
     private static final long serialVersionUID = 1;
 
     private final boolean silent;
+    private final boolean afterPause;
 
     ConnectionException(HostAndPort address, String reason, boolean silent) {
+        this(address, reason, silent, false);
+    }
+
+    ConnectionException(HostAndPort address, String reason, boolean silent, boolean afterPause) {
         super(Code.UNAVAILABLE, "worker " + address + ": " + reason);
         this.silent = silent;
+        this.afterPause = afterPause;
     }
 
     /** The peer stopped answering. Otherwise it closed or refused the connection, and trying again is cheap. */
     public boolean silent() {
         return silent;
+    }
+
+    /** It was closed after this process had stood still, so it says nothing against the peer. */
+    public boolean afterPause() {
+        return afterPause;
     }
 }

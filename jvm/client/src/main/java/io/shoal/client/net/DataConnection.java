@@ -42,6 +42,8 @@ public final class DataConnection {
     private static final Duration TICK = Duration.ofSeconds(1);
     /** Silence is counted in ticks, not time, so that a pause of this process is not blamed on the peer. */
     private static final int SILENT_TICKS = 6;
+    /** A worker may drop a connection whose other end stands still for a second. */
+    private static final long EXCUSING_PAUSE_MS = 500;
 
     private static final int MAX_UNSENT_BYTES = 4 * Limits.MIB;
 
@@ -64,6 +66,7 @@ public final class DataConnection {
     private final AtomicLong unsentBytes = new AtomicLong();
     private final AtomicReference<ShoalException> failure = new AtomicReference<>();
     private final Supplier<String> pass;
+    private final long pausedBefore = RunningClock.paused();
     private volatile String shownPass = "";
     private volatile boolean takesBundles;
     // These belong to the event loop.
@@ -213,8 +216,12 @@ public final class DataConnection {
     }
 
     private ConnectionException broken(Throwable cause) {
+        return broken(cause.getMessage() == null ? cause.toString() : cause.getMessage());
+    }
+
+    private ConnectionException broken(String reason) {
         return new ConnectionException(
-                address, cause.getMessage() == null ? cause.toString() : cause.getMessage(), false);
+                address, reason, false, RunningClock.paused() - pausedBefore > EXCUSING_PAUSE_MS);
     }
 
     void fail(ShoalException error) {
@@ -243,7 +250,7 @@ public final class DataConnection {
 
         @Override
         public void channelInactive(ChannelHandlerContext context) {
-            fail(new ConnectionException(address, "the connection was closed", false));
+            fail(broken("the connection was closed"));
         }
 
         @Override

@@ -14,6 +14,7 @@ public final class RunningClock {
 
     private static long readAt = System.nanoTime();
     private static long runningNanos;
+    private static long pausedNanos;
 
     private RunningClock() {}
 
@@ -26,7 +27,14 @@ public final class RunningClock {
     public static synchronized long now() {
         long time = System.nanoTime();
         runningNanos += Math.min(time - readAt, MAX_GAP_NANOS);
+        pausedNanos += Math.max(time - readAt - MAX_GAP_NANOS, 0);
         readAt = time;
         return TimeUnit.NANOSECONDS.toMillis(runningNanos) + 1;
+    }
+
+    /** Gives the milliseconds that it has left out. */
+    static synchronized long paused() {
+        now();
+        return TimeUnit.NANOSECONDS.toMillis(pausedNanos);
     }
 }

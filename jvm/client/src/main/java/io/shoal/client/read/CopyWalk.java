@@ -98,7 +98,8 @@ final class CopyWalk {
         problem = error.getMessage();
         reading.attempts().resendTo(source.endpoint);
         // A connection that broke after serving may only have been idle for too long.
-        if (error instanceof ConnectionException lost && (lost.silent() || !advanced)) avoided.add(source.endpoint);
+        if (error instanceof ConnectionException lost && (lost.silent() || !advanced && !lost.afterPause()))
+            avoided.add(source.endpoint);
     }
 
     private Source sourceOf(Candidate one) {

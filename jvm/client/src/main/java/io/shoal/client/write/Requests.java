@@ -135,7 +135,7 @@ final class Requests {
             problem = failure.getMessage();
             boolean again =
                     sections.stream().anyMatch(section -> section.stream().retries(RetryAction.RETRY) > 0);
-            if (failure.silent() || again)
+            if (failure.silent() || again && !failure.afterPause())
                 session.avoided().add(sections.get(0).stream().location().getCopies(0));
             for (Section section : sections)
                 listener.accept(section, failure.silent() ? SendResult.CLOSED : SendResult.BROKEN);

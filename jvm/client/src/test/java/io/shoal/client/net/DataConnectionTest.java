@@ -21,6 +21,7 @@ import java.net.Socket;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -40,14 +41,34 @@ class DataConnectionTest {
         assertTrue(failureAfterFlipAt(10).silent());
     }
 
+    @Test
+    void aConnectionThatClosesAfterAPauseOfThisProcessIsNotHeldAgainstTheWorker() throws Exception {
+        try (var session = new Session(Settings.parse(Map.of()));
+                var server = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
+            var reply = ping(session, server);
+            Socket worker = server.accept();
+            String pid = String.valueOf(ProcessHandle.current().pid());
+            new ProcessBuilder("sh", "-c", "kill -STOP $0; sleep 1.5; kill -CONT $0", pid)
+                    .start()
+                    .waitFor();
+            worker.close();
+            assertTrue(assertThrows(ConnectionException.class, () -> Waiting.join(reply, () -> {}))
+                    .afterPause());
+        }
+    }
+
+    private static CompletableFuture<Reply<Empty>> ping(Session session, ServerSocket server) {
+        var endpoint = Endpoint.newBuilder().setHost("127.0.0.1").setFetchPort(server.getLocalPort());
+        return session.connections()
+                .forFetch(endpoint.build(), 0)
+                .request(Frame.PING, Empty.getDefaultInstance(), List.of(), Empty.parser(), Duration.ofHours(1));
+    }
+
     /** The worker answers every request, and a bit of its first reply is flipped. */
     private static ConnectionException failureAfterFlipAt(int offset) throws IOException {
         try (var session = new Session(Settings.parse(Map.of()));
                 var server = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
-            var endpoint = Endpoint.newBuilder().setHost("127.0.0.1").setFetchPort(server.getLocalPort());
-            var reply = session.connections()
-                    .forFetch(endpoint.build(), 0)
-                    .request(Frame.PING, Empty.getDefaultInstance(), List.of(), Empty.parser(), Duration.ofHours(1));
+            var reply = ping(session, server);
             try (Socket worker = server.accept()) {
                 assertArrayEquals(HELLO, worker.getInputStream().readNBytes(HELLO.length));
                 worker.getOutputStream().write(HELLO);
