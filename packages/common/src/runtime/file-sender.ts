@@ -1,5 +1,6 @@
 import type net from 'node:net';
 import type { FilePart, Part, Socket } from './network.ts';
+import { ignore } from './waiting.ts';
 
 /** Node does not publish a socket's descriptor, nor drop its handle before that is closed. */
 interface WithHandle {
@@ -46,7 +47,9 @@ export class FileSender {
     for (let sent = 0; sent < part.length && socket._handle;) {
       sent += part.sendTo(socket._handle.fd, sent);
       if (sent === part.length) return;
-      const bytes = await part.read(sent);
+      const bytes = await part.read(sent).catch(ignore);
+      // The frame cannot be finished. The reader asks again, and that read reports any damage.
+      if (!bytes) return void this.#socket.destroy();
       sent += bytes.length;
       await this.#sendBytes(bytes);
     }

@@ -15,7 +15,7 @@ export interface FilePart {
   readonly length: number;
   /** Has the kernel send what it can from `offset` on without waiting, and gives how much that was. */
   sendTo(descriptor: number, offset: number): number;
-  /** Gives at least one of the bytes from `offset` on. It never rejects. */
+  /** Gives at least one of the bytes from `offset` on. If it rejects, the connection closes. */
   read(offset: number): Promise<Uint8Array>;
 }
 

@@ -39,7 +39,6 @@ class SegmentPart implements FilePart {
   readonly #piece: Piece;
   readonly #clock: Clock;
   #cachedAt: number;
-  #unreadable = false;
 
   constructor(piece: Piece, clock: Clock) {
     this.length = piece.to - piece.from;
@@ -59,21 +58,15 @@ class SegmentPart implements FilePart {
     return file.sendTo(descriptor, position + offset, this.length - offset);
   }
 
-  /** The frame must be finished, so zeros stand in for what cannot be read. They fail the reader's checksum. */
   async read(offset: number): Promise<Uint8Array> {
     const { block, position } = this.#piece;
     const { medium, path } = block;
     const isCached = medium.cached(path)?.has(position + offset, this.length - offset);
-    const sizeBytes = Math.min(this.length - offset, isCached ? WAITING_BYTES : EVICTED_BYTES);
-    if (this.#unreadable) return Buffer.alloc(sizeBytes);
-    const bytes = Buffer.allocUnsafe(sizeBytes);
-    try {
-      const reading = readSoonest(medium, path, [{ position: position + offset, targets: [bytes] }]);
-      if (reading) await within(this.#clock, EVICTED_MS, 'a read', reading);
-      return bytes;
-    } catch {
-      this.#unreadable = true;
-      return Buffer.alloc(sizeBytes);
-    }
+    const bytes = Buffer.allocUnsafe(
+      Math.min(this.length - offset, isCached ? WAITING_BYTES : EVICTED_BYTES),
+    );
+    const reading = readSoonest(medium, path, [{ position: position + offset, targets: [bytes] }]);
+    if (reading) await within(this.#clock, EVICTED_MS, 'a read', reading);
+    return bytes;
   }
 }
