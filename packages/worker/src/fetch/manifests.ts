@@ -16,7 +16,11 @@ export async function visitManifests(
 ): Promise<void> {
   if (copy.streams.manifests === 0) return;
   const visited = new Column();
-  for (const chunk of (await storage.plan(copy, MANIFESTS, selection)).chunks(CHUNK_BYTES)) {
+  for (const planned of (await storage.plan(copy, MANIFESTS, selection)).chunks(CHUNK_BYTES)) {
+    // An attempt that was discarded since the plan was made may have left the pool.
+    const chunk = planned.select(
+      planned.rows().filter((row) => !copy.attempts.isDiscarded(planned.attempt(row))),
+    );
     for (const [row, batch] of (await storage.readChecked(copy, chunk)).batches.entries()) {
       if (!batch || visited.get(chunk.attempt(row))) continue;
       visited.set(chunk.attempt(row), 1);

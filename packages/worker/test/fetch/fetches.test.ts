@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import { digestOf } from '#common/protocol/ids';
 import { decode, encode, type FetchInit, type ManifestQueryInit } from '#common/protocol/messages';
@@ -97,6 +97,23 @@ it(
     expect(await query(about([0, 1]))).toMatchObject({ covered: [{ from: 0, to: 2 }], attempts: [0, 1] });
     rig.storage.discard(KEY.shuffle, Buffer.from(attemptOf(0), 'hex'));
     expect(await query(about([0, 1]))).toMatchObject({ covered: [{ from: 1, to: 2 }], attempts: [1] });
+  }),
+);
+
+it(
+  'answers for the winners though a loser is discarded while the manifests are read',
+  onStorage(async (rig) => {
+    const { storage } = rig;
+    for (const map of [0, 1]) await rig.append([manifestOf(map, [1], [1])]);
+    const plan = storage.plan.bind(storage);
+    // The first plan only measures the manifests.
+    vi.spyOn(storage, 'plan')
+      .mockImplementationOnce(plan)
+      .mockImplementationOnce((...request) =>
+        plan(...request).finally(() => storage.discard(KEY.shuffle, Buffer.from(attemptOf(1), 'hex'))),
+      );
+    expect(await fetchesOn(rig).query(about([0]))).toMatchObject({ attempts: [0], batches: [1] });
+    expect(storage.plan).toHaveBeenCalledTimes(2);
   }),
 );
 
