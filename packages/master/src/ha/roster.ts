@@ -19,8 +19,9 @@ export class Roster {
       .sort((a, b) => a.node.localeCompare(b.node));
   }
 
-  /** Every master here reads this format of the store. With none known, that is only the first. */
-  get format(): number {
+  /** Gives the newest format of the store that all are known to read. One of `nodes` that is away may read only the first. */
+  format(nodes: readonly string[]): number {
+    if (this.statuses(nodes).some(({ role }) => role === 'down')) return 1;
     return Math.max(1, Math.min(this.leader?.format ?? 0, ...this.masters.map(({ format }) => format)));
   }
 

@@ -66,7 +66,7 @@ export async function startGroupMaster(
   const runningNodes = (): Promise<string[]> => (member ? nodesThatAnswer(member, ha) : Promise.resolve([]));
   const group: Group = {
     masters: () => router.roster.statuses(ha.nodes.map(({ id }) => id)),
-    format: () => router.roster.format,
+    format: () => router.roster.format(ha.nodes.map(({ id }) => id)),
     async replaceMember(request) {
       if (!member) throw new ShoalError('UNSUPPORTED', 'these masters do not run their own etcd');
       await replaceMember(etcd, ha, request, member.isRunning.bind(member));
