@@ -41,3 +41,20 @@ test("a worker's registration outdates only the layouts that name it, and an idl
     await world.sleep(30_000);
     expect(looks).not.toHaveBeenCalled();
   }));
+
+test('a cluster whose index memory is used up refuses maps by that name, and keeps those that it has', () =>
+  play(
+    { workers: 1, maps: 100, records: 2, settings: { ...ONE_COPY, 'worker.index.memory': 4000 } },
+    async ({ commit, check }) => {
+      let committed = 0;
+      const filling = async () => {
+        for (; ; committed++) await commit(committed);
+      };
+      await expect(filling()).rejects.toMatchObject({
+        code: 'NO_CAPACITY',
+        message: expect.stringContaining('rss.worker.index.memory'),
+      });
+      expect(committed).toBeGreaterThan(10);
+      await check({ maps: { from: 0, to: committed } });
+    },
+  ));

@@ -39,7 +39,7 @@ export const WORKER_KEYS = {
   'worker.index.memory': derived(
     size({ min: 1 }),
     'a quarter of the memory',
-    'Memory outside the heap in which a worker keeps track of maps and blocks, divided evenly among its threads. Past it, new maps are refused.',
+    "Memory outside the heap in which a worker keeps track of maps and blocks, divided evenly among its threads. Past it, the thread's directories count as full.",
   ),
   'worker.flush.maxAge': setting(duration(), '30s', 'Longest that data stays only in memory.'),
   'flush.timeout': setting(duration(), '240s', 'Deadline of a flush or a `sync()`.'),

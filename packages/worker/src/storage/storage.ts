@@ -195,15 +195,13 @@ export class Storage {
     return this.#storeOf(copy).reserve(this.#shuffleOf(copy), request, waitMs);
   }
 
-  /** Throws if the attempt has no stream in this copy yet, and there is no room to index another. */
+  /** Throws if the attempt has no stream in this copy yet, and the copy has as many as it may. */
   checkRoom({ streams }: CopyView, attempt: number): void {
-    if (streams.lengthOf(attempt) > 0) return;
-    if (streams.count >= MAX_COPY_ATTEMPTS)
+    if (streams.count >= MAX_COPY_ATTEMPTS && streams.lengthOf(attempt) === 0)
       throw new ShoalError(
         'LIMIT_EXCEEDED',
         `${MAX_COPY_ATTEMPTS} attempts may push to one location, and no more`,
       );
-    this.#indexMemory.checkRoomForStream();
   }
 
   /** Keeps batches that lie in the reservation, the first at `position` of their stream. */

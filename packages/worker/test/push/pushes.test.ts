@@ -86,18 +86,20 @@ it(
 );
 
 it(
-  'refuses a new map when its index memory is full, until a shuffle goes, and lets a running map finish',
+  'is full while its index memory is, so that writers move on, until a shuffle goes',
   onStorage(
     async (rig) => {
       const { push } = pushesOn(rig);
       const begin = (map: number) => push(0, [batchOf(map, 0)], { map });
       for (const map of [0, 1, 2]) expect(await begin(map)).toBe('STORED');
-      await expect(begin(3)).rejects.toMatchObject({
-        code: 'LIMIT_EXCEEDED',
-        message: expect.stringContaining('rss.worker.index.memory'),
+      expect(await begin(3)).toBe('CLOSED');
+      await rig.world.sleep(120_000);
+      expect(rig.report()).toMatchObject({
+        health: 'full',
+        problem: expect.stringContaining('rss.worker.index.memory'),
       });
-      expect(await push(1, [batchOf(0, 1)])).toBe('STORED');
       rig.storage.dropShuffle(KEY.shuffle);
+      await rig.world.sleep(2000);
       rig.storage.assign(KEY, PARTITIONS, { peer: null, second: false });
       expect(await begin(3)).toBe('STORED');
     },

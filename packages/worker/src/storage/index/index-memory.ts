@@ -1,5 +1,4 @@
 import { describeBytes } from '#common/quota';
-import { ShoalError } from '#common/errors';
 import type { Block } from './block-index.ts';
 
 /** These are about what the columns and tables take for each, with the room that they grow into. */
@@ -21,13 +20,14 @@ export class IndexMemory {
     this.#limitBytes = limitBytes;
   }
 
-  /** Streams that have begun may go on past the limit, so that maps which are running can finish. */
-  checkRoomForStream(): void {
-    if (this.usedBytes < this.#limitBytes) return;
-    throw new ShoalError(
-      'LIMIT_EXCEEDED',
-      `this worker holds as many maps as it can index in ${describeBytes(this.#limitBytes)} for each thread: ` +
-        'delete shuffles, add workers, or raise rss.worker.index.memory',
+  get isFull(): boolean {
+    return this.usedBytes >= this.#limitBytes;
+  }
+
+  describe(): string {
+    return (
+      `its thread holds as many maps as it can index in ${describeBytes(this.#limitBytes)}: ` +
+      'delete shuffles, add workers, or raise rss.worker.index.memory'
     );
   }
 }

@@ -25,6 +25,8 @@ interface HealthOptions {
   readonly log: Logger;
   readonly directory: Directory;
   readonly space: DiskSpace;
+  /** A store whose index has no room is full too, so that writers move on to other workers. */
+  readonly indexMemory: { readonly isFull: boolean; describe(): string };
   readonly checkTimeoutMs: number;
   readonly changed: () => void;
   /** The folder was found empty, and has been set up again. */
@@ -61,16 +63,17 @@ export class DirectoryHealth {
 
   /** By the last measurement, the push that made it full would fit. */
   get hasRoom(): boolean {
-    return this.#options.space.spareBytes >= this.#refusedBytes + MARGIN_BYTES;
+    const { space, indexMemory } = this.#options;
+    return !indexMemory.isFull && space.spareBytes >= this.#refusedBytes + MARGIN_BYTES;
   }
 
   /** Takes no more into the pool than the disk has room for, so that what is acknowledged can be flushed. */
   admits(sizeBytes: number): boolean {
-    const { space } = this.#options;
+    const { space, indexMemory } = this.#options;
     if (this.state === 'failed' || this.state === 'full') return false;
-    if (space.spareBytes >= sizeBytes) return true;
+    if (space.spareBytes >= sizeBytes && !indexMemory.isFull) return true;
     this.#refusedBytes = sizeBytes;
-    this.#set('full', space.describe());
+    this.#setFull();
     return false;
   }
 
@@ -109,8 +112,13 @@ export class DirectoryHealth {
     throw new ShoalError('UNAVAILABLE', `directory ${this.#options.directory.base} ${verdict}`);
   }
 
+  #setFull(): void {
+    const { space, indexMemory } = this.#options;
+    this.#set('full', (indexMemory.isFull ? indexMemory : space).describe());
+  }
+
   async #check(): Promise<Error | undefined> {
-    const { directory, space, checkTimeoutMs, load } = this.#options;
+    const { directory, checkTimeoutMs, load } = this.#options;
     // A probe that hangs holds a thread, so no other starts until it returns.
     if (this.#probing) return undefined;
     const writesBefore = this.#writesDone;
@@ -125,7 +133,7 @@ export class DirectoryHealth {
       else this.writeFailed(error);
       return hasCode(error, 'TIMEOUT') || isDiskFault(error) ? undefined : (error as Error);
     }
-    if (!this.hasRoom) this.#set('full', space.describe());
+    if (!this.hasRoom) this.#setFull();
     else if (this.#overdueWrites === 0) {
       this.#refusedBytes = 0;
       this.#set('healthy', '');
