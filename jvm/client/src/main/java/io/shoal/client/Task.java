@@ -14,7 +14,10 @@ public interface Task {
 
     default void releaseMemory(long bytes) {}
 
-    /** A batch was made or taken. {@code first} marks the first of an attempt in a partition. */
+    /**
+     * A batch was made or taken. Its bytes leave out the framing, which depends on the worker. {@code first} marks the
+     * first of an attempt in a partition.
+     */
     default void moved(int bytes, boolean first) {}
 
     /** Time that was spent on the network, not on the task's own work. */

@@ -41,7 +41,7 @@ final class BatchStream implements AutoCloseable {
             if (merge != null) {
                 Batch batch = merge.next();
                 if (batch != null) {
-                    reading.task().moved(batch.sizeBytes(), batch.header().number() == 0);
+                    reading.task().moved(batch.length(), batch.header().number() == 0);
                     return batch;
                 }
                 endMerge();

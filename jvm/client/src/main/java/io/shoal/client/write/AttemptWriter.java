@@ -10,6 +10,7 @@ import io.shoal.client.session.ShuffleView;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Keys.WriterMode;
 import io.shoal.client.settings.Settings;
+import io.shoal.client.wire.Batch;
 import io.shoal.client.wire.Codec;
 import io.shoal.client.wire.Limits;
 import io.shoal.protocol.CommitRequest;
@@ -57,7 +58,7 @@ public final class AttemptWriter implements Writer {
         Codec codec = view.shape().getCodec() == Codec.LZ4.ordinal() ? Codec.LZ4 : Codec.NONE;
         var options = new BatchEncoder.Options(attempt, map, codec, batchBytes, envelope);
         encoder = new BatchEncoder(options, tallies, (partition, number, batch) -> {
-            task.moved(batch.length, number == 0);
+            task.moved(batch.length - Batch.HEADER_BYTES, number == 0);
             pusher.enqueue(view.rangeOf(partition), batch);
         });
 
