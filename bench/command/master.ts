@@ -16,7 +16,7 @@ export const master: Measure<Bench> = async (bench) => {
   const [workers, shuffles] = quick ? [200, 200] : [2000, 10_000];
   await using rig = await Rig.start(bench, () => []);
   await rig.client.run('simulateWorkers', { master: rig.access.master, workers });
-  await using app = await connect({ ...rig.access, name: 'shoal-bench', signal });
+  await using app = await connect({ master: rig.access.master, name: 'shoal-bench', signal });
   const create = async (): Promise<void> =>
     (await app.createShuffle({ maps: 100, partitions: PARTITIONS, signal })).close();
   await pLimit(16).map(Array.from({ length: shuffles }), create);

@@ -1,4 +1,4 @@
-import { rmSync, statSync } from 'node:fs';
+import { statSync, truncateSync } from 'node:fs';
 import { DataLostError, type Shuffle } from 'shoal';
 import { describe, expect, it } from 'vitest';
 import { readMetric } from '#bench/rig/read-metric';
@@ -70,7 +70,8 @@ describe('with two workers that hold everything', () => {
   it('a rerun with other output needs allowChange, and raises the generation', async () => {
     const shuffle = await writtenShuffle(cluster(), data);
     await shuffle.sync();
-    for (const worker of [0, 1]) rmSync(segmentsOf(cluster(), worker, shuffle)[0]!);
+    // A file that is only removed still serves readers for as long as the worker has it open.
+    for (const worker of [0, 1]) truncateSync(segmentsOf(cluster(), worker, shuffle)[0]!);
     await expectLoss(data.check(shuffle), shuffle, [0, 1, 2, 3]);
 
     const changed = new Dataset({ ...data.shape, seed: 2 });

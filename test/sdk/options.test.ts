@@ -70,7 +70,7 @@ it('every call refuses options that are no object, an unknown name and a control
 
 it.each<[Call, object, string]>([
   ['read', { map: 3 }, '"map" is unknown in the options of read(): did you mean "maps"?'],
-  ['read', { timeout: 3 }, 'the choices are maps, follow, waitMs, signal'],
+  ['read', { timeout: 3 }, 'the choices are maps, follow, waitMs, borrow, signal'],
   ['read', { waitMs: '3000' }, 'waitMs must be a number, 0 or more, not a string'],
   ['read', { waitMs: null }, 'waitMs must be a number, 0 or more, not null'],
   ['read', { follow: 'false' }, 'follow must be a boolean'],

@@ -88,7 +88,7 @@ test('an operator finds a skewed shuffle and acts on a cluster under load, by ke
     await page.getByLabel('Value').fill('worker.control=debug');
     await page.keyboard.press('Enter');
     await shows(page, /worker\.control=debug\s+live/);
-    await expect.poll(() => cluster.workers[1]!.log).toContain('"msg":"obeying"');
+    await expect.poll(() => cluster.workers[1]!.log).toContain('"msg":"running a command"');
     await screenshot(page, 'settings');
 
     await press(page, link(page, 'Overview'));
