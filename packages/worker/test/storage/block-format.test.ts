@@ -51,7 +51,7 @@ it("finds the batches of any partition, or of one attempt in it, through the ind
       const { offset, sizeBytes, crc, dataOffset } = table.at(number);
       const page = index.subarray(offset, offset + sizeBytes);
       expect(crc32(page)).toBe(crc);
-      decodePage(block, page, dataOffset, found);
+      decodePage(block, page, dataOffset, found, few);
     }
     const isWanted = (row: (typeof all)[0]) =>
       row.partition === from && row.attempt === (attempt ?? row.attempt);

@@ -140,7 +140,7 @@ export class BlockIndex {
         if (damage?.hasPage(block, number)) continue;
         const bytes = this.#cache.get(this.#nameOf(block, number)) ?? (await this.#load(block, number, true));
         try {
-          decodePage(block, bytes, block.pages.at(number).dataOffset, scratch);
+          decodePage(block, bytes, block.pages.at(number).dataOffset, scratch, few);
           visitRows(scratch, copy, span, (page, row) => {
             if (!damage?.hasBatch(block, page.offset(row))) visit(page, row);
           });

@@ -10,6 +10,7 @@
 import { Form } from '#common/protocol/short-batch';
 import { VarintReader, type VarintWriter } from '#common/protocol/varints';
 import { type BatchList, newRow } from './batch-list.ts';
+import type { FewAttempts } from './selection.ts';
 
 export const PAGE_ENTRIES = 256;
 /** In format 1 an entry is six u32: partition, stream, number, position, offset, and size plus 2^31 for a fragment. */
@@ -51,12 +52,13 @@ export function encodePage(
   }
 }
 
-/** Adds a page's batches to a list. The first of them lies at `dataOffset`. */
+/** Adds a page's batches to a list. The first of them lies at `dataOffset`. With `few`, other attempts may be left out. */
 export function decodePage<Block extends { readonly format: number; readonly streams: BlockStreams }>(
   block: Block,
   page: Buffer,
   dataOffset: number,
   into: BatchList<Block>,
+  few?: FewAttempts,
 ): void {
   if (block.format === 1) return decodeFormat1(block, page, into);
   const input = new VarintReader(page);
@@ -71,12 +73,13 @@ export function decodePage<Block extends { readonly format: number; readonly str
     }
     if (flags & POSITIONED) row.position = input.changed(row.position);
     stream = flags >> 4 === FAR ? input.changed(stream) : stream + (flags >> 4);
-    row.copy = block.streams.copies[stream]!;
+    row.sizeBytes = input.number();
     row.attempt = block.streams.attempts[stream]!;
+    if (few && !few.hasAttemptWithin(row.attempt, row.attempt)) continue;
+    row.copy = block.streams.copies[stream]!;
     row.number = Math.floor(numbered / 2);
     row.fragment = numbered % 2 === 1;
     row.form = flags & 3;
-    row.sizeBytes = input.number();
     into.add(block, row);
   }
 }
