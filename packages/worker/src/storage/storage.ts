@@ -54,7 +54,6 @@ export class Storage {
   readonly #stores: ReadonlyMap<string, Store>;
   readonly #options: StorageOptions;
   readonly #events: StoreEvents;
-  readonly #indexMemory: IndexMemory;
   #timers: Timer[] | undefined;
   #masterState: string | undefined;
 
@@ -63,7 +62,7 @@ export class Storage {
     this.#events = events;
     // Every store changes its health as it opens, which is news only if it does not end healthy.
     const healthChanged = (report: Report): void => this.#timers && events.healthChanged(report);
-    const indexMemory = (this.#indexMemory = new IndexMemory(options.indexBytes));
+    const indexMemory = new IndexMemory(options.indexBytes);
     const attemptsOf = (shuffle: string): Attempts => this.#holding(shuffle)[0]?.attempts ?? new Attempts();
     const stores = directories.map(
       (directory) =>

@@ -107,13 +107,14 @@ it(
     for (const map of [0, 1]) await rig.append([manifestOf(map, [1], [1])]);
     const plan = storage.plan.bind(storage);
     // The first plan only measures the manifests.
-    vi.spyOn(storage, 'plan')
+    const planned = vi
+      .spyOn(storage, 'plan')
       .mockImplementationOnce(plan)
       .mockImplementationOnce((...request) =>
         plan(...request).finally(() => storage.discard(KEY.shuffle, Buffer.from(attemptOf(1), 'hex'))),
       );
     expect(await fetchesOn(rig).query(about([0]))).toMatchObject({ attempts: [0], batches: [1] });
-    expect(storage.plan).toHaveBeenCalledTimes(2);
+    expect(planned).toHaveBeenCalledTimes(2);
   }),
 );
 
