@@ -13,6 +13,7 @@ import {
   type ManifestReplyInit,
   required,
 } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
 import { type Copy, type Plan, Positions, type Selection, spansOf, type Storage } from '../storage/index.ts';
 import { AttemptSets, fewOf } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
@@ -40,13 +41,15 @@ export interface FetchPlan {
 
 /** Works out what a copy has for a reader, or for another copy. It serves whichever attempts are asked for. */
 export class Fetches {
+  readonly #clock: Clock;
   readonly #storage: Storage;
   readonly #tables: PairTables;
   readonly #sets = new AttemptSets();
   readonly #planBytes: number;
   readonly #turns = new Map<string, LimitFunction>();
 
-  constructor(storage: Storage, chunkBytes: number) {
+  constructor(clock: Clock, storage: Storage, chunkBytes: number) {
+    this.#clock = clock;
     this.#storage = storage;
     this.#tables = new PairTables(storage);
     this.#planBytes = chunkBytes * CHUNKS_PER_PLAN;
@@ -117,8 +120,10 @@ export class Fetches {
     return { copy, batches, bundlesFor, rest: to < span.to ? rest : undefined };
   }
 
+  /** Work on cached data never waits, so without a pause a crowd's requests would keep heartbeats and pushes out. */
   #inTurn<T>({ key }: Copy, work: () => Promise<T>): Promise<T> {
-    return getOrAdd(this.#turns, key.store, () => pLimit(PLANS_AT_ONCE))(work);
+    const turn = getOrAdd(this.#turns, key.store, () => pLimit(PLANS_AT_ONCE));
+    return turn(() => new Promise<void>((resolve) => this.#clock.nextTurn(resolve)).then(work));
   }
 }
 

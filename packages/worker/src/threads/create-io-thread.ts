@@ -111,7 +111,7 @@ export async function createIoThread(
     log: live.log('worker.server'),
     maxConnections: Math.max(1, Math.ceil((settings['limit.connections'] - index) / count)),
     pushes: new Pushes({ ...parts, forwarder, maxLocationBytes: () => live.get('worker.location.maxSize') }),
-    fetches: new Fetches(storage, chunkBytes),
+    fetches: new Fetches(clock, storage, chunkBytes),
     newCursors: () => new Cursors({ storage, memoryOf, plans, metrics }),
     closeIdle: settings['worker.closeIdleConnections'],
   });

@@ -11,8 +11,8 @@ function about(maps: number[]) {
   return { key: KEY, partitions: PARTITIONS, attempts: { digest: digestOf(attempts), attempts } };
 }
 
-function fetchesOn({ storage, read }: Rig, chunkBytes = 4096) {
-  const fetches = new Fetches(storage, chunkBytes);
+function fetchesOn({ clock, storage, read }: Rig, chunkBytes = 4096) {
+  const fetches = new Fetches(clock, storage, chunkBytes);
   const pieces = async (plan: FetchPlan): Promise<string[][]> => [
     await read(plan.batches),
     ...(plan.rest ? await pieces(await plan.rest()) : []),
@@ -115,6 +115,20 @@ it(
       );
     expect(await fetchesOn(rig).query(about([0]))).toMatchObject({ attempts: [0], batches: [1] });
     expect(planned).toHaveBeenCalledTimes(2);
+  }),
+);
+
+it(
+  'lets other work run between the requests of a crowd',
+  onStorage(async (rig) => {
+    await rig.append([batchOf(0, 1)]);
+    const { query } = fetchesOn(rig);
+    let answered = 0;
+    const crowd = Array.from({ length: 40 }, () => query(about([0])).then(() => answered++));
+    await new Promise<void>((resolve) => rig.clock.nextTurn(resolve));
+    expect(answered).toBeLessThanOrEqual(4);
+    await Promise.all(crowd);
+    expect(answered).toBe(40);
   }),
 );
 
