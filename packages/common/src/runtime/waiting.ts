@@ -134,3 +134,8 @@ export function coalesce<T>(task: () => Promise<T>): () => Promise<T> {
     return queued;
   };
 }
+
+/** Resolves once the I/O that is ready now has been handled. */
+export function nextTurn(clock: Clock): Promise<void> {
+  return new Promise((resolve) => clock.nextTurn(resolve));
+}

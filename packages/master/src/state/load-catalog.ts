@@ -1,6 +1,7 @@
 import { ShoalError } from '#common/errors';
 import { decode } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
+import { nextTurn } from '#common/runtime/waiting';
 import type { Random } from '#common/runtime/random';
 import type { Change, KeyValueStore } from '../store/key-value-store.ts';
 import { Catalog } from './catalog.ts';
@@ -24,7 +25,7 @@ export async function loadCatalog(store: KeyValueStore, options: LoadOptions): P
   let count = 0;
   let catalog: Catalog | undefined;
   for await (const [key, value] of store.entries()) {
-    if (++count % RECORDS_PER_TURN === 0) await new Promise<void>(clock.nextTurn.bind(clock));
+    if (++count % RECORDS_PER_TURN === 0) await nextTurn(clock);
     if (catalog) catalog.restore(key, value);
     else catalog = resume(key, value, options);
   }

@@ -14,6 +14,7 @@ import {
   required,
 } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
+import { nextTurn } from '#common/runtime/waiting';
 import { type Copy, type Plan, Positions, type Selection, spansOf, type Storage } from '../storage/index.ts';
 import { AttemptSets, fewOf } from './attempt-sets.ts';
 import { inFetchOrder } from './fetch-order.ts';
@@ -123,7 +124,7 @@ export class Fetches {
   /** Work on cached data never waits, so without a pause a crowd's requests would keep heartbeats and pushes out. */
   #inTurn<T>({ key }: Copy, work: () => Promise<T>): Promise<T> {
     const turn = getOrAdd(this.#turns, key.store, () => pLimit(PLANS_AT_ONCE));
-    return turn(() => new Promise<void>((resolve) => this.#clock.nextTurn(resolve)).then(work));
+    return turn(() => nextTurn(this.#clock).then(work));
   }
 }
 
