@@ -59,6 +59,7 @@ export class Applications {
     return {
       application: application.record.key,
       renewEveryMs: this.#renewEveryMs(application),
+      console: '',
       ...credentials,
     };
   }
