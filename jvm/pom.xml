@@ -14,7 +14,6 @@
   </modules>
 
   <properties>
-    <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
@@ -22,7 +21,7 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
-      <version>2.0.7</version>
+      <version>1.7.30</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -43,12 +42,29 @@
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.16.0</version>
         <configuration>
+          <!-- Frgaal is a javac that turns the syntax of Java 17 into classes for Java 8, against Java 8's library. -->
+          <compilerId>frgaal</compilerId>
+          <source>17</source>
+          <target>8</target>
           <compilerArgs>
             <!-- Spark's class files name annotations, and its jars' manifests files, that are left out. -->
-            <arg>-Xlint:all,-classfile,-path</arg>
+            <arg>-Xlint:all,-classfile,-options,-path</arg>
             <arg>-Werror</arg>
           </compilerArgs>
         </configuration>
+        <executions>
+          <execution>
+            <id>default-testCompile</id>
+            <configuration><compilerId>javac</compilerId><release>17</release></configuration>
+          </execution>
+        </executions>
+        <dependencies>
+          <dependency>
+            <groupId>org.frgaal</groupId>
+            <artifactId>compiler-maven-plugin</artifactId>
+            <version>25.0.0</version>
+          </dependency>
+        </dependencies>
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>

@@ -12,7 +12,7 @@
 
   <properties>
     <!-- The oldest Spark that the jar serves. SparkApi bridges to the newer ones. -->
-    <spark.version>3.5.10</spark.version>
+    <spark.version>3.2.4</spark.version>
   </properties>
 
   <dependencies>
@@ -26,7 +26,7 @@
     <dependency>
       <groupId>org.scala-lang</groupId>
       <artifactId>scala-library</artifactId>
-      <version>2.12.18</version>
+      <version>2.12.15</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -43,9 +43,15 @@
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-common-utils_2.12</artifactId>
-      <version>${spark.version}</version>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-annotations</artifactId>
+      <version>2.12.3</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.dropwizard.metrics</groupId>
+      <artifactId>metrics-core</artifactId>
+      <version>4.2.0</version>
       <scope>provided</scope>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
@@ -102,6 +108,7 @@
                 <exclude>META-INF/MANIFEST.MF</exclude>
                 <exclude>META-INF/maven/**</exclude>
                 <exclude>META-INF/native-image/**</exclude>
+                <exclude>META-INF/versions/**</exclude>
                 <exclude>META-INF/services/reactor.*</exclude>
               </excludes>
             </filter>

@@ -1,6 +1,9 @@
 package io.shoal.client;
 
+import com.google.common.collect.ConcurrentHashMultiset;
+import com.google.common.collect.Multiset;
 import io.shoal.client.ShoalException.Code;
+import io.shoal.client.net.MasterClient;
 import io.shoal.client.session.Renewer;
 import io.shoal.client.session.Session;
 import io.shoal.client.settings.Keys;
@@ -8,10 +11,13 @@ import io.shoal.client.settings.Settings;
 import io.shoal.client.settings.Token;
 import io.shoal.client.wire.Limits;
 import io.shoal.protocol.ApplicationLease;
+import io.shoal.protocol.ApplicationOrigin;
 import io.shoal.protocol.ApplicationRequest;
 import io.shoal.protocol.CreateShuffleRequest;
+import io.shoal.protocol.Fallbacks;
 import io.shoal.protocol.JoinApplicationRequest;
 import io.shoal.protocol.MasterGrpc;
+import io.shoal.protocol.ShuffleOrigin;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
@@ -22,24 +28,23 @@ public final class Application implements AutoCloseable {
 
     private final Session session;
     private final Renewer lease;
-    private final ApplicationRequest request;
+    private final JoinApplicationRequest join;
+    private final MasterClient asUser;
+    private final ApplicationLease terms;
+    private final Multiset<FallbackCause> fallbacks = ConcurrentHashMultiset.create();
 
-    Application(Session client, String id, String name) {
-        var join = JoinApplicationRequest.newBuilder().setId(id).setName(name).build();
-        ApplicationLease terms = client.master()
-                .as(Token.of(client.settings()))
-                .call(MasterGrpc.getJoinApplicationMethod(), join, patience(client.settings()));
+    Application(Session client, String id, String name, Origin origin) {
+        join = JoinApplicationRequest.newBuilder().setId(id).setName(name).build();
+        asUser = client.master().as(Token.of(client.settings()));
+        terms = join(origin, client.settings());
         session = client.of(terms);
-        request = ApplicationRequest.newBuilder()
-                .setApplication(terms.getApplication())
-                .build();
         // A failure is then known well before the application expires, which takes at least four periods.
         Duration patience = Duration.ofMillis(Math.max(terms.getRenewEveryMs(), MIN_RENEWAL_PATIENCE_MS));
         lease = new Renewer(
                 "lease",
                 terms.getRenewEveryMs(),
                 () -> session.master()
-                        .call(MasterGrpc.getRenewApplicationMethod(), request, patience)
+                        .call(MasterGrpc.getRenewApplicationMethod(), request(), patience)
                         .getRenewEveryMs());
     }
 
@@ -51,11 +56,31 @@ public final class Application implements AutoCloseable {
         return lease.failure();
     }
 
+    /** Gives the URL of its page in the console, or the empty string if the master names none. */
+    public String consoleUrl() {
+        return terms.getConsole();
+    }
+
+    /** Replaces the origin, for an engine that learns its own id late. */
+    public void setOrigin(Origin origin) {
+        join(origin, session.settings());
+    }
+
+    /** The master hears of it with the next renewal, or with the deletion. */
+    public void countFallback(FallbackCause cause) {
+        fallbacks.add(Limits.required("cause", cause));
+    }
+
     public Shuffle createShuffle(int maps, int partitions) {
         return createShuffle(maps, partitions, Task.NONE);
     }
 
     public Shuffle createShuffle(int maps, int partitions, Task task) {
+        return createShuffle(maps, partitions, task, ShuffleSource.UNKNOWN);
+    }
+
+    public Shuffle createShuffle(int maps, int partitions, Task task, ShuffleSource source) {
+        Limits.required("source", source);
         Limits.check("maps", maps, 0, Limits.MAX_MAPS);
         Limits.check("partitions", partitions, 1, Limits.MAX_PARTITIONS);
         ShoalException lapse = leaseFailure().orElse(null);
@@ -63,9 +88,12 @@ public final class Application implements AutoCloseable {
             throw new ShoalException(Code.NOT_FOUND, lapse.getMessage(), lapse);
         Settings settings = session.settings();
         var create = CreateShuffleRequest.newBuilder()
-                .setApplication(request.getApplication())
+                .setApplication(terms.getApplication())
                 .setToken(UUID.randomUUID().toString())
                 .setMaps(maps)
+                .setOrigin(ShuffleOrigin.newBuilder()
+                        .setStage(Limits.fitName(source.stage()))
+                        .setCallSite(Limits.fitName(source.callSite())))
                 .setPartitions(partitions)
                 .setCopies(settings.get(Keys.REPLICATE) ? 2 : 1)
                 .setMinCopies(settings.get(Keys.MIN_COPIES))
@@ -77,13 +105,35 @@ public final class Application implements AutoCloseable {
     /** Removes it with all of its shuffles. */
     public void delete() {
         close();
-        session.master().call(MasterGrpc.getDeleteApplicationMethod(), request, patience(session.settings()));
+        session.master().call(MasterGrpc.getDeleteApplicationMethod(), request(), patience(session.settings()));
     }
 
     /** Stops keeping it alive. */
     @Override
     public void close() {
         lease.close();
+    }
+
+    private ApplicationLease join(Origin origin, Settings settings) {
+        var request = join.toBuilder();
+        if (!Limits.required("origin", origin).equals(Origin.UNKNOWN)) {
+            request.setOrigin(ApplicationOrigin.newBuilder()
+                    .setEngine(Limits.fitName(origin.engine()))
+                    .setId(Limits.fitName(origin.id()))
+                    .setUser(Limits.fitName(origin.user())));
+        }
+        return asUser.call(MasterGrpc.getJoinApplicationMethod(), request.build(), patience(settings));
+    }
+
+    private ApplicationRequest request() {
+        var totals = Fallbacks.newBuilder()
+                .setUnreachable(fallbacks.count(FallbackCause.UNREACHABLE))
+                .setNoCapacity(fallbacks.count(FallbackCause.NO_CAPACITY))
+                .setOverLimit(fallbacks.count(FallbackCause.OVER_LIMIT));
+        return ApplicationRequest.newBuilder()
+                .setApplication(terms.getApplication())
+                .setFallbacks(totals)
+                .build();
     }
 
     /** At a job's start and end no work is at stake, and a person would rather hear of a missing master soon. */

@@ -28,9 +28,13 @@ public final class ShoalClient implements AutoCloseable {
 
     /** Joins the application with this id, or begins it, and keeps it alive until it is closed. */
     public Application joinApplication(String id, String name) {
+        return joinApplication(id, name, Origin.UNKNOWN);
+    }
+
+    public Application joinApplication(String id, String name, Origin origin) {
         Limits.checkName("id", id);
         Limits.checkName("name", name);
-        return new Application(session, id, name);
+        return new Application(session, id, name, origin);
     }
 
     /** Takes a {@link Shuffle#handle}, or the id of one of this user's shuffles. It does not keep the application alive. */

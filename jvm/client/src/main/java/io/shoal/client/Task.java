@@ -29,6 +29,11 @@ public interface Task {
     /** The cluster has no room, and is about to be asked again. The engine may give up what nobody will read. */
     default void makeRoom() {}
 
+    /** An engine that has another shuffle at hand may rather hear at once that the cluster has no room. */
+    default boolean waitsForRoom() {
+        return true;
+    }
+
     /**
      * Says that the engine, and not the master, decides which attempts win. A read then ends without asking the master
      * whether its attempts were replaced.

@@ -1,46 +1,43 @@
 package io.shoal.spark;
 
-import java.util.Map;
+import io.shoal.spark.common.MapOutputs;
+import io.shoal.spark.fallback.ShuffleTracking;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
-import org.apache.spark.shuffle.api.ShuffleDataIO;
 import org.apache.spark.shuffle.api.ShuffleDriverComponents;
-import org.apache.spark.shuffle.api.ShuffleExecutorComponents;
+import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO;
+import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDriverComponents;
 
-/** The class for {@code spark.shuffle.sort.io.plugin.class}. It tells Spark that map output outlives executors. */
-public final class ShoalShuffleDataIO implements ShuffleDataIO {
+/**
+ * The class for {@code spark.shuffle.sort.io.plugin.class}. It tells Spark when map output outlives executors. In all
+ * else it is Spark's own, and so it also serves a job that chooses another shuffle manager.
+ */
+public final class ShoalShuffleDataIO extends LocalDiskShuffleDataIO {
     public ShoalShuffleDataIO(SparkConf conf) {
-        SparkSettings.requireManager(conf);
+        super(conf);
     }
 
     @Override
     public ShuffleDriverComponents driver() {
-        return new ShuffleDriverComponents() {
-            @Override
-            public Map<String, String> initializeApplication() {
-                return Map.of();
-            }
-
-            @Override
-            public void cleanupApplication() {
-                // The manager deletes the application when it stops.
-            }
-
-            @Override
-            public void removeShuffle(int shuffleId, boolean blocking) {
-                // This is what makes Spark call unregisterShuffle on the driver and on every executor.
-                SparkEnv.get().blockManager().master().removeShuffle(shuffleId, blocking);
-            }
-
-            @Override
-            public boolean supportsReliableStorage() {
-                return true;
-            }
-        };
+        SparkConf conf = SparkEnv.get().conf();
+        // Defaults that were written for Shoal may turn it off, and under another manager Spark would then not start.
+        if (ShuffleTracking.isNeeded(conf)) conf.set(ShuffleTracking.ENABLED, "true");
+        return new DriverComponents();
     }
 
-    @Override
-    public ShuffleExecutorComponents executor() {
-        throw new UnsupportedOperationException("only Spark's own shuffle writers use these, and Shoal replaces them");
+    public static final class DriverComponents extends LocalDiskShuffleDriverComponents {
+        @Override
+        public void removeShuffle(int shuffleId, boolean blocking) {
+            // Spark would ask an external shuffle service to delete them, at a host that does not exist.
+            if (SparkEnv.get().blockManager().externalShuffleServiceEnabled())
+                MapOutputs.unregisterAllInShoal(shuffleId);
+            super.removeShuffle(shuffleId, blocking);
+        }
+
+        /** Spark asks from 3.5 on, whenever it loses an executor. */
+        public boolean supportsReliableStorage() {
+            Object manager = SparkEnv.get().shuffleManager();
+            return manager instanceof ShoalShuffleManager shoal && shoal.allOutputIsInShoal();
+        }
     }
 }

@@ -1,13 +1,16 @@
 package io.shoal.spark;
 
 import io.shoal.client.ShoalClient;
-import io.shoal.client.settings.Keys;
+import io.shoal.client.Shuffle;
 import io.shoal.client.settings.Settings;
 import io.shoal.spark.common.ShoalHandle;
 import io.shoal.spark.common.Slice;
+import io.shoal.spark.common.SparkTask;
 import io.shoal.spark.driver.DriverLink;
 import io.shoal.spark.driver.DriverService;
 import io.shoal.spark.read.ReduceReader;
+import io.shoal.spark.settings.SparkSettings;
+import io.shoal.spark.settings.SparkVersions;
 import io.shoal.spark.write.MapWriter;
 import java.util.Optional;
 import org.apache.spark.ShuffleDependency;
@@ -21,10 +24,9 @@ import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
 
 /**
- * The class for {@code spark.shuffle.manager}. Every shuffle goes through Shoal.
- *
- * <p>It extends Spark's own manager for three things: the interface that each Spark version demands, which differs; a
- * block resolver; and SQL's not copying rows first, which is safe because each is serialized at once.
+ * The class for {@code spark.shuffle.manager}. Shuffles go through Shoal, or else fall back to Spark's own manager,
+ * which this extends. That also gives it the interface that each Spark version demands, and SQL's not copying rows
+ * first, which is safe because each is serialized at once.
  */
 public final class ShoalShuffleManager extends SortShuffleManager {
     private final Settings settings;
@@ -34,10 +36,10 @@ public final class ShoalShuffleManager extends SortShuffleManager {
 
     public ShoalShuffleManager(SparkConf conf, boolean isDriver) {
         super(conf);
-        if (isDriver) SparkSettings.prepare(conf);
-        settings = SparkSettings.forClient(conf, isDriver);
+        SparkVersions.requireSupported();
+        settings = isDriver ? SparkSettings.prepare(conf) : SparkSettings.forClient(conf);
         client = new ShoalClient(settings);
-        link = new DriverLink(client, settings.get(Keys.RPC_TIMEOUT));
+        link = new DriverLink(client, settings);
         try {
             driver = isDriver ? Optional.of(new DriverService(client, settings, conf)) : Optional.empty();
         } catch (RuntimeException failure) {
@@ -49,15 +51,20 @@ public final class ShoalShuffleManager extends SortShuffleManager {
 
     @Override
     public <K, V, C> ShuffleHandle registerShuffle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
-        driver.orElseThrow().start();
-        return new ShoalHandle<>(shuffleId, dependency);
+        ShuffleHandle builtIn = super.registerShuffle(shuffleId, dependency);
+        boolean toShoal = driver.get().register(shuffleId, dependency.rdd().context());
+        return toShoal ? new ShoalHandle<>(shuffleId, dependency, builtIn) : builtIn;
     }
 
     @Override
     @SuppressWarnings("unchecked") // Spark passes back what registerShuffle gave it.
     public <K, V> ShuffleWriter<K, V> getWriter(
             ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
-        return new MapWriter<>((ShoalHandle<K, V, ?>) handle, link, settings, mapId, context, metrics);
+        if (!(handle instanceof ShoalHandle)) return super.getWriter(handle, mapId, context, metrics);
+        var ours = (ShoalHandle<K, V, ?>) handle;
+        Optional<Shuffle> shuffle = link.shuffleToWrite(ours.shape(), new SparkTask(context));
+        if (!shuffle.isPresent()) return super.getWriter(ours.builtIn(), mapId, context, metrics);
+        return new MapWriter<>(ours, shuffle.get(), link, settings, mapId, context, metrics);
     }
 
     @Override
@@ -70,15 +77,17 @@ public final class ShoalShuffleManager extends SortShuffleManager {
             int toPartition,
             TaskContext context,
             ShuffleReadMetricsReporter metrics) {
+        if (!(handle instanceof ShoalHandle))
+            return super.getReader(handle, fromMap, toMap, fromPartition, toPartition, context, metrics);
         var slice = new Slice(fromMap, toMap, fromPartition, toPartition);
         return new ReduceReader<>((ShoalHandle<K, ?, C>) handle, link, slice, context, metrics);
     }
 
     @Override
     public boolean unregisterShuffle(int shuffleId) {
-        link.forget(shuffleId);
+        link.release(shuffleId);
         driver.ifPresent(service -> service.release(shuffleId));
-        return true;
+        return super.unregisterShuffle(shuffleId);
     }
 
     @Override
@@ -86,5 +95,9 @@ public final class ShoalShuffleManager extends SortShuffleManager {
         driver.ifPresent(DriverService::stop);
         client.close();
         super.stop();
+    }
+
+    boolean allOutputIsInShoal() {
+        return driver.filter(DriverService::allOutputIsInShoal).isPresent();
     }
 }

@@ -1,5 +1,6 @@
 package io.shoal.client.net;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.Parser;
@@ -96,7 +97,7 @@ public final class DataConnection {
             else fail(broken(registered.cause()));
         });
         var hello = Hello.newBuilder().setVersion(Frame.VERSION).addFeatures(MessageChecksum.FEATURE);
-        send(Frame.HELLO, 0, hello.build(), List.of());
+        send(Frame.HELLO, 0, hello.build(), ImmutableList.of());
         Future<?> ticker =
                 loop.scheduleWithFixedDelay(this::tick, TICK.toMillis(), TICK.toMillis(), TimeUnit.MILLISECONDS);
         channel.closeFuture().addListener(closed -> ticker.cancel(false));
@@ -145,7 +146,7 @@ public final class DataConnection {
         String current = pass.get();
         if (current.equals(shownPass)) return;
         var message = Authenticate.newBuilder().setPass(current).build();
-        enqueue(Frame.AUTHENTICATE, message, List.of(), Authenticated.parser(), Duration.ofHours(1))
+        enqueue(Frame.AUTHENTICATE, message, ImmutableList.of(), Authenticated.parser(), Duration.ofHours(1))
                 .whenComplete((reply, refusal) -> {
                     if (refusal != null) fail(broken(refusal.getCause()));
                 });
@@ -164,7 +165,7 @@ public final class DataConnection {
 
     /** A request whose outcome does not matter. */
     public void tell(int type, MessageLite message) {
-        request(type, message, List.of(), Empty.parser(), Duration.ofHours(1));
+        request(type, message, ImmutableList.of(), Empty.parser(), Duration.ofHours(1));
     }
 
     private void send(int type, int id, MessageLite message, List<byte[]> batches) {

@@ -2,6 +2,7 @@ package io.shoal.client.net;
 
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.InetAddresses;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
@@ -38,7 +39,7 @@ public final class HostResolver {
      */
     CompletableFuture<List<InetAddress>> resolve(String host) {
         if (InetAddresses.isInetAddress(host) && !host.contains("%")) {
-            return CompletableFuture.completedFuture(List.of(InetAddresses.forString(host)));
+            return CompletableFuture.completedFuture(ImmutableList.of(InetAddresses.forString(host)));
         }
         return underWay.compute(host, (name, last) -> last == null || last.isDone() ? begin(name) : last);
     }

@@ -1,5 +1,8 @@
 package io.shoal.client.net;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import com.google.common.util.concurrent.Futures;
 import com.google.common.util.concurrent.MoreExecutors;
@@ -105,7 +108,8 @@ final class MasterChannel {
 
     private ManagedChannel open(InetAddress host, Network network) {
         var builder = NettyChannelBuilder.forAddress(new InetSocketAddress(host, address.getPort()));
-        network.tls().map(Tls::forGrpc).ifPresentOrElse(builder::sslContext, builder::usePlaintext);
+        if (network.tls().isPresent()) builder.sslContext(network.tls().get().forGrpc());
+        else builder.usePlaintext();
         HostAndPort authority = network.tls().map(tls -> tls.authority(address)).orElse(address);
         return builder.overrideAuthority(authority.toString())
                 .eventLoopGroup(network.threads())
@@ -133,8 +137,11 @@ final class MasterChannel {
         outcome.whenComplete((settled, failure) -> reply.cancel(true));
         reply.addListener(
                 () -> {
-                    if (!reply.isCancelled())
-                        outcome.completeAsync(() -> outcomeOf(reply, trailers.get()), Runnable::run);
+                    try {
+                        if (!reply.isCancelled()) outcome.complete(outcomeOf(reply, trailers.get()));
+                    } catch (RuntimeException failure) {
+                        outcome.completeExceptionally(failure);
+                    }
                 },
                 MoreExecutors.directExecutor());
     }
@@ -185,21 +192,21 @@ final class MasterChannel {
         Throwable cause = status.getCause();
         if (cause instanceof NotSslRecordException) problem = "it does not use TLS, and this client does";
         else if (!opening.join().isShutdown()) problem = cause == null ? status.getDescription() : cause.getMessage();
-        return cannotReach(problem);
+        return cannotReach(problem, cause);
     }
 
     private <R> Outcome<R> unreached(String reason) {
-        return new Outcome<>(null, cannotReach(reason), false, List.of(), List.of());
+        return new Outcome<>(null, cannotReach(reason, null), false, ImmutableList.of(), ImmutableList.of());
     }
 
-    private ShoalException cannotReach(String reason) {
-        return new ShoalException(Code.UNAVAILABLE, "cannot reach the master at " + address + ": " + reason);
+    private ShoalException cannotReach(String reason, Throwable cause) {
+        return new ShoalException(Code.UNAVAILABLE, "cannot reach the master at " + address + ": " + reason, cause);
     }
 
     private static List<HostAndPort> addresses(String list) {
         return list == null
-                ? List.of()
-                : Arrays.stream(list.split(",")).map(HostAndPort::fromString).toList();
+                ? ImmutableList.of()
+                : Arrays.stream(list.split(",")).map(HostAndPort::fromString).collect(toImmutableList());
     }
 
     private static Metadata.Key<String> trailer(String name) {

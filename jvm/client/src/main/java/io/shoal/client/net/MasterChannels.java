@@ -1,10 +1,10 @@
 package io.shoal.client.net;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 
 /** A channel to each master that has been tried, and is still listed. */
@@ -24,7 +24,7 @@ final class MasterChannels {
         MasterChannel channel = channels.get(master);
         if (channel != null && !channel.isSpent()) return channel;
         if (channel != null) network.resolver().suspect(master.getHost());
-        for (HostAndPort known : List.copyOf(channels.keySet())) {
+        for (HostAndPort known : ImmutableList.copyOf(channels.keySet())) {
             if (known.equals(master) || !masters.all().contains(known))
                 channels.remove(known).close();
         }

@@ -111,7 +111,7 @@ public final class MasterClient implements AutoCloseable {
                 if (backoffMs == FIRST_BACKOFF_MS) deadline += Math.min(RunningClock.now() - started, workMs);
                 if (RunningClock.now() >= deadline) {
                     String message = failure.getMessage() + " (tried for " + Waiting.seconds(patience) + ")";
-                    throw new ShoalException(Code.UNAVAILABLE, message);
+                    throw new ShoalException(Tls.isRefusal(failure) ? Code.UNAUTHENTICATED : Code.UNAVAILABLE, message);
                 }
             }
             Waiting.sleep(Math.min(backoffMs, deadline - RunningClock.now()), check);

@@ -1,5 +1,7 @@
 package io.shoal.client.net;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import com.google.common.net.HostAndPort;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
@@ -29,7 +31,7 @@ final class MasterList {
 
     synchronized List<HostAndPort> all() {
         Stream<HostAndPort> sorted = learned.stream().sorted(Comparator.comparing(HostAndPort::toString));
-        return Stream.concat(configured.stream(), sorted).toList();
+        return Stream.concat(configured.stream(), sorted).collect(toImmutableList());
     }
 
     synchronized void learn(List<HostAndPort> masters) {

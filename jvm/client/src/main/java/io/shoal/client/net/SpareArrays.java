@@ -1,5 +1,7 @@
 package io.shoal.client.net;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import io.shoal.client.wire.Limits;
 import java.util.ArrayDeque;
 import java.util.List;
@@ -16,7 +18,7 @@ public final class SpareArrays {
             Math.min(64L * Limits.MIB, Runtime.getRuntime().maxMemory() / 16);
     /** The index is the logarithm of the arrays' size. */
     private final List<ArrayDeque<byte[]>> bySize =
-            Stream.generate(ArrayDeque<byte[]>::new).limit(Integer.SIZE).toList();
+            Stream.generate(ArrayDeque<byte[]>::new).limit(Integer.SIZE).collect(toImmutableList());
 
     private long heldBytes;
 

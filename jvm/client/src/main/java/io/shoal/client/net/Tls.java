@@ -1,12 +1,16 @@
 package io.shoal.client.net;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import com.google.common.base.Throwables;
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import io.grpc.netty.GrpcSslContexts;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
+import io.netty.handler.ssl.SslHandshakeTimeoutException;
 import io.netty.handler.ssl.SslProvider;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -27,6 +31,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import javax.net.ssl.SSLException;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509ExtendedTrustManager;
 import org.slf4j.Logger;
@@ -36,7 +41,7 @@ import org.slf4j.LoggerFactory;
 public final class Tls {
     private static final Logger LOG = LoggerFactory.getLogger(Tls.class);
     private static final long LOOK_EVERY_MS = 1000;
-    private static final List<Key<String>> FILES = List.of(Keys.TLS_CA, Keys.TLS_CERT, Keys.TLS_KEY);
+    private static final List<Key<String>> FILES = ImmutableList.of(Keys.TLS_CA, Keys.TLS_CERT, Keys.TLS_KEY);
     private static final Pattern CERTIFICATE = Pattern.compile("-BEGIN [A-Z0-9 ]*CERTIFICATE-+([^-]*)-+END");
 
     private record Contexts(SslContext data, SslContext control, List<Long> stamps) {}
@@ -52,6 +57,12 @@ public final class Tls {
 
     public static Optional<Tls> of(Settings settings) {
         return settings.usesTls() ? Optional.of(new Tls(settings)) : Optional.empty();
+    }
+
+    /** Says that a peer was there, and that one side would not have the other's certificate or protocol. */
+    static boolean isRefusal(Throwable failure) {
+        return Throwables.getCausalChain(failure).stream()
+                .anyMatch(cause -> cause instanceof SSLException && !(cause instanceof SslHandshakeTimeoutException));
     }
 
     /** The name that the certificate of the daemon at this address must have. */
@@ -89,7 +100,7 @@ public final class Tls {
         return FILES.stream()
                 .filter(settings::isSet)
                 .map(key -> file(key).lastModified())
-                .toList();
+                .collect(toImmutableList());
     }
 
     private Contexts load() {
@@ -125,7 +136,7 @@ public final class Tls {
         KeyStore store = KeyStore.getInstance(KeyStore.getDefaultType());
         store.load(null, null);
         // The file may hold other text or a key beside its certificates, which the JDK's reader refuses.
-        String text = Files.readString(file(Keys.TLS_CA).toPath(), StandardCharsets.ISO_8859_1);
+        String text = new String(Files.readAllBytes(file(Keys.TLS_CA).toPath()), StandardCharsets.ISO_8859_1);
         for (Matcher block = CERTIFICATE.matcher(text); block.find(); ) {
             var der = new ByteArrayInputStream(Base64.getMimeDecoder().decode(block.group(1)));
             store.setCertificateEntry(

@@ -1,5 +1,6 @@
 package io.shoal.client.net;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import java.net.Socket;
 import java.security.cert.CertificateException;
@@ -91,7 +92,7 @@ final class UnderscoreTrustManager extends X509ExtendedTrustManager {
         try {
             for (Rdn part : new LdapName(certificate.getSubjectX500Principal().getName()).getRdns()) {
                 if (part.getType().equalsIgnoreCase("CN"))
-                    names = List.of(part.getValue().toString());
+                    names = ImmutableList.of(part.getValue().toString());
             }
             return names;
         } catch (InvalidNameException malformed) {

@@ -2,6 +2,7 @@ package io.shoal.client.read;
 
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.AttemptId;
 import io.shoal.client.wire.Limits;
 import java.util.List;
@@ -18,6 +19,6 @@ public final class AttemptSets {
         Limits.check(
                 "the number of attempts", Limits.required("attempts", attempts).size(), 0, Limits.MAX_MAPS);
         for (AttemptId attempt : attempts) Limits.required("an attempt", attempt);
-        return recent.asMap().computeIfAbsent(List.copyOf(attempts), Attempts::new);
+        return recent.asMap().computeIfAbsent(ImmutableList.copyOf(attempts), Attempts::new);
     }
 }

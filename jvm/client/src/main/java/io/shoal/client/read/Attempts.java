@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import com.google.protobuf.ByteString;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
@@ -28,7 +29,7 @@ public final class Attempts {
                 throw new ShoalException(Code.INVALID_ARGUMENT, "attempt " + attempt + " is named twice");
             }
         }
-        list = List.copyOf(attempts);
+        list = ImmutableList.copyOf(attempts);
         bytes = Digests.join(attempts);
         digest = Digests.of(bytes);
     }

@@ -1,9 +1,9 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.read.CopyWalk.Source;
 import io.shoal.client.wire.Batch;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 
 /** Each batch of some attempts in some partitions exactly once, from whichever copies have them. */
@@ -80,7 +80,7 @@ final class BatchStream implements AutoCloseable {
         Source source = walk.next();
         // With several epochs, a partition must be finished in all of them before the next begins.
         int end = reading.view().locationsOf(range).size() > 1 ? partition + 1 : counters.to();
-        return new Merge(reading, counters, walk, List.of(source), end);
+        return new Merge(reading, counters, walk, ImmutableList.of(source), end);
     }
 
     private void endMerge() {

@@ -1,5 +1,7 @@
 package io.shoal.client.read;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.ConnectionException;
@@ -80,7 +82,7 @@ final class CopyWalk {
             if (one.endpoint.getStore().equals(preferred.get(one.epoch))) chosen.put(one.epoch, one);
             else chosen.putIfAbsent(one.epoch, one);
         }
-        return chosen.values().stream().map(this::sourceOf).toList();
+        return chosen.values().stream().map(this::sourceOf).collect(toImmutableList());
     }
 
     /** This source has added something. */

@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import com.google.protobuf.MessageLite;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -13,7 +14,6 @@ import io.shoal.protocol.Chunk;
 import io.shoal.protocol.CursorRequest;
 import io.shoal.protocol.Fetch;
 import java.util.ArrayDeque;
-import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.Future;
 
@@ -88,6 +88,6 @@ final class Cursor implements AutoCloseable {
     }
 
     private void ask(int type, MessageLite request) {
-        asked.add(connection.request(type, request, List.of(), Chunk.parser(), reading.timeout()));
+        asked.add(connection.request(type, request, ImmutableList.of(), Chunk.parser(), reading.timeout()));
     }
 }

@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.AttemptId;
 import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
@@ -18,7 +19,7 @@ public final class Losses {
         long since = RunningClock.now();
         while (true) {
             long askedAt = RunningClock.now();
-            VerifyResult result = view.verify(List.of(), attempts.bytes(), task::checkCancelled);
+            VerifyResult result = view.verify(ImmutableList.of(), attempts.bytes(), task::checkCancelled);
             if (result.waitingFor().isEmpty() || askedAt > since + result.patienceMs()) return result.lost();
             long pauseMs = Math.max(PAUSE_MS, (RunningClock.now() - askedAt) * Stall.VERIFY_SPACING);
             Waiting.sleep(pauseMs, task::checkCancelled);

@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.ShoalException;
 import io.shoal.client.read.CopyWalk.Source;
 import io.shoal.client.wire.Frame;
@@ -32,7 +33,7 @@ final class Manifests {
                                 .request(
                                         Frame.MANIFESTS,
                                         query.build(),
-                                        List.of(),
+                                        ImmutableList.of(),
                                         ManifestReply.parser(),
                                         reading.timeout()))
                         .message();

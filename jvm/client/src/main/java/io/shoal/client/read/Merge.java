@@ -1,5 +1,7 @@
 package io.shoal.client.read;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import io.shoal.client.ShoalException;
 import io.shoal.client.read.CopyWalk.Source;
 import io.shoal.client.wire.Batch;
@@ -57,7 +59,7 @@ final class Merge implements AutoCloseable {
 
     /** Gives the sources that have added something. */
     List<Source> helpful() {
-        return advanced.stream().mapToObj(sources::get).toList();
+        return advanced.stream().mapToObj(sources::get).collect(toImmutableList());
     }
 
     /** Only the reading thread may call this. */

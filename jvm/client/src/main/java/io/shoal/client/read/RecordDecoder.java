@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.io.ByteStreams;
 import io.shoal.client.Envelope;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -11,6 +12,7 @@ import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.util.Locale;
 import java.util.Optional;
 import net.jpountz.lz4.LZ4Exception;
 import net.jpountz.lz4.LZ4Factory;
@@ -108,10 +110,10 @@ final class RecordDecoder {
 
     private Batch unwrap(Batch batch) {
         if (header.kind() == Batch.RECORDS) return batch;
-        if (header.kind() != Batch.WRAPPED || envelope.isEmpty()) throw malformed("it is wrapped by another engine");
+        if (header.kind() != Batch.WRAPPED || !envelope.isPresent()) throw malformed("it is wrapped by another engine");
         var stored = new ByteArrayInputStream(batch.array(), batch.offset(), batch.length());
         try (InputStream unwrapping = envelope.get().unwrap(stored)) {
-            byte[] payload = unwrapping.readNBytes(Limits.MAX_BATCH_BYTES);
+            byte[] payload = ByteStreams.toByteArray(ByteStreams.limit(unwrapping, Limits.MAX_BATCH_BYTES));
             return new Batch(header, payload, 0, payload.length);
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
@@ -138,7 +140,12 @@ final class RecordDecoder {
     private ShoalException malformed(String why) {
         return new ShoalException(
                 Code.UNSUPPORTED,
-                "cannot decode batch %d of map %d in partition %d: %s"
-                        .formatted(header.number(), header.map(), header.partition(), why));
+                String.format(
+                        Locale.ROOT,
+                        "cannot decode batch %d of map %d in partition %d: %s",
+                        header.number(),
+                        header.map(),
+                        header.partition(),
+                        why));
     }
 }

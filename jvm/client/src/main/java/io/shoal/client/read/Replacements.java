@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -12,6 +13,7 @@ import io.shoal.protocol.Winner;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 
 /**
@@ -22,7 +24,7 @@ public final class Replacements {
     private record Known(int generation, List<Winner> replaced) {}
 
     private final ShuffleView view;
-    private volatile Known known = new Known(0, List.of());
+    private volatile Known known = new Known(0, ImmutableList.of());
 
     public Replacements(ShuffleView view) {
         this.view = view;
@@ -40,8 +42,11 @@ public final class Replacements {
             if (attempts.indexOf(AttemptId.parse(former.getAttempt())) < 0) continue;
             throw new ShoalException(
                     Code.UNAVAILABLE,
-                    "map %d of shuffle %s was lost, and replaced by different output: get the winners again, and read from the start"
-                            .formatted(former.getMap(), view.id()));
+                    String.format(
+                            Locale.ROOT,
+                            "map %d of shuffle %s was lost, and replaced by different output: get the winners again, and read from the start",
+                            former.getMap(),
+                            view.id()));
         }
     }
 
@@ -55,7 +60,7 @@ public final class Replacements {
         Map<Integer, String> fingerprints = new HashMap<>();
         for (Winner entry : log) fingerprints.put(entry.getMap(), entry.getFingerprint());
         log.removeIf(entry -> entry.getFingerprint().equals(fingerprints.get(entry.getMap())));
-        return new Known(page.getGeneration(), List.copyOf(log));
+        return new Known(page.getGeneration(), ImmutableList.copyOf(log));
     }
 
     private WatchShuffleReply watch(MasterClient master, int winnersFrom) {

@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.DataLostException;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -8,7 +9,7 @@ import io.shoal.client.net.Waiting;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.session.ShuffleView.VerifyResult;
 import java.time.Duration;
-import java.util.List;
+import java.util.Locale;
 
 /** A time in which no copy of a range has added anything. Only the master can say that this is a loss. */
 final class Stall {
@@ -41,7 +42,8 @@ final class Stall {
     private void consultMaster(String problem) {
         ShuffleView view = reading.view();
         long askedAt = RunningClock.now();
-        VerifyResult result = view.verify(List.of(range), reading.attempts().bytes(), reading.check());
+        VerifyResult result =
+                view.verify(ImmutableList.of(range), reading.attempts().bytes(), reading.check());
         if (!result.lost().isEmpty()) throw new DataLostException(view.id(), result.lost());
         view.tryRefresh(reading.check());
         long tookMs = RunningClock.now() - askedAt;
@@ -56,10 +58,11 @@ final class Stall {
         if (askedAt < deadline) return;
         throw new ShoalException(
                 Code.UNAVAILABLE,
-                "a read of shuffle %s has made no progress in %s (rss.fetch.chunk.timeout): %s"
-                        .formatted(
-                                view.id(),
-                                Waiting.seconds(Duration.ofMillis(askedAt - since)),
-                                result.waitingFor().stream().findFirst().orElse(problem)));
+                String.format(
+                        Locale.ROOT,
+                        "a read of shuffle %s has made no progress in %s (rss.fetch.chunk.timeout): %s",
+                        view.id(),
+                        Waiting.seconds(Duration.ofMillis(askedAt - since)),
+                        result.waitingFor().stream().findFirst().orElse(problem)));
     }
 }

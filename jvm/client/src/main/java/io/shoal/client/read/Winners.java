@@ -1,5 +1,6 @@
 package io.shoal.client.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -40,7 +41,7 @@ public final class Winners {
                 deadline = RunningClock.now() + timeout.toMillis();
             }
             if (!reply.getMore() && reply.hasMaps() && winners.size() == reply.getMaps())
-                return List.copyOf(winners.values());
+                return ImmutableList.copyOf(winners.values());
             long leftMs = Math.max(0, deadline - RunningClock.now());
             if (leftMs == 0 && !reply.getMore()) {
                 String stuck =

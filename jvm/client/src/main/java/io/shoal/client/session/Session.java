@@ -105,8 +105,8 @@ public final class Session implements AutoCloseable {
             try {
                 return master.checking(task::checkCancelled).call(method, request);
             } catch (ShoalException failure) {
-                if (failure.code() != Code.NO_CAPACITY || retries >= settings.get(Keys.PLACEMENT_RETRIES))
-                    throw failure;
+                boolean again = task.waitsForRoom() && retries < settings.get(Keys.PLACEMENT_RETRIES);
+                if (failure.code() != Code.NO_CAPACITY || !again) throw failure;
             }
             task.makeRoom();
             Waiting.sleep(PLACEMENT_PAUSE_MS, task::checkCancelled);

@@ -1,5 +1,9 @@
 package io.shoal.client.session;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.ByteString;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
@@ -44,7 +48,7 @@ public final class ShuffleView {
     private final int maps;
     private final Map<Integer, Long> revivedAt = new HashMap<>();
     private final Map<Integer, Long> reportedAt = new HashMap<>();
-    private Map<Integer, List<Location>> locations = Map.of();
+    private Map<Integer, List<Location>> locations = ImmutableMap.of();
     private long version;
     private boolean warnedShort;
 
@@ -87,7 +91,7 @@ public final class ShuffleView {
 
     /** Gives a range's locations in epoch order. */
     public synchronized List<Location> locationsOf(int range) {
-        return locations.getOrDefault(range, List.of());
+        return locations.getOrDefault(range, ImmutableList.of());
     }
 
     /** Where to push, if a location after {@code failedEpoch} is known and there is nothing against it. Else null. */
@@ -161,7 +165,7 @@ public final class ShuffleView {
         List<Endpoint> known = locations.values().stream()
                 .flatMap(List::stream)
                 .flatMap(location -> location.getCopiesList().stream())
-                .toList();
+                .collect(toImmutableList());
         return session.avoided().workers(known);
     }
 

@@ -1,6 +1,9 @@
 package io.shoal.client.settings;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import com.google.common.base.Splitter;
+import com.google.common.collect.Streams;
 import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
 import java.util.List;
@@ -38,7 +41,7 @@ final class AddressTypes {
     private static Optional<List<HostAndPort>> addresses(String text) {
         List<String> parts = Splitter.on(',').trimResults().omitEmptyStrings().splitToList(text);
         List<HostAndPort> all =
-                parts.stream().flatMap(part -> address(part).stream()).toList();
+                parts.stream().flatMap(part -> Streams.stream(address(part))).collect(toImmutableList());
         return !all.isEmpty() && all.size() == parts.size() ? Optional.of(all) : Optional.empty();
     }
 }

@@ -1,7 +1,10 @@
 package io.shoal.client.settings;
 
+import static com.google.common.base.CharMatcher.whitespace;
+
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
+import java.util.Locale;
 
 /** One setting, named without {@code rss.}. */
 public final class Key<T> {
@@ -17,6 +20,11 @@ public final class Key<T> {
         defaultValue = parse(name, defaultText);
     }
 
+    /** Declares a setting of an engine's own, for {@link Settings#parse}. */
+    public static <E extends Enum<E>> Key<E> choice(String name, E[] choices, String defaultText) {
+        return new Key<>(name, ValueType.oneOf(choices), defaultText);
+    }
+
     public String name() {
         return name;
     }
@@ -27,10 +35,15 @@ public final class Key<T> {
 
     T parse(String typedName, String text) {
         return type.parser()
-                .apply(text.strip())
+                .apply(whitespace().trimFrom(text))
                 .orElseThrow(() -> new ShoalException(
                         Code.INVALID_CONFIG,
-                        "%s is \"%s\": expected %s, such as %s"
-                                .formatted(typedName, text, type.expected(), defaultText)));
+                        String.format(
+                                Locale.ROOT,
+                                "%s is \"%s\": expected %s, such as %s",
+                                typedName,
+                                text,
+                                type.expected(),
+                                defaultText)));
     }
 }

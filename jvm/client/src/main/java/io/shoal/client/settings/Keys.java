@@ -6,6 +6,7 @@ import static io.shoal.client.settings.ValueType.integer;
 import static io.shoal.client.settings.ValueType.oneOf;
 import static io.shoal.client.settings.ValueType.size;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import io.shoal.client.wire.Codec;
 import java.time.Duration;
@@ -70,7 +71,7 @@ public final class Keys {
     private Keys() {}
 
     static List<Key<?>> all() {
-        return List.copyOf(ALL);
+        return ImmutableList.copyOf(ALL);
     }
 
     private static <T> Key<T> key(String name, ValueType<T> type, String defaultText) {

@@ -1,10 +1,15 @@
 package io.shoal.client.settings;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
 import com.google.common.collect.Maps;
 import com.google.common.net.HostAndPort;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.wire.Limits;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -20,15 +25,18 @@ import org.slf4j.LoggerFactory;
 /** Checked values for every key. */
 public final class Settings {
     private static final Logger LOG = LoggerFactory.getLogger(Settings.class);
-    private static final Map<String, Key<?>> KNOWN = Maps.uniqueIndex(Keys.all(), key -> fold(key.name()));
+
+    private final Map<String, Key<?>> known;
 
     private final Map<Key<?>, Object> values = new HashMap<>();
     private final Map<Key<?>, String> typedNames = new HashMap<>();
 
-    private Settings() {}
+    private Settings(Key<?>[] engineKeys) {
+        known = Maps.uniqueIndex(Iterables.concat(Keys.all(), Arrays.asList(engineKeys)), key -> fold(key.name()));
+    }
 
-    public static Settings parse(Map<String, String> config) {
-        var settings = new Settings();
+    public static Settings parse(Map<String, String> config, Key<?>... engineKeys) {
+        var settings = new Settings(engineKeys);
         Limits.required("config", config)
                 .forEach((name, text) ->
                         Limits.required("the value of " + Limits.required("a key of config", name), text));
@@ -54,16 +62,16 @@ public final class Settings {
         List<HostAndPort> listed = Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS)
                 .filter(this::isSet)
                 .flatMap(key -> get(key).stream())
-                .toList();
-        return (listed.isEmpty() ? List.of(HostAndPort.fromHost(get(Keys.MASTER_HOST))) : listed)
+                .collect(toImmutableList());
+        return (listed.isEmpty() ? ImmutableList.of(HostAndPort.fromHost(get(Keys.MASTER_HOST))) : listed)
                 .stream()
                         .map(one -> one.withDefaultPort(get(Keys.MASTER_PORT)))
                         .distinct()
-                        .toList();
+                        .collect(toImmutableList());
     }
 
     private void take(String name, String text) {
-        Key<?> key = KNOWN.get(fold(name));
+        Key<?> key = known.get(fold(name));
         // Files that daemons share say so too. The client follows a leader in any case.
         if (fold(name).equals("haenable")) return;
         // To run without it might leave open what was meant to be closed.
@@ -116,9 +124,9 @@ public final class Settings {
                 .replaceFirst("enabled$", "enable");
     }
 
-    private static String nearest(String name) {
+    private String nearest(String name) {
         Comparator<Key<?>> byDistance = Comparator.comparing(
                 key -> LevenshteinDistance.getDefaultInstance().apply(fold(name), fold(key.name())));
-        return Collections.min(KNOWN.values(), byDistance).name();
+        return Collections.min(known.values(), byDistance).name();
     }
 }

@@ -1,5 +1,8 @@
 package io.shoal.client.settings;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableMap;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.time.Duration;
@@ -19,9 +22,9 @@ import java.util.regex.Pattern;
  */
 record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
     private static final Pattern QUANTITY = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*([a-z]*)");
-    private static final Map<String, Long> SIZE_UNITS =
-            Map.of("ti?b?", 1L << 40, "gi?b?", 1L << 30, "mi?b?", 1L << 20, "ki?b?", 1L << 10, "|b|bytes?", 1L);
-    private static final Map<String, Long> DURATION_UNITS = Map.of(
+    private static final Map<String, Long> SIZE_UNITS = ImmutableMap.of(
+            "ti?b?", 1L << 40, "gi?b?", 1L << 30, "mi?b?", 1L << 20, "ki?b?", 1L << 10, "|b|bytes?", 1L);
+    private static final Map<String, Long> DURATION_UNITS = ImmutableMap.of(
             "d|days?", 86_400_000L,
             "h|hrs?|hours?", 3_600_000L,
             "m|mins?|minutes?", 60_000L,
@@ -38,8 +41,8 @@ record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
     static final ValueType<String> TEXT = new ValueType<>("text", Optional::of);
 
     static ValueType<Long> size(String min, String max) {
-        long least = quantity(min, SIZE_UNITS).orElseThrow();
-        long most = quantity(max, SIZE_UNITS).orElseThrow();
+        long least = quantity(min, SIZE_UNITS).get();
+        long most = quantity(max, SIZE_UNITS).get();
         return new ValueType<>(
                 "a size from " + min + " to " + max,
                 text -> quantity(text, SIZE_UNITS).filter(bytes -> bytes >= least && bytes <= most));
@@ -66,7 +69,7 @@ record ValueType<T>(String expected, Function<String, Optional<T>> parser) {
     static <E extends Enum<E>> ValueType<E> oneOf(E[] choices) {
         List<String> names = Arrays.stream(choices)
                 .map(one -> one.name().toLowerCase(Locale.ROOT))
-                .toList();
+                .collect(toImmutableList());
         return new ValueType<>(
                 "one of " + String.join(", ", names),
                 text -> Arrays.stream(choices)

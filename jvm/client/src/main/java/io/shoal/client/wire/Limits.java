@@ -30,6 +30,16 @@ public final class Limits {
         return value;
     }
 
+    /** Cuts an engine's text to what a name may hold: whole characters, of which each takes at most 4 bytes. */
+    public static String fitName(String text) {
+        int[] kept = required("a text", text)
+                .codePoints()
+                .filter(point -> Character.getType(point) != Character.SURROGATE)
+                .limit(MAX_NAME_BYTES / 4)
+                .toArray();
+        return new String(kept, 0, kept.length);
+    }
+
     /** Half of a surrogate pair would travel as a question mark, and so make two names one. */
     public static void checkName(String name, String text) {
         if (!StandardCharsets.UTF_8.newEncoder().canEncode(required(name, text))) {

@@ -25,7 +25,7 @@ public final class MessageChecksum {
     /** Covers the prefix, and the message but for its last four bytes. */
     static int of(byte[] prefix, byte[] message) {
         var crc = new CRC32();
-        crc.update(prefix);
+        crc.update(prefix, 0, prefix.length);
         crc.update(message, 0, message.length - Integer.BYTES);
         return (int) crc.getValue();
     }

@@ -1,5 +1,8 @@
 package io.shoal.client.write;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
 import io.shoal.protocol.Location;
 import io.shoal.protocol.StreamLength;
 import java.util.ArrayList;
@@ -96,7 +99,7 @@ final class RangeStream {
                         .setEpoch(one.getKey())
                         .setLength(one.getValue())
                         .build())
-                .toList();
+                .collect(toImmutableList());
     }
 
     void enqueue(byte[] batch) {
@@ -126,7 +129,7 @@ final class RangeStream {
             sizeBytes += queue.get(to++).length;
         }
         if (to == from) return null;
-        var section = new Section(this, sent, List.copyOf(queue.subList(from, to)), sizeBytes);
+        var section = new Section(this, sent, ImmutableList.copyOf(queue.subList(from, to)), sizeBytes);
         sent += to - from;
         inFlight++;
         return section;

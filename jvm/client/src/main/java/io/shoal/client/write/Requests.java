@@ -78,7 +78,7 @@ final class Requests {
                     && section.sizeBytes() / section.batches().size() < BundleWriter.TINY_BYTES) {
                 byte[] bundle = BundleWriter.pack(section.batches(), section.sizeBytes());
                 var crc = new CRC32();
-                crc.update(bundle);
+                crc.update(bundle, 0, bundle.length);
                 described.setSizeBytes(bundle.length).setBundleCrc((int) crc.getValue());
                 batches.add(bundle);
             } else {

@@ -1,5 +1,7 @@
 package io.shoal.client.write;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
 import io.shoal.client.session.ShuffleView;
@@ -30,7 +32,7 @@ final class Router {
     void route(Collection<RangeStream> streams) {
         List<RangeStream> unplaced = streams.stream()
                 .filter(stream -> stream.isIdle() && isDue(stream) && !tryToPlace(stream))
-                .toList();
+                .collect(toImmutableList());
         if (unplaced.isEmpty()) return;
         view.revive(unplaced.stream().collect(Collectors.toMap(RangeStream::range, RangeStream::failedEpoch)), task);
         for (RangeStream stream : unplaced) {

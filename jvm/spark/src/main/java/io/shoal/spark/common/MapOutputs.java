@@ -1,10 +1,7 @@
 package io.shoal.spark.common;
 
 import io.shoal.client.AttemptId;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.spark.MapOutputTrackerMaster;
@@ -12,11 +9,12 @@ import org.apache.spark.ShuffleStatus;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.storage.BlockManagerId;
-import org.apache.spark.storage.ShuffleBlockId;
 import scala.Option;
 
 /** Spark's record of map outputs, which is the only judge of winners. Its "map id" is a task attempt's id. */
 public final class MapOutputs {
+    private static final String HOST = "shoal.invalid";
+
     private MapOutputs() {}
 
     /** These ids restart with each driver, but so do the shuffles. */
@@ -33,19 +31,12 @@ public final class MapOutputs {
      * tells a lost output from its replacement by location alone.
      */
     public static BlockManagerId locationOf(long mapId) {
-        return BlockManagerId.apply("shoal-" + mapId, "shoal.invalid", 1, Option.empty());
+        return BlockManagerId.apply("shoal-" + mapId, HOST, 1, Option.empty());
     }
 
-    /** The winners that have something in the slice, in an order that is the same for every task. */
-    public static List<AttemptId> attemptsIn(int shuffleId, Slice slice) {
-        var byLocation = SparkEnv.get()
-                .mapOutputTracker()
-                .getMapSizesByExecutorId(
-                        shuffleId, slice.fromMap(), slice.toMap(), slice.fromPartition(), slice.toPartition());
-        List<Long> mapIds = new ArrayList<>();
-        while (byLocation.hasNext())
-            mapIds.add(((ShuffleBlockId) byLocation.next()._2().head()._1()).mapId());
-        return mapIds.stream().sorted().map(MapOutputs::attemptOf).toList();
+    /** Any other output was written by Spark's own shuffle, after a fall-back. */
+    public static boolean isInShoal(BlockManagerId location) {
+        return location.host().equals(HOST);
     }
 
     // The rest is for the driver.
@@ -58,9 +49,10 @@ public final class MapOutputs {
         return tracker().getNumAvailableOutputs(shuffleId);
     }
 
+    /** Gives those that are in Shoal. */
     public static long[] winners(int shuffleId) {
         return Arrays.stream(statuses(shuffleId))
-                .filter(Objects::nonNull)
+                .filter(status -> status != null && isInShoal(status.location()))
                 .mapToLong(MapStatus::mapId)
                 .toArray();
     }
@@ -73,6 +65,10 @@ public final class MapOutputs {
                 tracker().unregisterMapOutput(shuffleId, map, statuses[map].location());
             }
         }
+    }
+
+    public static void unregisterAllInShoal(int shuffleId) {
+        unregister(shuffleId, winners(shuffleId));
     }
 
     private static MapStatus[] statuses(int shuffleId) {

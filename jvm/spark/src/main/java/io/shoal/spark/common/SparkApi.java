@@ -9,6 +9,8 @@ import java.util.Arrays;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.scheduler.MapStatus;
+import org.apache.spark.scheduler.SparkListenerEvent;
+import org.apache.spark.scheduler.dynalloc.ExecutorMonitor;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.sql.execution.UnsafeRowSerializer;
 import org.apache.spark.sql.execution.metric.SQLMetric;
@@ -16,6 +18,8 @@ import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
+import scala.collection.Iterator;
+import scala.collection.JavaConverters;
 
 /** The few calls that differ between Spark versions, or that Spark keeps private. All reflection is here. */
 public final class SparkApi {
@@ -82,6 +86,27 @@ public final class SparkApi {
         } catch (ReflectiveOperationException failure) {
             throw rethrow(failure);
         }
+    }
+
+    /** Gives the event by which the monitor forgets that executors hold output of this shuffle. */
+    public static SparkListenerEvent shuffleCleaned(ExecutorMonitor monitor, int shuffleId) {
+        try {
+            return (SparkListenerEvent) findClass(ExecutorMonitor.class.getName() + "$ShuffleCleanedEvent")
+                    .getConstructor(ExecutorMonitor.class, int.class)
+                    .newInstance(monitor, shuffleId);
+        } catch (ReflectiveOperationException failure) {
+            throw rethrow(failure);
+        }
+    }
+
+    // Scala 2.13 deprecates these converters, but they are the only ones that it shares with 2.12.
+
+    public static <T> Iterator<T> toScala(java.util.Iterator<T> items) {
+        return JavaConverters.asScalaIterator(items);
+    }
+
+    public static <T> java.util.Iterator<T> toJava(Iterator<T> items) {
+        return JavaConverters.asJavaIterator(items);
     }
 
     /** Scala has no checked exceptions, and Spark expects its own unwrapped. */

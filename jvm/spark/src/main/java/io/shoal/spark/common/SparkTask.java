@@ -10,7 +10,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializerManager;
 
 /** What Spark lends to writers and readers alike. */
-public abstract class SparkTask implements Task {
+public class SparkTask implements Task {
     public record StageAttempt(int stageId, int number) {}
 
     private final TaskContext context;
@@ -21,6 +21,10 @@ public abstract class SparkTask implements Task {
 
     public StageAttempt stageAttempt() {
         return new StageAttempt(context.stageId(), context.stageAttemptNumber());
+    }
+
+    public int attemptNumber() {
+        return context.attemptNumber();
     }
 
     @Override

@@ -1,8 +1,11 @@
 package io.shoal.spark.driver;
 
-import io.shoal.client.Shuffle;
-import io.shoal.spark.common.MapOutputs;
+import com.google.common.base.Throwables;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
 import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import org.apache.spark.rpc.RpcCallContext;
 import org.apache.spark.rpc.RpcEndpoint;
 import org.apache.spark.rpc.RpcEnv;
@@ -13,11 +16,11 @@ import scala.runtime.BoxedUnit;
 /** Answers tasks over Spark's own RPC, so the driver opens no port and needs no further setting. It never blocks. */
 final class DriverEndpoint implements RpcEndpoint {
     private final RpcEnv rpcEnv;
-    private final DriverShuffles shuffles;
+    private final DriverService driver;
 
-    DriverEndpoint(RpcEnv rpcEnv, DriverShuffles shuffles) {
+    DriverEndpoint(RpcEnv rpcEnv, DriverService driver) {
         this.rpcEnv = rpcEnv;
-        this.shuffles = shuffles;
+        this.driver = driver;
     }
 
     @Override
@@ -30,33 +33,37 @@ final class DriverEndpoint implements RpcEndpoint {
         return new AbstractPartialFunction<>() {
             @Override
             public boolean isDefinedAt(Object message) {
-                return message instanceof DriverRequest;
+                return message instanceof DriverCall;
             }
 
             @Override
             public BoxedUnit apply(Object message) {
-                answer((DriverRequest) message, call);
+                answer((DriverCall) message, call);
                 return BoxedUnit.UNIT;
             }
         };
     }
 
-    private void answer(DriverRequest request, RpcCallContext call) {
-        if (request instanceof DriverRequest.Locate locate) {
-            shuffles.locate(locate).thenApply(Shuffle::handle).whenComplete((handle, failure) -> {
-                if (failure == null) call.reply(handle);
-                else call.sendFailure(new IOException(failure.getCause().getMessage()));
-            });
-        } else if (request instanceof DriverRequest.Inputs inputs) {
-            call.reply(StageInputs.repeatable(inputs.stageId()));
-        } else if (request instanceof DriverRequest.Winners winners) {
-            call.reply(MapOutputs.winners(winners.shuffleId()));
-        } else if (request instanceof DriverRequest.Unregister lost) {
-            MapOutputs.unregister(lost.shuffleId(), lost.mapIds());
-            call.reply(true);
-        } else if (request instanceof DriverRequest.MakeRoom) {
-            shuffles.makeRoom();
-            call.reply(true);
-        }
+    private void answer(DriverCall request, RpcCallContext call) {
+        Object answer = request.on(driver);
+        var later = answer instanceof CompletableFuture<?> future ? future : CompletableFuture.completedFuture(answer);
+        later.whenComplete((value, failure) -> {
+            if (failure == null) call.reply(value);
+            else call.sendFailure(encode(failure instanceof CompletionException ? failure.getCause() : failure));
+        });
+    }
+
+    /** The code travels as the message's first word, since an executor may be unable to load Shoal's exception. */
+    private static IOException encode(Throwable failure) {
+        Code code = failure instanceof ShoalException known ? known.code() : Code.INTERNAL;
+        return new IOException(code + " " + failure.getMessage());
+    }
+
+    /** Spark's own message says only that a wait has failed. */
+    static ShoalException decode(Throwable failure) {
+        String message = String.valueOf(Throwables.getRootCause(failure).getMessage());
+        String[] parts = message.split(" ", 2);
+        Code code = Code.named(parts[0]);
+        return new ShoalException(code, code.name().equals(parts[0]) ? parts[1] : message, failure);
     }
 }

@@ -1,22 +1,29 @@
 package io.shoal.spark.driver;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import com.google.common.base.Supplier;
 import com.google.common.base.Suppliers;
-import com.google.common.base.Throwables;
 import io.shoal.client.AttemptId;
+import io.shoal.client.FallbackCause;
 import io.shoal.client.ShoalClient;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
 import io.shoal.client.net.RunningClock;
 import io.shoal.client.net.Waiting;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
 import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.Shape;
 import io.shoal.spark.common.SparkTask;
+import io.shoal.spark.fallback.FallbackPolicy;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
@@ -39,14 +46,33 @@ public final class DriverLink {
 
     private final ShoalClient client;
     private final Duration patience;
+    private final FallbackPolicy policy;
     private final Map<Integer, Opened> open = new ConcurrentHashMap<>();
-    private final Supplier<RpcEndpointRef> driver = Suppliers.memoize(() -> RpcUtils.makeDriverRef(
-            DriverRequest.ENDPOINT, SparkEnv.get().conf(), SparkEnv.get().rpcEnv()));
+    private final Set<Integer> fallenBack = ConcurrentHashMap.newKeySet();
+    private final Supplier<RpcEndpointRef> endpoint = Suppliers.memoize(() -> RpcUtils.makeDriverRef(
+            DriverCall.ENDPOINT, SparkEnv.get().conf(), SparkEnv.get().rpcEnv()));
 
-    public DriverLink(ShoalClient client, Duration rpcTimeout) {
+    public DriverLink(ShoalClient client, Settings settings) {
         this.client = client;
+        policy = settings.get(FallbackPolicy.KEY);
         // Behind one request, the driver may call the master three times.
-        patience = rpcTimeout.multipliedBy(3).plus(SLACK);
+        patience = settings.get(Keys.RPC_TIMEOUT).multipliedBy(3).plus(SLACK);
+    }
+
+    /** Gives nothing if the map must be written by Spark's own shuffle. */
+    public Optional<Shuffle> shuffleToWrite(Shape shape, SparkTask task) {
+        int shuffleId = shape.shuffleId();
+        if (fallenBack.contains(shuffleId)) return Optional.empty();
+        if (!isConfirmed(shuffleId, task) && ask(driver -> driver.hasFallenBack(shuffleId), Boolean.class, task)) {
+            fallenBack.add(shuffleId);
+            return Optional.empty();
+        }
+        try {
+            return Optional.of(shuffleOf(shape, task));
+        } catch (ShoalException failure) {
+            if (!tryToFallBack(shape, failure, task)) throw failure;
+            return Optional.empty();
+        }
     }
 
     /**
@@ -56,47 +82,97 @@ public final class DriverLink {
     public Shuffle shuffleOf(Shape shape, SparkTask task) {
         Opened known = open.get(shape.shuffleId());
         if (known != null && known.confirmedFor.equals(task.stageAttempt())) return known.shuffle;
-        String handle = ask(new DriverRequest.Locate(shape, null), String.class, task);
+        String handle = locate(shape, null, task);
         Shuffle shuffle;
         try {
-            shuffle = known != null && known.handle.equals(handle) ? known.shuffle : client.openShuffle(handle, task);
+            shuffle = known != null && known.handle.equals(handle) ? known.shuffle : open(handle, task);
         } catch (ShoalException failure) {
             if (failure.code() != Code.NOT_FOUND) throw failure;
-            handle = ask(new DriverRequest.Locate(shape, handle), String.class, task);
-            shuffle = client.openShuffle(handle, task);
+            handle = locate(shape, handle, task);
+            shuffle = open(handle, task);
         }
         open.put(shape.shuffleId(), new Opened(handle, shuffle, task.stageAttempt()));
         return shuffle;
     }
 
-    public void forget(int shuffleId) {
+    /** Spark has released the shuffle. If it uses it again, Shoal gets another chance. */
+    public void release(int shuffleId) {
+        forget(shuffleId);
+        fallenBack.remove(shuffleId);
+    }
+
+    public void makeRoom(SparkTask task) {
+        tell(DriverService::makeRoom, task);
+    }
+
+    void forget(int shuffleId) {
         open.remove(shuffleId);
     }
 
+    /** Has the shuffle's remaining maps written by Spark's own shuffle, if that is the answer to this failure. */
+    boolean tryToFallBack(Shape shape, ShoalException failure, SparkTask task) {
+        FallbackCause cause = policy.causeFor(failure).orElse(null);
+        if (cause == null) return false;
+        String detail = failure.getMessage();
+        tell(driver -> driver.fallBack(shape.shuffleId(), cause, detail), task);
+        fallenBack.add(shape.shuffleId());
+        return true;
+    }
+
+    /** The same for the maps that had finished too, if the driver agrees. */
+    boolean tryToGiveUpReading(Shape shape, ShoalException failure, SparkTask task) {
+        FallbackCause cause = policy.causeFor(failure).orElse(null);
+        if (cause == null) return false;
+        String detail = failure.getMessage();
+        int stageId = task.stageAttempt().stageId();
+        boolean firstTry = task.attemptNumber() == 0;
+        return ask(
+                driver -> driver.giveUpReading(shape.shuffleId(), stageId, firstTry, cause, detail),
+                Boolean.class,
+                task);
+    }
+
     List<Shape> repeatableInputs(SparkTask task) {
-        return Arrays.stream(ask(new DriverRequest.Inputs(task.stageAttempt().stageId()), int[][].class, task))
+        int stageId = task.stageAttempt().stageId();
+        return Arrays.stream(ask(driver -> Stages.repeatableInputs(stageId), int[][].class, task))
                 .map(input -> new Shape(input[0], input[1], input[2]))
-                .toList();
+                .collect(toImmutableList());
     }
 
     List<AttemptId> winners(int shuffleId, SparkTask task) {
-        return Arrays.stream(ask(new DriverRequest.Winners(shuffleId), long[].class, task))
+        return Arrays.stream(ask(driver -> MapOutputs.winners(shuffleId), long[].class, task))
                 .mapToObj(MapOutputs::attemptOf)
-                .toList();
+                .collect(toImmutableList());
     }
 
     void unregister(int shuffleId, List<AttemptId> lost, SparkTask task) {
         long[] mapIds = lost.stream().mapToLong(MapOutputs::mapIdOf).toArray();
-        ask(new DriverRequest.Unregister(shuffleId, mapIds), Boolean.class, task);
+        tell(driver -> MapOutputs.unregister(shuffleId, mapIds), task);
     }
 
-    public void makeRoom(SparkTask task) {
-        ask(new DriverRequest.MakeRoom(), Boolean.class, task);
+    private boolean isConfirmed(int shuffleId, SparkTask task) {
+        Opened known = open.get(shuffleId);
+        return known != null && known.confirmedFor.equals(task.stageAttempt());
+    }
+
+    private String locate(Shape shape, String gone, SparkTask task) {
+        return ask(driver -> driver.locate(shape, gone), String.class, task);
+    }
+
+    /** A master that has been waited for in vain is not waited for again by every task. */
+    private Shuffle open(String handle, SparkTask task) {
+        String absence = ask(DriverService::masterAbsence, String.class, task);
+        if (!absence.isEmpty()) throw new ShoalException(Code.UNAVAILABLE, absence);
+        return client.openShuffle(handle, task);
+    }
+
+    private void tell(DriverCall.Order order, SparkTask task) {
+        ask(order, Boolean.class, task);
     }
 
     /** Spark's waits end only on an interrupt, and a cancelled task gets none by default, so another thread waits. */
-    private <T> T ask(DriverRequest request, Class<T> type, SparkTask task) {
-        var answer = new FutureTask<T>(() -> driver.get().askSync(request, UNTIMED, ClassTag$.MODULE$.apply(type)));
+    private <T> T ask(DriverCall request, Class<T> type, SparkTask task) {
+        var answer = new FutureTask<T>(() -> endpoint.get().askSync(request, UNTIMED, ClassTag$.MODULE$.apply(type)));
         long deadline = RunningClock.now() + patience.toMillis();
         Waiting.startThread("shoal-request", answer);
         try {
@@ -107,9 +183,7 @@ public final class DriverLink {
             });
         } catch (ShoalException failure) {
             if (failure.code() != Code.INTERNAL) throw failure;
-            // Spark's own message says only that a wait has failed.
-            throw new ShoalException(
-                    Code.UNAVAILABLE, Throwables.getRootCause(failure).getMessage(), failure.getCause());
+            throw DriverEndpoint.decode(failure.getCause());
         } finally {
             answer.cancel(true);
         }

@@ -5,8 +5,12 @@ import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
 import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
+import io.shoal.client.settings.Keys;
+import io.shoal.client.settings.Settings;
 import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.Shape;
+import io.shoal.spark.fallback.FallbackPolicy;
+import io.shoal.spark.fallback.Fallbacks;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -59,6 +63,9 @@ final class DriverShuffles {
     }
 
     private final DriverApplication application;
+    private final MasterAbsence absence;
+    private final Fallbacks fallbacks;
+    private final FallbackPolicy policy;
     private final Executor calls;
     private final Duration removeDelay;
     private final Map<Integer, Entry> entries = new HashMap<>();
@@ -68,26 +75,35 @@ final class DriverShuffles {
         public void makeRoom() {
             DriverShuffles.this.makeRoom();
         }
+
+        @Override
+        public boolean waitsForRoom() {
+            return !lastWasRefused || policy == FallbackPolicy.NEVER;
+        }
     };
     private long shortUntil;
+    private volatile boolean lastWasRefused;
 
-    DriverShuffles(DriverApplication application, Executor calls, Duration removeDelay, GcTrigger gc) {
+    DriverShuffles(
+            DriverApplication application,
+            MasterAbsence absence,
+            Fallbacks fallbacks,
+            Executor calls,
+            Settings settings,
+            GcTrigger gc) {
         this.gc = gc;
         this.application = application;
         this.calls = calls;
-        this.removeDelay = removeDelay;
+        this.absence = absence;
+        this.fallbacks = fallbacks;
+        removeDelay = settings.get(Keys.REMOVE_DELAY);
+        policy = settings.get(FallbackPolicy.KEY);
     }
 
-    synchronized CompletableFuture<Shuffle> locate(DriverRequest.Locate request) {
-        Shape shape = request.shape();
+    synchronized CompletableFuture<Shuffle> locate(Shape shape, String gone) {
         Entry entry = entries.get(shape.shuffleId());
-        if (entry == null || entry.isUseless(request.gone(), application)) {
-            // An empty RDD's partitioner may have no partitions.
-            int partitions = Math.max(1, shape.partitions());
-            entry = new Entry(
-                    CompletableFuture.supplyAsync(
-                            () -> application.createShuffle(shape.maps(), partitions, creator), calls),
-                    shape.maps());
+        if (entry == null || entry.isUseless(gone, application)) {
+            entry = new Entry(CompletableFuture.supplyAsync(() -> create(shape), calls), shape.maps());
             entries.put(shape.shuffleId(), entry);
         }
         entry.deleteAt = IN_USE;
@@ -121,12 +137,28 @@ final class DriverShuffles {
                 all.remove();
                 tell(entry, Shuffle::delete);
             } else {
-                // Nothing more is written to a released shuffle, so its slots may be freed.
-                int finished = entry.deleteAt == IN_USE ? MapOutputs.finishedMaps(next.getKey()) : entry.maps;
+                // Nothing more is written to a shuffle that was released or fell back, so its slots may be freed.
+                boolean growing = entry.deleteAt == IN_USE && !fallbacks.contains(next.getKey());
+                int finished = growing ? MapOutputs.finishedMaps(next.getKey()) : entry.maps;
                 if (finished != entry.reportedMaps) tell(entry, shuffle -> entry.report(shuffle, finished));
             }
         }
         return alive;
+    }
+
+    private Shuffle create(Shape shape) {
+        ShoalException absent = absence.check().orElse(null);
+        if (absent != null) throw absent;
+        try {
+            Shuffle shuffle = application.createShuffle(shape, Stages.writerOf(shape.shuffleId()), creator);
+            lastWasRefused = false;
+            return shuffle;
+        } catch (ShoalException failure) {
+            lastWasRefused = true;
+            // The next shuffle may then find room.
+            if (failure.code() == Code.NO_CAPACITY || failure.code() == Code.LIMIT_EXCEEDED) makeRoom();
+            throw failure;
+        }
     }
 
     private boolean isDue(Entry entry) {

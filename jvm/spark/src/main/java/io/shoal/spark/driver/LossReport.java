@@ -1,21 +1,19 @@
 package io.shoal.spark.driver;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.AttemptId;
-import io.shoal.client.ShoalException;
 import io.shoal.spark.common.Shape;
-import io.shoal.spark.common.SparkApi;
 import io.shoal.spark.common.SparkTask;
 import java.util.HashSet;
 import java.util.List;
-import org.apache.spark.shuffle.FetchFailedException;
 
 /**
  * Has Spark forget every lost output that a stage reads, not just those that one task needed. A fetch failure can name
  * only one, and Spark gives up on a stage after a few.
  */
-public record LossReport(DriverLink link, SparkTask task) {
+record LossReport(DriverLink link, SparkTask task) {
     /** The master has judged {@code checked} already, and found {@code lost} among them. */
-    public void make(Shape shape, List<AttemptId> checked, List<AttemptId> lost) {
+    void make(Shape shape, List<AttemptId> checked, List<AttemptId> lost) {
         List<AttemptId> winners = link.winners(shape.shuffleId(), task);
         // If this task's are gone already, another task has done the rest too.
         if (lost.isEmpty() || winners.contains(lost.get(0))) {
@@ -29,16 +27,10 @@ public record LossReport(DriverLink link, SparkTask task) {
     }
 
     /** The master no longer has this shuffle. The driver makes another, even if no map has finished yet. */
-    public void makeForGone(Shape shape) {
+    void makeForGone(Shape shape) {
         link.forget(shape.shuffleId());
         link.shuffleOf(shape, task);
-        make(shape, List.of(), List.of());
-    }
-
-    /** It names no map, since the lost ones are unregistered already. Spark needs it to roll back stages all the same. */
-    public static RuntimeException fetchFailure(Shape shape, int partition, ShoalException cause) {
-        return SparkApi.rethrow(
-                new FetchFailedException(null, shape.shuffleId(), -1, -1, partition, cause.getMessage(), cause));
+        make(shape, ImmutableList.of(), ImmutableList.of());
     }
 
     private void unregisterLost(Shape shape, List<AttemptId> winners) {

@@ -1,38 +1,36 @@
 package io.shoal.spark.read;
 
+import com.google.common.collect.ImmutableList;
 import io.shoal.client.AttemptId;
-import io.shoal.client.DataLostException;
 import io.shoal.client.Reader;
 import io.shoal.client.ShoalException;
-import io.shoal.client.ShoalException.Code;
 import io.shoal.spark.common.Shape;
 import io.shoal.spark.common.Slice;
 import io.shoal.spark.common.SparkTask;
 import io.shoal.spark.driver.DriverLink;
-import io.shoal.spark.driver.LossReport;
+import io.shoal.spark.driver.Recovery;
 import java.util.List;
 
-/**
- * Shoal's records for one slice. A loss becomes a fetch failure, which makes Spark run the maps again. Any other error
- * fails just this task.
- */
+/** Shoal's records for one slice. */
 final class FetchedRecords {
-    private final Shape shape;
     private final Slice slice;
-    private final LossReport report;
+    private final Recovery recovery;
     /** Both are dropped at the end, since a task may make many reads and Spark keeps each until the task is over. */
     private List<AttemptId> attempts;
 
     private Reader reader;
 
     FetchedRecords(Shape shape, DriverLink link, Slice slice, List<AttemptId> attempts, SparkTask task) {
-        this.shape = shape;
         this.slice = slice;
         this.attempts = attempts;
-        report = new LossReport(link, task);
+        recovery = new Recovery(link, shape, task);
         // A slice that holds nothing costs no call to anyone.
         if (attempts.isEmpty()) return;
-        reader = link.shuffleOf(shape, task).reader(attempts, slice.fromPartition(), slice.toPartition(), task);
+        try {
+            reader = link.shuffleOf(shape, task).reader(attempts, slice.fromPartition(), slice.toPartition(), task);
+        } catch (ShoalException failure) {
+            throw recovery.fromRead(attempts, slice.fromPartition(), failure);
+        }
     }
 
     /** Gives the reader at its next record, or null at the end. */
@@ -41,16 +39,11 @@ final class FetchedRecords {
             if (reader != null && !reader.next()) {
                 reader.close();
                 reader = null;
-                attempts = List.of();
+                attempts = ImmutableList.of();
             }
             return reader;
-        } catch (DataLostException loss) {
-            report.make(shape, attempts, loss.attempts());
-            throw LossReport.fetchFailure(shape, slice.fromPartition(), loss);
         } catch (ShoalException failure) {
-            if (failure.code() != Code.NOT_FOUND) throw failure;
-            report.makeForGone(shape);
-            throw LossReport.fetchFailure(shape, slice.fromPartition(), failure);
+            throw recovery.fromRead(attempts, slice.fromPartition(), failure);
         }
     }
 

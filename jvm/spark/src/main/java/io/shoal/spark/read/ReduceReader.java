@@ -1,19 +1,20 @@
 package io.shoal.spark.read;
 
-import io.shoal.client.AttemptId;
-import io.shoal.spark.common.MapOutputs;
+import com.google.common.collect.Iterators;
 import io.shoal.spark.common.ShoalHandle;
 import io.shoal.spark.common.Slice;
 import io.shoal.spark.common.SparkApi;
 import io.shoal.spark.driver.DriverLink;
 import io.shoal.spark.format.Format;
-import java.util.List;
 import org.apache.spark.Aggregator;
 import org.apache.spark.InterruptibleIterator;
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.BlockStoreShuffleReader;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.util.TaskCompletionListener;
 import scala.Product2;
 import scala.collection.AbstractIterator;
@@ -24,7 +25,7 @@ public final class ReduceReader<K, C> implements ShuffleReader<K, C> {
     private final ShoalHandle<K, ?, C> handle;
     private final DriverLink link;
     private final Slice slice;
-    private final List<AttemptId> attempts;
+    private final Sources sources;
     private final TaskContext context;
     private final ShuffleReadMetricsReporter metrics;
 
@@ -39,20 +40,50 @@ public final class ReduceReader<K, C> implements ShuffleReader<K, C> {
         this.slice = slice;
         this.context = context;
         this.metrics = metrics;
-        attempts = MapOutputs.attemptsIn(handle.shuffleId(), slice);
+        sources = Sources.of(handle.shuffleId(), slice);
     }
 
     @Override
     public Iterator<Product2<K, C>> read() {
+        if (sources.onExecutors().isEmpty()) return sorted(readShoal());
+        if (sources.inShoal().isEmpty()) return readExecutors();
+        // Spark's reader cannot be kept from combining its part, so the two parts are combined once more.
+        Iterator<Product2<K, C>> pairs =
+                SparkApi.toScala(Iterators.concat(SparkApi.toJava(readShoal()), SparkApi.toJava(readExecutors())));
+        var aggregator = handle.dependency().aggregator();
+        return sorted(
+                aggregator.isEmpty() ? pairs : interruptible(aggregator.get().combineCombinersByKey(pairs, context)));
+    }
+
+    private Iterator<Product2<K, C>> readShoal() {
         ShuffleDependency<K, ?, C> dependency = handle.dependency();
-        var records = new FetchedRecords(handle.shape(), link, slice, attempts, new ReadTask(context, metrics));
+        var records =
+                new FetchedRecords(handle.shape(), link, slice, sources.inShoal(), new ReadTask(context, metrics));
         context.addTaskCompletionListener((TaskCompletionListener) ended -> records.close());
         Iterator<Product2<K, C>> pairs =
                 interruptible(counted(Format.of(dependency.serializer()).decode(records::next)));
-        if (dependency.aggregator().isDefined())
-            pairs = interruptible(combined(pairs, dependency.aggregator().get()));
-        if (dependency.keyOrdering().isEmpty()) return pairs;
-        return interruptible(SparkApi.newSorter(context, dependency).insertAllAndUpdateMetrics(pairs));
+        return dependency.aggregator().isEmpty()
+                ? pairs
+                : interruptible(combined(pairs, dependency.aggregator().get()));
+    }
+
+    private Iterator<Product2<K, C>> readExecutors() {
+        SparkEnv env = SparkEnv.get();
+        return new BlockStoreShuffleReader<>(
+                        handle,
+                        SparkApi.toScala(sources.onExecutors().iterator()),
+                        context,
+                        metrics,
+                        env.serializerManager(),
+                        env.blockManager(),
+                        env.mapOutputTracker(),
+                        SortShuffleManager.canUseBatchFetch(slice.fromPartition(), slice.toPartition(), context))
+                .read();
+    }
+
+    private Iterator<Product2<K, C>> sorted(Iterator<Product2<K, C>> pairs) {
+        if (handle.dependency().keyOrdering().isEmpty()) return pairs;
+        return interruptible(SparkApi.newSorter(context, handle.dependency()).insertAllAndUpdateMetrics(pairs));
     }
 
     /** Without a map-side combine, the pairs hold values and not yet combiners. */

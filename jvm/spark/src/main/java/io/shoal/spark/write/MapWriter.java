@@ -1,7 +1,7 @@
 package io.shoal.spark.write;
 
 import io.shoal.client.ShoalException;
-import io.shoal.client.ShoalException.Code;
+import io.shoal.client.Shuffle;
 import io.shoal.client.Writer;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
@@ -9,7 +9,7 @@ import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.ShoalHandle;
 import io.shoal.spark.common.SparkApi;
 import io.shoal.spark.driver.DriverLink;
-import io.shoal.spark.driver.LossReport;
+import io.shoal.spark.driver.Recovery;
 import io.shoal.spark.format.Format;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
@@ -40,6 +40,7 @@ public final class MapWriter<K, V> extends ShuffleWriter<K, V> {
 
     public MapWriter(
             ShoalHandle<K, V, ?> handle,
+            Shuffle shuffle,
             DriverLink link,
             Settings settings,
             long mapId,
@@ -55,12 +56,8 @@ public final class MapWriter<K, V> extends ShuffleWriter<K, V> {
         Format format = Format.of(handle.dependency().serializer());
         long memoryBytes = settings.get(Keys.PUSH_MEMORY);
         long encoderBytes = format.encoderShare(memoryBytes);
-        writer = link.shuffleOf(handle.shape(), task)
-                .writer(
-                        context.partitionId(),
-                        MapOutputs.attemptOf(context.taskAttemptId()),
-                        memoryBytes - encoderBytes,
-                        task);
+        writer = shuffle.writer(
+                context.partitionId(), MapOutputs.attemptOf(context.taskAttemptId()), memoryBytes - encoderBytes, task);
         encoder = format.encoder(new Format.Target(writer, task, encoderBytes, settings.get(Keys.BATCH_BYTES)));
     }
 
@@ -75,13 +72,7 @@ public final class MapWriter<K, V> extends ShuffleWriter<K, V> {
             encoder.flush();
             sizes = writer.finish();
         } catch (ShoalException failure) {
-            // Spark tries the task again, by when a quota may have room.
-            if (failure.code() == Code.LIMIT_EXCEEDED) task.makeRoom();
-            if (failure.code() != Code.NOT_FOUND) throw failure;
-            // The finished maps went with the shuffle. A fetch failure has Spark retry the stage, and not just this
-            // task.
-            new LossReport(link, task).makeForGone(handle.shape());
-            throw LossReport.fetchFailure(handle.shape(), -1, failure);
+            throw new Recovery(link, handle.shape(), task).fromWrite(failure);
         } finally {
             awaitingRecord = false;
             encoder.close();

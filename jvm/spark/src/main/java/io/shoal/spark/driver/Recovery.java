@@ -1,0 +1,48 @@
+package io.shoal.spark.driver;
+
+import io.shoal.client.AttemptId;
+import io.shoal.client.DataLostException;
+import io.shoal.client.ShoalException;
+import io.shoal.client.ShoalException.Code;
+import io.shoal.spark.common.Shape;
+import io.shoal.spark.common.SparkApi;
+import io.shoal.spark.common.SparkTask;
+import java.util.List;
+import org.apache.spark.shuffle.FetchFailedException;
+
+/**
+ * Turns Shoal's failure into what a task must throw. After a loss or a fall-back that is a fetch failure, which has
+ * Spark retry the stage, even where it would not retry a task. Any other error fails just the task.
+ */
+public record Recovery(DriverLink link, Shape shape, SparkTask task) {
+    public RuntimeException fromRead(List<AttemptId> attempts, int partition, ShoalException failure) {
+        var report = new LossReport(link, task);
+        try {
+            if (failure instanceof DataLostException loss) report.make(shape, attempts, loss.attempts());
+            else if (failure.code() == Code.NOT_FOUND) report.makeForGone(shape);
+            else throw failure;
+        } catch (ShoalException unhandled) {
+            if (!link.tryToGiveUpReading(shape, unhandled, task)) return unhandled;
+        }
+        return fetchFailure(partition, failure);
+    }
+
+    public RuntimeException fromWrite(ShoalException failure) {
+        // The next try, or the next shuffle, may then find room under the quota.
+        if (failure.code() == Code.LIMIT_EXCEEDED) link.makeRoom(task);
+        try {
+            if (failure.code() != Code.NOT_FOUND) throw failure;
+            // The finished maps went with the shuffle.
+            new LossReport(link, task).makeForGone(shape);
+        } catch (ShoalException unhandled) {
+            if (!link.tryToFallBack(shape, unhandled, task)) return unhandled;
+        }
+        return fetchFailure(-1, failure);
+    }
+
+    /** It names no map, since the lost ones are unregistered already. Spark needs it to roll back stages all the same. */
+    private RuntimeException fetchFailure(int partition, ShoalException cause) {
+        return SparkApi.rethrow(
+                new FetchFailedException(null, shape.shuffleId(), -1, -1, partition, cause.getMessage(), cause));
+    }
+}
