@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { connect, type Shuffle } from 'shoal';
 import { expect, it } from 'vitest';
 import { readMetric } from '#bench/rig/read-metric';
+import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { closedAfterTest, expectFailure, readRecords, type Row, writeMap } from '../sdk/fixture.ts';
 import { restartMaster, startCluster } from '../support/cluster.ts';
 import { shoal } from '../support/command.ts';
@@ -21,6 +22,11 @@ function fill(shuffle: Shuffle, map: number, mebibytes: number): Promise<unknown
     map,
     rows(mebibytes, (index) => index % shuffle.partitions),
   );
+}
+
+async function pushedBytes({ workers }: ProcessCluster): Promise<number> {
+  const each = await Promise.all(workers.map((one) => readMetric(one, 'shoal_worker_pushed_bytes_total')));
+  return each[0]! + each[1]!;
 }
 
 it('limits shuffles and slots, for a user and for an application, and keeps a change through a restart', async () => {
@@ -71,11 +77,9 @@ it('stops a write at the quota on bytes, keeps what was committed, and frees roo
     'LIMIT_EXCEEDED',
     /user "alice" has a quota of 32MiB on stored bytes: it uses \d/,
   );
-  const pushed = await Promise.all(
-    cluster.workers.map((one) => readMetric(one, 'shoal_worker_pushed_bytes_total')),
-  );
-  expect(pushed[0]! + pushed[1]!).toBeGreaterThan(28 * MIB);
-  expect(pushed[0]! + pushed[1]!).toBeLessThan(48 * MIB);
+  // However late the master answers, neither worker takes more than the 24 MiB that were left.
+  expect(await pushedBytes(cluster)).toBeGreaterThan(28 * MIB);
+  expect(await pushedBytes(cluster)).toBeLessThan((8 + 2 * 24 + 1) * MIB);
   expect(await readRecords(kept, { from: 0, to: 8 }, { maps: { from: 0, to: 1 } })).toHaveLength(256);
   await fill(await (await join('bob')).createShuffle({ maps: 1, partitions: 8 }), 0, 20);
 
@@ -90,6 +94,19 @@ it('stops a write at the quota on bytes, keeps what was committed, and frees roo
   };
   await expect.poll(used).toBe(24);
   await expectFailure(() => fill(kept, 1, 16), 'LIMIT_EXCEEDED', 'stored bytes');
+});
+
+it('has workers share the room under a quota, as they hear from the master', async () => {
+  const cluster = await startCluster({ config: { 'rss.quota.user.bytes': '32m' } });
+  const app = closedAfterTest(await connect({ master: cluster.address, name: 'steady' }));
+  const shuffle = await app.createShuffle({ maps: 32, partitions: 8 });
+  // Each commit waits for the master, which therefore keeps up.
+  const fillAll = async (): Promise<void> => {
+    for (let map = 0; map < 32; map++) await fill(shuffle, map, 1);
+  };
+  await expectFailure(fillAll, 'LIMIT_EXCEEDED', 'stored bytes');
+  expect(await pushedBytes(cluster)).toBeGreaterThan(28 * MIB);
+  expect(await pushedBytes(cluster)).toBeLessThan(40 * MIB);
 });
 
 it('caps a partition across its locations, in an open cluster too', async () => {
