@@ -8,6 +8,15 @@
   <packaging>pom</packaging>
   <description>Shoal's Java client, and its plugins for engines.</description>
 
+  <licenses><license><name>Apache-2.0</name></license></licenses>
+
+  <distributionManagement>
+    <repository>
+      <id>local</id>
+      <url>file://${maven.multiModuleProjectDirectory}/target/repository</url>
+    </repository>
+  </distributionManagement>
+
   <modules>
     <module>client</module>
     <module>spark</module>
@@ -73,6 +82,21 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.5.1</version>
+        <!-- Frgaal also writes classes for later Javas. They differ only in what reflection says of them. -->
+        <configuration><excludes><exclude>META-INF/versions/**</exclude></excludes></configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+        <version>3.3.1</version>
+        <executions><execution><goals><goal>jar-no-fork</goal></goals></execution></executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.4</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-deploy-plugin</artifactId>
+        <version>3.1.4</version>
       </plugin>
       <plugin>
         <groupId>com.diffplug.spotless</groupId>

@@ -84,8 +84,7 @@
         <artifactId>maven-shade-plugin</artifactId>
         <version>3.6.2</version>
         <configuration>
-          <outputFile>${project.basedir}/../../spark/target/shoal-spark.jar</outputFile>
-          <createDependencyReducedPom>false</createDependencyReducedPom>
+          <dependencyReducedPomLocation>${project.build.directory}/pom.xml</dependencyReducedPomLocation>
           <artifactSet>
             <excludes>
               <exclude>*:*annotations</exclude>
@@ -108,7 +107,6 @@
                 <exclude>META-INF/MANIFEST.MF</exclude>
                 <exclude>META-INF/maven/**</exclude>
                 <exclude>META-INF/native-image/**</exclude>
-                <exclude>META-INF/versions/**</exclude>
                 <exclude>META-INF/services/reactor.*</exclude>
               </excludes>
             </filter>
@@ -125,6 +123,16 @@
           </transformers>
         </configuration>
         <executions><execution><goals><goal>shade</goal></goals></execution></executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-antrun-plugin</artifactId>
+        <version>3.1.0</version>
+        <configuration>
+          <target>
+            <copy file="${project.build.directory}/${project.build.finalName}.jar" tofile="${project.basedir}/../../spark/target/shoal-spark.jar" overwrite="true"/>
+          </target>
+        </configuration>
+        <executions><execution><phase>package</phase><goals><goal>run</goal></goals></execution></executions>
       </plugin>
     </plugins>
   </build>
