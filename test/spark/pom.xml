@@ -23,6 +23,30 @@
 
   <profiles>
     <profile>
+      <!-- It compiles the jobs for a Java before 17. -->
+      <id>compiler</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.frgaal</groupId>
+          <artifactId>compiler</artifactId>
+          <version>25.0.0</version>
+        </dependency>
+      </dependencies>
+    </profile>
+
+    <profile>
+      <!-- The jars of an installation, for -Dspark=VERSION -Dscala=VERSION. -->
+      <id>spark</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-sql_${scala}</artifactId>
+          <version>${spark}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+
+    <profile>
       <!-- The generators, and Spark's copies of the query texts. -->
       <id>tpc</id>
       <dependencies>

@@ -1,11 +1,15 @@
-import { beforeAll, describe, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { type Comparison, type Group, SPILL_RECORDS, type Tier } from './comparisons/comparison.ts';
 import { RDDS } from './comparisons/rdds.ts';
 import { SQL } from './comparisons/sql.ts';
 import { TPCDS, TPCH } from './comparisons/tpc-queries.ts';
-import { sharedRig } from './support/fixture.ts';
-import { FULL, OLDEST, SMOKE, VERSIONS } from './support/matrix.ts';
-import { localCluster, onShoal } from './support/spark-driver.ts';
+import { shoal } from '../support/command.ts';
+import { temporaryFolder } from '../support/temporary-folder.ts';
+import { FETCHED } from './faults/daemons.ts';
+import { shufflePairs } from './support/scenarios.ts';
+import { sharedRig, workersMetric } from './support/fixture.ts';
+import { FULL, JOB_VERSIONS, NEWEST, platformOf, SMOKE } from './support/matrix.ts';
+import { localCluster, onShoal, preferShoal } from './support/spark-driver.ts';
 import { observe, throughShoal } from './support/traffic.ts';
 
 const GROUPS: Group<unknown>[] = [RDDS, SQL, TPCH, TPCDS];
@@ -41,6 +45,13 @@ function compare(
       await rig.spark.open({ ...onShoal(rig.cluster), ...localCluster(executors) });
     });
 
+    it('on the Spark, Scala and Java that it names', async () => {
+      const [spark, scala, java] = await rig.spark.run<string[]>('support.Facts.versions');
+      const ran = { spark, scala: scala!.slice(0, 4), java: Number(java!.replace(/^1\./, '')) };
+      const named = platformOf(version);
+      expect(ran).toEqual({ ...named, java: named.java ?? ran.java });
+    });
+
     for (const group of groups) {
       describe(group.title, () => {
         beforeAll(() => group.prepare?.(rig.spark, tiers));
@@ -52,14 +63,29 @@ function compare(
         }
       });
     }
+
+    it('from a shuffle that fell back halfway', async () => {
+      const { spark, cluster } = rig;
+      const plain = { maps: 6, recordsPerMap: 2000, keys: 4000, valueBytes: 500 };
+      const jobs = [plain, { ...plain, combine: 'map', ordered: true }, { ...plain, combine: 'reduce' }] as const;
+      await spark.open({ 'spark.master': 'local' });
+      const wanted = [];
+      for (const job of jobs) wanted.push(await shufflePairs(spark, job));
+      // Both copies of one map fit, and those of all six do not.
+      await shoal(temporaryFolder(), ['quota', '--master', cluster.address, '--user', '', '--bytes', '3m']);
+      for (const [index, job] of jobs.entries()) {
+        await spark.open({ ...preferShoal(cluster), 'spark.master': 'local' });
+        const fetched = await workersMetric(cluster, FETCHED);
+        expect(await shufflePairs(spark, job)).toEqual(wanted[index]);
+        expect(await spark.run('support.Facts.counters')).toEqual({ fallbacks: 1, 'fallbacks.over_limit': 1 });
+        expect(await workersMetric(cluster, FETCHED)).toBeGreaterThan(fetched + 500_000);
+      }
+    });
   });
 }
 
-if (FULL) {
-  for (const version of VERSIONS) compare(version, ['smoke', 'ci', 'full'], { executors: 2, cores: 1 });
-} else {
+for (const version of JOB_VERSIONS) {
+  if (FULL) compare(version, ['smoke', 'ci', 'full'], { executors: 2, cores: 1 });
   // Each executor compiles every query anew, so CI has only one.
-  const tiers: Tier[] = SMOKE ? ['smoke'] : ['smoke', 'ci'];
-  for (const version of VERSIONS) compare(version, tiers, { executors: 1, cores: 2 });
-  if (!SMOKE && !VERSIONS.includes(OLDEST)) compare(OLDEST, ['smoke'], { executors: 1, cores: 2 });
+  else compare(version, SMOKE || version !== NEWEST ? ['smoke'] : ['smoke', 'ci'], { executors: 1, cores: 2 });
 }

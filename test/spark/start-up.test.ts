@@ -6,7 +6,6 @@ import { VERSIONS } from './support/matrix.ts';
 import { localCluster, onShoal } from './support/spark-driver.ts';
 
 const DATA_IO = 'spark.shuffle.sort.io.plugin.class';
-const TRACKING = 'spark.dynamicAllocation.shuffleTracking.enabled';
 
 const MISTAKES: [title: string, conf: Config, named: string[]][] = [
   ['a malformed size', { 'spark.rss.push.data.buffer.size': 'lots' }, ['rss.push.data.buffer.size', 'lots']],
@@ -27,25 +26,11 @@ const MISTAKES: [title: string, conf: Config, named: string[]][] = [
     { 'spark.shuffle.useOldFetchProtocol': true },
     ['spark.shuffle.useOldFetchProtocol'],
   ],
-  [
-    'the external shuffle service',
-    { 'spark.shuffle.service.enabled': true },
-    ['spark.shuffle.service.enabled'],
-  ],
+  ['an unknown policy', { 'spark.rss.fallback.policy': 'maybe' }, ['rss.fallback.policy', 'auto, never, always']],
   [
     'another storage plugin',
     { [DATA_IO]: 'org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO' },
     [DATA_IO],
-  ],
-  [
-    "Shoal's storage plugin under built-in shuffle",
-    { [DATA_IO]: 'io.shoal.spark.ShoalShuffleDataIO', 'spark.shuffle.manager': 'sort' },
-    ['spark.shuffle.manager'],
-  ],
-  [
-    'dynamic allocation with shuffle tracking',
-    { 'spark.dynamicAllocation.enabled': true, [TRACKING]: true },
-    [TRACKING],
   ],
 ];
 

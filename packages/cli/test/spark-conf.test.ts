@@ -11,9 +11,6 @@ const MASTER = ['--master', 'master1.invalid'];
 
 const REQUIRED = `spark.shuffle.manager io.shoal.spark.ShoalShuffleManager
 spark.rss.master.address master1.invalid:9097
-spark.shuffle.sort.io.plugin.class io.shoal.spark.ShoalShuffleDataIO
-spark.shuffle.service.enabled false
-spark.dynamicAllocation.shuffleTracking.enabled false
 spark.shuffle.reduceLocality.enabled false
 spark.sql.adaptive.localShuffleReader.enabled false
 `;

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Config, Exit } from '#daemon/local/daemon-process';
-import { sparkHome } from './distribution.ts';
+import { javaHome, sparkHome } from './distribution.ts';
+import { platformOf } from './matrix.ts';
 import { jobsJar } from './jobs-jar.ts';
 import { SparkProcess } from './spark-process.ts';
 
@@ -47,8 +48,13 @@ interface Reply {
   readonly error?: string;
 }
 
+/** A fall-back would let a test of Shoal pass without it. */
+export function onShoal(cluster: { readonly address: string }): Config {
+  return { ...preferShoal(cluster), 'spark.rss.fallback.policy': 'never' };
+}
+
 /** All that an application needs to shuffle through Shoal. */
-export function onShoal({ address }: { readonly address: string }): Config {
+export function preferShoal({ address }: { readonly address: string }): Config {
   return {
     'spark.shuffle.manager': 'io.shoal.spark.ShoalShuffleManager',
     'spark.rss.master.address': address,
@@ -88,10 +94,11 @@ export class SparkDriver {
     defaultJvmFlags,
   }: DriverOptions): Promise<SparkDriver> {
     const home = await sparkHome(version);
-    const jar = await jobsJar(['support', ...areas], [join(home, 'jars', '*'), ...jars]);
+    const jar = await jobsJar(['support', ...areas], [join(home, 'jars', '*'), ...jars], platformOf(version).java);
     return new SparkDriver(
       new SparkProcess({
         home,
+        javaHome: await javaHome(version),
         program: 'spark-submit',
         args: ['--class', 'io.shoal.it.support.Driver', jar],
         conf: {

@@ -21,10 +21,20 @@ appender.console.layout.pattern = %d{HH:mm:ss.SSS} %p %c{1}: %m%n%ex
 logger.shoal.name = io.shoal
 logger.shoal.level = info
 `;
+/** Spark has Log4j 1 before 3.3. */
+const OLD_LOGGING = `log4j.rootCategory = ${process.env.SHOAL_SPARK_LOG ?? 'warn'}, console
+log4j.appender.console = org.apache.log4j.ConsoleAppender
+log4j.appender.console.target = System.err
+log4j.appender.console.layout = org.apache.log4j.PatternLayout
+log4j.appender.console.layout.ConversionPattern = %d{HH:mm:ss.SSS} %p %c{1}: %m%n
+log4j.logger.io.shoal = info
+`;
 
 export interface ProcessOptions {
   /** The installation, from `sparkHome`. */
   readonly home: string;
+  /** The JDK, if not the machine's. */
+  readonly javaHome?: string | undefined;
   readonly program: 'spark-submit' | 'spark-shell';
   readonly args: readonly string[];
   /** Goes into `spark-defaults.conf`. */
@@ -54,6 +64,7 @@ export class SparkProcess {
       cwd: this.directory,
       env: {
         ...Object.fromEntries(inherited),
+        ...(options.javaHome && { JAVA_HOME: options.javaHome }),
         SPARK_HOME: this.directory,
         SPARK_LOCAL_IP: '127.0.0.1',
         SPARK_LOCAL_HOSTNAME: '127.0.0.1',
@@ -153,4 +164,5 @@ function furnish(directory: string, { home, conf, defaultJvmFlags }: ProcessOpti
   const lines = Object.entries(defaults).map(([key, value]) => `${key} ${value}\n`);
   writeFileSync(join(directory, 'conf', 'spark-defaults.conf'), lines.join(''));
   writeFileSync(join(directory, 'conf', 'log4j2.properties'), LOGGING);
+  writeFileSync(join(directory, 'conf', 'log4j.properties'), OLD_LOGGING);
 }

@@ -14,10 +14,6 @@ export function sparkProperties(settings: Settings, jar: string | undefined): Pr
   return [
     ['spark.shuffle.manager', 'io.shoal.spark.ShoalShuffleManager'],
     passOn('master.address'),
-    // These three let dynamic allocation release an executor that has written shuffle data.
-    ['spark.shuffle.sort.io.plugin.class', 'io.shoal.spark.ShoalShuffleDataIO'],
-    ['spark.shuffle.service.enabled', 'false'],
-    ['spark.dynamicAllocation.shuffleTracking.enabled', 'false'],
     // No executor holds map output, so waiting for a particular one gains nothing.
     ['spark.shuffle.reduceLocality.enabled', 'false'],
     // It reads a map at a time, which is slow from storage that is ordered by partition.

@@ -1,12 +1,14 @@
 package io.shoal.it.rdd;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Random;
 import java.util.SplittableRandom;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.zip.CRC32;
 import org.apache.spark.HashPartitioner;
@@ -23,7 +25,7 @@ import scala.math.Ordering$;
 /** One shuffle of seeded pairs. {@code PairsJob} in {@code test/spark/support/scenarios.ts} lists the arguments. */
 public final class Pairs {
     /** What a reduce task saw. The checksum does not depend on the order. */
-    public record Partition(long records, String checksum, boolean ordered) implements Serializable {}
+    public record Partition(long records, String checksum, boolean ordered) {}
 
     private Pairs() {}
 
@@ -45,8 +47,12 @@ public final class Pairs {
         if (args.path("ordered").asBoolean()) {
             shuffled.setKeyOrdering(Ordering$.MODULE$.comparatorToOrdering(Comparator.<Key>naturalOrder()));
         }
-        return output.mapPartitions(pairs -> List.of(summarize(pairs)).iterator())
-                .collect();
+        return output
+                .mapPartitions(pairs -> Collections.singleton(summarize(pairs)).iterator())
+                .collect()
+                .stream()
+                .map(sums -> new Partition(sums[0], Long.toHexString(sums[1]), sums[2] == 1))
+                .collect(Collectors.toList());
     }
 
     private static JavaPairRDD<Key, byte[]> generate(JavaSparkContext context, JsonNode args) {
@@ -55,7 +61,7 @@ public final class Pairs {
         int keys = args.get("keys").asInt();
         int valueBytes = args.get("valueBytes").asInt();
         byte[] text = args.path("text").asText().getBytes(StandardCharsets.UTF_8);
-        return context.parallelize(IntStream.range(0, maps).boxed().toList(), maps)
+        return context.parallelize(IntStream.range(0, maps).boxed().collect(Collectors.toList()), maps)
                 .flatMapToPair(map -> {
                     SplittableRandom random = new SplittableRandom(map);
                     return IntStream.range(0, recordsPerMap)
@@ -68,7 +74,7 @@ public final class Pairs {
     private static byte[] value(SplittableRandom random, int length, byte[] text) {
         byte[] value = new byte[length];
         if (text.length == 0) {
-            random.nextBytes(value);
+            new Random(random.nextLong()).nextBytes(value);
         } else {
             for (int index = 0; index < length; index++) {
                 value[index] = text[index % text.length];
@@ -85,7 +91,8 @@ public final class Pairs {
         return sum;
     }
 
-    private static Partition summarize(Iterator<Tuple2<Key, byte[]>> pairs) {
+    /** Gives the parts of a {@link Partition}, since a record that is compiled for Java 8 cannot be serialized. */
+    private static long[] summarize(Iterator<Tuple2<Key, byte[]>> pairs) {
         long records = 0;
         long checksum = 0;
         long previous = Long.MIN_VALUE;
@@ -95,13 +102,13 @@ public final class Pairs {
             Tuple2<Key, byte[]> pair = pairs.next();
             long id = pair._1().id;
             crc.reset();
-            crc.update(pair._2());
+            crc.update(pair._2(), 0, pair._2().length);
             // The product ties each value to its key.
             checksum += (crc.getValue() + 1) * (2 * id + 1);
             ordered &= previous <= id;
             previous = id;
             records++;
         }
-        return new Partition(records, Long.toHexString(checksum), ordered);
+        return new long[] {records, checksum, ordered ? 1 : 0};
     }
 }

@@ -3,6 +3,7 @@ package io.shoal.it.sql;
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -32,7 +33,7 @@ public final class Queries {
         try {
             Dataset<Row> query = spark.sql(args.get("sql").asText());
             List<String> rows =
-                    query.collectAsList().stream().map(row -> row.mkString("|")).toList();
+                    query.collectAsList().stream().map(row -> row.mkString("|")).collect(Collectors.toList());
             Answer answer = new Answer(rows, new ArrayList<>(), new ArrayList<>());
             describe(query.queryExecution().executedPlan(), answer);
             return answer;

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import org.apache.spark.sql.SparkSession;
 
 /** Makes generated tables available to queries. */
@@ -12,13 +13,13 @@ public final class Tables {
 
     /** Turns the generator's text into Parquet, and keeps each schema beside it. */
     public static Object convert(SparkSession spark, JsonNode args) throws IOException {
-        Path from = Path.of(args.get("from").asText());
-        Path to = Path.of(args.get("to").asText());
+        Path from = Paths.get(args.get("from").asText());
+        Path to = Paths.get(args.get("to").asText());
         for (JsonNode table : args.get("tables")) {
             String name = table.asText();
             Path schema = Files.copy(from.resolve(name + ".ddl"), to.resolve(name + ".ddl"));
             spark.read()
-                    .schema(Files.readString(schema))
+                    .schema(Files.readAllLines(schema).get(0))
                     .option("sep", "|")
                     .option("mode", "FAILFAST")
                     .csv(from.resolve(name + ".csv").toString())
@@ -29,11 +30,11 @@ public final class Tables {
     }
 
     public static Object register(SparkSession spark, JsonNode args) throws IOException {
-        Path folder = Path.of(args.get("folder").asText());
+        Path folder = Paths.get(args.get("folder").asText());
         for (JsonNode table : args.get("tables")) {
             String name = table.asText();
             spark.read()
-                    .schema(Files.readString(folder.resolve(name + ".ddl")))
+                    .schema(Files.readAllLines(folder.resolve(name + ".ddl")).get(0))
                     .parquet(folder.resolve(name).toString())
                     .createOrReplaceTempView(name);
         }

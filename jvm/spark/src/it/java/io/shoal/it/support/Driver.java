@@ -1,5 +1,7 @@
 package io.shoal.it.support;
 
+import com.fasterxml.jackson.annotation.JsonAutoDetect.Visibility;
+import com.fasterxml.jackson.annotation.PropertyAccessor;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
@@ -15,7 +17,8 @@ import org.apache.spark.sql.SparkSession;
 
 /** Answers the JSON lines that {@code test/spark/support/spark-driver.ts} sends, until its input ends. */
 public final class Driver {
-    private static final ObjectMapper JSON = new ObjectMapper();
+    /** A record that is compiled for Java 8 is a plain class, and has only its fields to show. */
+    private static final ObjectMapper JSON = new ObjectMapper().setVisibility(PropertyAccessor.FIELD, Visibility.ANY);
 
     private volatile SparkSession session;
 

@@ -34,6 +34,15 @@ public final class TaskLog extends SparkListener {
         return tasks;
     }
 
+    /** Before 3.3 Spark tells only the index, which in a retried stage is not the partition. */
+    private static int partitionOf(TaskInfo info) {
+        try {
+            return (Integer) TaskInfo.class.getMethod("partitionId").invoke(info);
+        } catch (ReflectiveOperationException absent) {
+            return info.index();
+        }
+    }
+
     @Override
     public void onTaskEnd(SparkListenerTaskEnd event) {
         TaskInfo info = event.taskInfo();
@@ -42,7 +51,7 @@ public final class TaskLog extends SparkListener {
         ObjectNode task = JsonNodeFactory.instance.objectNode();
         task.put("stage", event.stageId());
         task.put("stageAttempt", event.stageAttemptId());
-        task.put("partition", info.partitionId());
+        task.put("partition", partitionOf(info));
         task.put("attempt", info.attemptNumber());
         task.put("speculative", info.speculative());
         task.put("type", event.taskType());
