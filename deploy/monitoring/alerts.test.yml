@@ -114,3 +114,18 @@ tests:
           - exp_labels: { instance: w2, severity: warning }
             exp_annotations:
               { summary: 'w2 has held writers back for ten minutes: its disks do not keep up.' }
+
+  - name: shuffles fall back for one cause, and then no more
+    interval: 1m
+    input_series:
+      - { series: 'shoal_master_fallbacks_total{job="shoal",cause="no_capacity"}', values: '0 0 3x30' }
+      - { series: 'shoal_master_fallbacks_total{job="shoal",cause="over_limit"}', values: '0x32' }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: ShoalFallbacks }
+      - eval_time: 3m
+        alertname: ShoalFallbacks
+        exp_alerts:
+          - exp_labels: { job: shoal, cause: no_capacity, severity: warning }
+            exp_annotations:
+              summary: "Jobs have used their engine's own shuffle in place of Shoal: no_capacity."
+      - { eval_time: 20m, alertname: ShoalFallbacks }

@@ -54,3 +54,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.instance }} has held writers back for ten minutes: its disks do not keep up.'
+
+      - alert: ShoalFallbacks
+        expr: sum by (job, cause) (increase(shoal_master_fallbacks_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Jobs have used their engine's own shuffle in place of Shoal: {{ $labels.cause }}."

@@ -49,7 +49,7 @@ async function start(options?: ClusterOptions) {
 
 test('every reply is as the OpenAPI document says, and the commands print the same', async () => {
   const { cluster, join: joinAs, api, printed } = await start();
-  const shuffle = (await skewedShuffle(await joinAs('alice'))).handle.id;
+  const shuffle = (await skewedShuffle(await joinAs('alice', { origin: { engine: 'Spark' } }))).handle.id;
   const { workers } = await api<'ListWorkers'>('GET /workers');
   const { applications } = await api<'ListApplications'>('GET /applications');
   const ids: Record<string, string> = {

@@ -1,11 +1,12 @@
 import type { Locator, Page } from 'playwright-core';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { simulateWorkers } from '#bench/rig/simulated-workers';
 import { HOT, skewedShuffle, underLoad } from '../operating/fixture.ts';
 import { expectFailure } from '../sdk/fixture.ts';
 import { startSecure } from '../security/fixture.ts';
 import { screenshot, sharedBrowser } from '../support/browser.ts';
 import { freeze, startCluster } from '../support/cluster.ts';
+import { masterClient } from '../support/master-client.ts';
 import { freePort } from '../support/ports.ts';
 
 const open = sharedBrowser();
@@ -130,6 +131,48 @@ test('an operator finds a skewed shuffle and acts on a cluster under load, by ke
   await confirm(page, 'Remove');
   await shows(page, 'No application is running');
   await expectFailure(() => hostile.shuffles(), 'NOT_FOUND');
+}, 180_000);
+
+test("a job's link opens its page, and its engine's id finds it and its shuffles", async () => {
+  const { cluster, secret, join } = await startSecure({ workers: 1 });
+  const origin = { engine: 'Spark 3.5.1', id: 'application_1767000000000_0042', user: 'etl' };
+  const app = await join('alice', { name: 'nightly-etl', origin });
+  const callSite = 'groupByKey at Orders.scala:31';
+  await app.createShuffle({ name: 'orders', maps: 4, partitions: 8, origin: { stage: 'Stage 7', callSite } });
+  await app.createShuffle({ name: 'plain', partitions: 8 });
+  const long = 'x'.repeat(1024);
+  const hostile = await join('bob', { origin: { engine: long, id: MARKUP } });
+  await hostile.createShuffle({ name: 'odd', partitions: 1, origin: { stage: MARKUP, callSite: long } });
+  const master = masterClient(cluster.address, undefined, secret.token('alice'));
+  onTestFinished(() => master.close());
+  const { application } = await master.call('JoinApplication', { id: app.id, name: 'nightly-etl' });
+  await master.call('RenewApplication', { application, fallbacks: { unreachable: 2, overLimit: 1 } });
+
+  const page = await open(app.consoleUrl!);
+  const rows = page.locator('tbody tr');
+  await signIn(page, secret.token('root', { admin: true }));
+  await shows(page, /Shoal was unreachable: 2\.\s+.*a quota or limit was reached: 1\./);
+  await shows(page, /Engine\s+Spark 3\.5\.1\s+Id in the engine\s+application_\w+\s+User in the engine\s+etl/);
+  await shows(page, callSite);
+  await screenshot(page, 'origin-application');
+
+  await link(page, 'Applications').click();
+  await shows(page, MARKUP);
+  await screenshot(page, 'origin-applications');
+  await page.getByLabel('Search applications').fill(origin.id.toUpperCase());
+  await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringMatching(/^nightly-etl[^]*\s3$/)]);
+
+  await link(page, 'Shuffles').click();
+  await shows(page, MARKUP);
+  await screenshot(page, 'origin-shuffles');
+  await page.getByLabel('Search shuffles').fill(origin.id);
+  await expect.poll(() => rows.count()).toBe(2);
+  await page.getByLabel('Search shuffles').fill('ONERROR');
+  await link(page, 'odd').click();
+  await shows(page.locator('.origin'), `Stage\n${MARKUP}\nCall site\n${long}`);
+  expect(await page.locator('main img').count()).toBe(0);
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(1280);
+  await screenshot(page, 'origin-shuffle');
 }, 180_000);
 
 test('it says when it has no workers or no master, and copes with 1,000 workers', async () => {

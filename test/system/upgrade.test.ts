@@ -4,7 +4,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import { closedAfterTest } from '../sdk/fixture.ts';
 import { healed } from '../support/cluster-state.ts';
+import { startCluster } from '../support/cluster.ts';
+import { shoal } from '../support/command.ts';
 import { Dataset } from '../support/dataset.ts';
+import { askMaster } from '../support/master-client.ts';
 import { buildReleased } from '../support/released.ts';
 
 const TINY = { maps: 6, partitions: 60, records: 120, recordBytes: 20 };
@@ -65,3 +68,31 @@ test.each(['workers', 'master'])(
     for (const one of kept) await readWithBoth(one);
   },
 );
+
+test('a released master opens a store with origins, and drops only those of the records that it rewrites', async () => {
+  const { executable } = await buildReleased();
+  const cluster = await startCluster({ workers: 1 });
+  const join = async (id: string) =>
+    closedAfterTest(
+      await current.connect({ master: cluster.address, id, name: id, origin: { id: `engine's ${id}` } }),
+    );
+  const app = await join('untouched');
+  await app.createShuffle({ partitions: 1, origin: { stage: '1' } });
+  await join('rewritten');
+
+  await cluster.master.kill('SIGTERM');
+  await cluster.startMaster({ executable });
+  expect((await join('rewritten')).consoleUrl).toBeUndefined();
+  await app.createShuffle({ partitions: 1, origin: { stage: '2' } });
+  const listed = await shoal(cluster.directory, ['list', 'applications', '--master', cluster.address]);
+  expect(listed.stdout).toMatch(/\nuntouched .* 0 +- +- +-\n/);
+
+  await cluster.master.kill('SIGTERM');
+  await cluster.startMaster({ executable: undefined });
+  await askMaster(cluster, async (master) => {
+    const { applications } = await master.call('ListApplications', {});
+    expect(applications.map(({ origin }) => origin?.id)).toEqual([undefined, "engine's untouched"]);
+    const { shuffles } = await master.call('ListShuffleStatuses', {});
+    expect(shuffles.map(({ origin }) => origin?.stage)).toEqual([undefined, '1']);
+  });
+});

@@ -19,11 +19,29 @@ export interface ConnectOptions extends ClientOptions {
   id?: string;
   /** How long it outlives its last attachment. Default: the master's `rss.application.timeout`. */
   ttlMs?: number;
+  /** It replaces that of an earlier `connect` with the same `id`. Without it, the earlier one stays. */
+  origin?: ApplicationOrigin;
+}
+
+/** How an engine knows an application. Operators see these texts, and search by them. Each may have 1,024 bytes. */
+export interface ApplicationOrigin {
+  /** An example is "Spark 3.5.1". */
+  engine?: string;
+  id?: string;
+  user?: string;
+}
+
+/** What in the engine's job makes a shuffle. Each text may have 1,024 bytes. */
+export interface ShuffleOrigin {
+  stage?: string;
+  callSite?: string;
 }
 
 /** `close()` and disposal only detach, here and on `Shuffle`. Only `delete()` and expiry remove data. */
 export interface Application extends AsyncDisposable {
   readonly id: string;
+  /** This is its page in the console, if the master named one. */
+  readonly consoleUrl?: string;
   createShuffle(options: ShuffleOptions): Promise<Shuffle>;
   shuffles(options?: Abortable): Promise<ShuffleHandle[]>;
   delete(options?: Abortable): Promise<void>;
@@ -41,6 +59,8 @@ export interface ShuffleOptions extends Abortable {
   locality?: 'node' | 'rack';
   /** Every copy goes to a worker that has all of these `rss.worker.tags`. */
   tags?: string[];
+  /** A shuffle that is found by its name keeps the origin that it was created with. */
+  origin?: ShuffleOrigin;
 }
 
 /** Small, plain JSON. Fields beyond these are Shoal's own. In a cluster with a secret, keep it as you would a password. */

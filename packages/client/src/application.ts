@@ -2,15 +2,18 @@ import { ShoalError } from '#common/errors';
 import { Codec } from '#common/protocol/batch';
 import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
 import { type ApplicationLease, required } from '#common/protocol/messages';
+import { checkOrigin } from '#common/protocol/origins';
 import type {
   Abortable,
   Application,
+  ApplicationOrigin,
   ConnectOptions,
   Shuffle,
   ShuffleHandle,
   ShuffleOptions,
+  ShuffleOrigin,
 } from './api.ts';
-import { checkOptions, refuse, signalIn } from '#common/arguments';
+import { checkFields, checkOptions, checkType, refuse, signalIn } from '#common/arguments';
 import { handleOf } from './handle.ts';
 import { Attachment } from './session/attachment.ts';
 import { retryPlacement } from './session/retry-placement.ts';
@@ -18,44 +21,65 @@ import type { SessionSource } from './session/session.ts';
 import { AttachedShuffle } from './shuffle.ts';
 
 export async function joinApplication(source: SessionSource, options: ConnectOptions): Promise<Application> {
-  const { name, ttlMs, signal } = options;
+  const { name, ttlMs, origin, signal } = options;
   checkName("an application's name", name);
   if (options.id !== undefined) checkName("an application's id", options.id);
   if (ttlMs !== undefined) checkInteger('ttlMs', ttlMs, 1, Number.MAX_SAFE_INTEGER);
+  checkOriginOption(origin, ['engine', 'id', 'user']);
   const { value: session, release } = source();
   const id = options.id ?? session.random.hex(16);
   try {
     const join = (): Promise<ApplicationLease> =>
-      session.master.call('JoinApplication', { id, name, ttlMs }, { signal });
+      session.master.call('JoinApplication', { id, name, ttlMs, origin }, { signal });
     const askedAt = session.realClock.now();
     let lease = await join();
     // Nothing renews a lease whose reply lies unread during a stall, so it may have run out.
     if (session.realClock.now() - askedAt > 2 * lease.renewEveryMs) lease = await join();
     const attachment = new Attachment(source, lease);
     attachment.session.master.learn(session.master.addresses);
-    return new AttachedApplication(source, attachment, id, lease.application);
+    return new AttachedApplication(source, attachment, id, lease);
   } finally {
     release();
   }
 }
 
+function checkOriginOption<T extends ApplicationOrigin | ShuffleOrigin>(
+  origin: T | undefined,
+  fields: (keyof T & string)[],
+): void {
+  if (origin === undefined) return;
+  checkFields('origin', origin, fields);
+  for (const field of fields) checkType(`origin.${field}`, origin[field], 'string');
+  checkOrigin(origin);
+}
+
 class AttachedApplication implements Application {
   readonly id: string;
+  readonly consoleUrl: string | undefined;
   readonly #source: SessionSource;
   readonly #attachment: Attachment;
   /** The master's name for it. */
   readonly #key: string;
 
-  constructor(source: SessionSource, attachment: Attachment, id: string, key: string) {
+  constructor(source: SessionSource, attachment: Attachment, id: string, lease: ApplicationLease) {
     this.#source = source;
     this.#attachment = attachment;
     this.id = id;
-    this.#key = key;
+    this.consoleUrl = lease.console || undefined;
+    this.#key = lease.application;
   }
 
   async createShuffle(options: ShuffleOptions): Promise<Shuffle> {
-    checkOptions('createShuffle', options, ['partitions', 'maps', 'name', 'locality', 'tags', 'signal']);
-    const { partitions, maps, name, locality, tags = [], signal } = options;
+    checkOptions('createShuffle', options, [
+      'partitions',
+      'maps',
+      'name',
+      'locality',
+      'tags',
+      'origin',
+      'signal',
+    ]);
+    const { partitions, maps, name, locality, tags = [], origin, signal } = options;
     checkInteger('partitions', partitions, 1, MAX_PARTITIONS);
     if (maps !== undefined) checkInteger('maps', maps, 0, MAX_MAPS);
     if (name !== undefined) checkName("a shuffle's name", name);
@@ -63,6 +87,7 @@ class AttachedApplication implements Application {
       throw new ShoalError('INVALID_ARGUMENT', "locality must be 'node' or 'rack', or be left out");
     if (!Array.isArray(tags)) refuse('tags', 'an array', tags);
     for (const tag of tags) checkName('a tag', tag);
+    checkOriginOption(origin, ['stage', 'callSite']);
     const { session } = this.#attachment;
     const { settings, random } = session;
     const request = {
@@ -71,6 +96,7 @@ class AttachedApplication implements Application {
       name,
       partitions,
       maps,
+      origin,
       affinity: locality || tags.length > 0 ? { locality, tags, ...session.place } : null,
       copies: settings['push.data.replicate'] ? 2 : 1,
       minCopies: settings['push.data.minCopies'],

@@ -18,7 +18,7 @@ export { toReadable, toReadableStream, toWritable, toWritableStream } from './st
 
 /** Joins or starts an application. */
 export async function connect(options: ConnectOptions): Promise<Application> {
-  checkOptions('connect', options, ['name', 'id', 'ttlMs', 'master', 'token', 'config', 'signal']);
+  checkOptions('connect', options, ['name', 'id', 'ttlMs', 'origin', 'master', 'token', 'config', 'signal']);
   return joinApplication(sessionFor(options), options);
 }
 

@@ -25,6 +25,8 @@ export interface DaemonContext {
   readonly registry: Registry;
   /** This is left out where the daemon shares its process. */
   readonly readProcess?: () => ProcessReading;
+  /** Gives the port of the process's HTTP server, or 0 until that listens. */
+  readonly httpPort?: () => number;
   /** The signal is aborted when the process is told to stop, which also ends a start that is under way. */
   readonly signal: AbortSignal;
   /** An open cluster has no keyring. */

@@ -103,8 +103,9 @@ async function startAndStop(start: StartDaemon, run: Run): Promise<void> {
   let http: HttpServer | undefined;
   try {
     signal.throwIfAborted();
-    const readProcess = processReader(() => http?.port ?? 0);
-    daemon = await start(settings, { log, live, registry, signal, keyring, tls, readProcess });
+    const httpPort = (): number => http?.port ?? 0;
+    const readProcess = processReader(httpPort);
+    daemon = await start(settings, { log, live, registry, signal, keyring, tls, readProcess, httpPort });
     // Either may reject while HTTP is starting. They are awaited after that.
     void Promise.allSettled([daemon.started, daemon.ended]);
     http = await serveHttp(daemon, {

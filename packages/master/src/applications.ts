@@ -1,9 +1,12 @@
 import { ShoalError } from '#common/errors';
+import { countFallbacks, describeFallbacks, FALLBACK_CAUSES } from '#common/protocol/fallbacks';
 import { parseId } from '#common/protocol/ids';
 import { checkName, MAX_USER_APPLICATIONS } from '#common/protocol/limits';
 import type { ApplicationLease, ApplicationStatus, JoinApplicationRequest } from '#common/protocol/messages';
-import type { ListShufflesReply, ListShufflesRequest } from '#common/protocol/messages';
+import type { Fallbacks, ListShufflesReply, ListShufflesRequest } from '#common/protocol/messages';
+import { checkOrigin } from '#common/protocol/origins';
 import type { Log } from './events.ts';
+import type { MasterMetrics } from './metrics.ts';
 import type { Allowances } from './quotas/allowances.ts';
 import type { Quotas } from './quotas/quotas.ts';
 import type { Access } from './security/access.ts';
@@ -22,6 +25,7 @@ interface ApplicationParts {
   readonly access: Access;
   readonly quotas: Quotas;
   readonly allowances: Allowances;
+  readonly metrics: MasterMetrics;
   readonly uptime: Uptime;
   readonly log: Log;
   readonly defaultTtlMs: number;
@@ -36,9 +40,10 @@ export class Applications {
     this.#parts = parts;
   }
 
-  join(user: string, { id, name, ttlMs }: JoinApplicationRequest): ApplicationLease {
+  join(user: string, { id, name, ttlMs, origin }: JoinApplicationRequest): ApplicationLease {
     checkName("an application's id", id);
     checkName("an application's name", name);
+    checkOrigin(origin);
     const { catalog, access } = this.#parts;
     const others = catalog.applicationsOf(user);
     if (others.size >= MAX_USER_APPLICATIONS && !others.has(id))
@@ -46,7 +51,8 @@ export class Applications {
         'LIMIT_EXCEEDED',
         `one user may have ${MAX_USER_APPLICATIONS} applications at a time`,
       );
-    return this.renew(catalog.joinApplication({ user, id, name, ttlMs }, access.newCredential.bind(access)));
+    const joining = { user, id, name, ttlMs, origin };
+    return this.renew(catalog.joinApplication(joining, access.newCredential.bind(access)));
   }
 
   renew(application: ApplicationState): ApplicationLease {
@@ -64,6 +70,28 @@ export class Applications {
     };
   }
 
+  /** Counts what is new in a client's running totals. A lower total is that of a call that was overtaken. */
+  noteFallbacks(application: ApplicationState, reported: Fallbacks | null): void {
+    if (!reported) return;
+    const { catalog, metrics, log } = this.#parts;
+    const { id, name, user, origin, fallbacks: known } = application.record;
+    const [totals, added] = [{ ...reported }, { ...reported }];
+    for (const { field, label } of FALLBACK_CAUSES) {
+      const before = known?.[field] ?? 0;
+      totals[field] = Math.max(before, reported[field]);
+      added[field] = totals[field] - before;
+      metrics.fallbacks.inc({ cause: label }, added[field]);
+    }
+    if (countFallbacks(added) === 0) return;
+    catalog.setFallbacks(application, totals);
+    // The event outlives the application, so it has the id by which people know the job.
+    const job = origin?.id ? ` (${origin.id})` : '';
+    log.warn(
+      { application: id, name, user, origin, fallbacks: added },
+      `shuffles fell back to the engine's own: ${describeFallbacks(added)}${job}`,
+    );
+  }
+
   /** One user's, or else everyone's. */
   visibleTo(only: string | undefined): ApplicationState[] {
     const { catalog } = this.#parts;
@@ -72,7 +100,7 @@ export class Applications {
 
   status(application: ApplicationState): ApplicationStatus {
     const { quotas } = this.#parts;
-    const { id, name, user, key } = application.record;
+    const { id, name, user, key, origin, fallbacks } = application.record;
     const [own] = quotas.holders(application);
     const [storedBytes, slots] = [quotas.used(own, 'bytes'), quotas.used(own, 'slots')];
     return {
@@ -84,6 +112,9 @@ export class Applications {
       storedBytes,
       slots,
       limits: own.limits,
+      origin,
+      fallbacks,
+      fallbackCount: countFallbacks(fallbacks),
     };
   }
 
@@ -110,8 +141,8 @@ export class Applications {
       // An attachment may have lived for up to one period after its last renewal.
       const lifeMs = this.#ttlMs(application) + this.#renewEveryMs(application);
       if (uptime.now() - (this.#renewedAt.get(application) ?? 0) <= lifeMs) continue;
-      const { id, name } = application.record;
-      log.info({ application: id, name, shuffles: application.shuffles.size }, 'application expired');
+      const { id, name, origin } = application.record;
+      log.info({ application: id, name, origin, shuffles: application.shuffles.size }, 'application expired');
       this.delete(application);
     }
   }

@@ -3,8 +3,8 @@ import { messageOf } from '#common/errors';
 import { checkBulk } from '#common/protocol/bulk';
 import { METHODS } from '#common/protocol/generated/descriptor';
 import { decode, encode } from '#common/protocol/messages';
-import type { Handlers } from './handlers.ts';
-import { type Access, type Caller, denial } from './security/access.ts';
+import type { Call, Handlers } from './handlers.ts';
+import { type Access, denial } from './security/access.ts';
 import type { AuditEntry, AuditLog } from './security/audit-log.ts';
 
 const VERIFY_ATTEMPTS_FIELD = 3;
@@ -21,9 +21,9 @@ export async function dispatch<M extends Method>(
   { handlers, access, audit }: DispatchParts,
   method: M,
   bytes: Uint8Array,
-  caller: Caller,
-  signal: AbortSignal,
+  call: Call,
 ): Promise<Uint8Array> {
+  const { caller } = call;
   if (method === 'Verify') checkBulk(bytes, VERIFY_ATTEMPTS_FIELD);
   const request = decode<RequestName<M>>(METHODS[method][0], bytes);
   const standing = access.classify(method, request, caller);
@@ -36,7 +36,7 @@ export async function dispatch<M extends Method>(
   record(standing === 'refused' ? 'refused' : 'allowed');
   if (standing === 'refused') throw denial(method, caller);
   try {
-    return encode<ReplyName<M>>(METHODS[method][1], await handlers[method](request, { caller, signal }));
+    return encode<ReplyName<M>>(METHODS[method][1], await handlers[method](request, call));
   } catch (error) {
     record('failed', messageOf(error));
     throw error;

@@ -8,6 +8,7 @@ import type {
   ReplaceMemberRequest,
 } from '#common/protocol/messages';
 import type { Applications } from './applications.ts';
+import type { ConsoleLink } from './console-link.ts';
 import type { Verifier } from './healing/verifier.ts';
 import type { Allowances } from './quotas/allowances.ts';
 import type { Caller } from './security/access.ts';
@@ -18,10 +19,17 @@ import type { ShuffleState } from './state/entities.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
 import type { Reachability } from './workers/reachability.ts';
 
+export interface Call {
+  readonly caller: Caller;
+  readonly signal: AbortSignal;
+  /** This is the `HOST:PORT` by which the caller says that it reached this master. */
+  readonly dialled: string | undefined;
+}
+
 export type Handlers = {
   [M in Method]: (
     request: Message<RequestName<M>>,
-    call: { readonly caller: Caller; readonly signal: AbortSignal },
+    call: Call,
   ) => Init<ReplyName<M>> | Promise<Init<ReplyName<M>>>;
 };
 
@@ -49,6 +57,7 @@ export interface Group {
 
 interface HandlerParts {
   readonly group: Group | undefined;
+  readonly consoleLink: ConsoleLink | undefined;
   readonly catalog: Catalog;
   readonly applications: Applications;
   readonly shuffles: Shuffles;
@@ -71,11 +80,21 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
     lease: applications.renew(shuffle.application),
   });
   return {
-    JoinApplication: (request, { caller }) => applications.join(caller.user, request),
-    RenewApplication: ({ application }) => applications.renew(catalog.application(application)),
+    JoinApplication(request, { caller, dialled }) {
+      const lease = applications.join(caller.user, request);
+      return { ...lease, console: parts.consoleLink?.(lease.application, dialled) };
+    },
+    RenewApplication({ application, fallbacks }) {
+      const found = catalog.application(application);
+      applications.noteFallbacks(found, fallbacks);
+      return applications.renew(found);
+    },
     GetLease: ({ application }) => applications.lease(catalog.application(application)),
-    DeleteApplication({ application }) {
-      if (catalog.applications.has(application)) applications.delete(catalog.application(application));
+    DeleteApplication({ application, fallbacks }) {
+      const found = catalog.applications.get(application);
+      if (!found) return {};
+      applications.noteFallbacks(found, fallbacks);
+      applications.delete(found);
       return {};
     },
     ListShuffles: (request) => applications.list(request),

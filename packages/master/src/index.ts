@@ -5,6 +5,7 @@ import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
 import { ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/keys';
+import { consoleLink } from './console-link.ts';
 import { listen } from './grpc/listen.ts';
 import type { GrpcServer } from './grpc/server.ts';
 import { createMaster, type Master } from './master.ts';
@@ -35,6 +36,7 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
       ...context,
       store,
       audit,
+      consoleLink: consoleLink(settings, context, { listed: configured.host, bound: host }),
       clock: systemClock,
       random: systemRandom,
     });

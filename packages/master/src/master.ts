@@ -13,6 +13,7 @@ import { LiveSettings } from '#common/settings/live';
 import type { LogModule } from '#common/settings/log-rules';
 import { Applications } from './applications.ts';
 import { clusterStatus } from './cluster-status.ts';
+import type { ConsoleLink } from './console-link.ts';
 import { dispatch } from './dispatch.ts';
 import { Events, type Log } from './events.ts';
 import { type Group, jobHandlers } from './handlers.ts';
@@ -55,6 +56,7 @@ export interface MasterEnvironment {
   readonly group?: Group;
   readonly keyring?: Keyring | undefined;
   readonly audit?: AuditLog;
+  readonly consoleLink?: ConsoleLink;
 }
 
 export interface Master extends ControlService {
@@ -68,7 +70,7 @@ export interface Master extends ControlService {
 
 /** Assembles a master from its stored state. */
 export async function createMaster(settings: Settings, environment: MasterEnvironment): Promise<Master> {
-  const { store, clock, random, group, keyring, audit } = environment;
+  const { store, clock, random, group, keyring, audit, consoleLink } = environment;
   const journal = new Journal(store);
   const catalog = await loadCatalog(store, {
     cluster: settings['cluster.name'],
@@ -142,7 +144,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const workersBack = awaitReturns(tracker, uptime, clock);
   const parts = { ...core, applications, shuffles, locations, verifier, repairer, decommissioner };
   const handlers = {
-    ...jobHandlers({ ...parts, workersBack, group }),
+    ...jobHandlers({ ...parts, workersBack, group, consoleLink }),
     ...operatorHandlers({ ...parts, exclusions, overrides, overviews, events, status }),
   };
   const accepting = { ...shared('master.workers'), balancer, journal, heartbeatMs };
@@ -172,14 +174,14 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
         throw error;
       }
     },
-    async handle(method, request, signal, credential) {
+    async handle(method, request, signal, credential, dialled) {
       const finish = metrics.calls({ method });
       try {
         const caller = access.identify(method, credential);
         tracker.noteContact();
         log.debug({ method, user: caller.user }, 'called');
         rate.count(caller.user, method);
-        return await dispatch({ handlers, access, audit }, method, request, caller, signal);
+        return await dispatch({ handlers, access, audit }, method, request, { caller, signal, dialled });
       } catch (error) {
         if (!(error instanceof ShoalError)) log.error({ err: error, method }, 'a call failed');
         metrics.refused(error);

@@ -2,6 +2,7 @@ import type { Counter } from 'prom-client';
 import { sum } from '#common/collections';
 import { hasCode } from '#common/errors';
 import type { Meter, Stopwatch } from '#common/metrics';
+import { FALLBACK_CAUSES } from '#common/protocol/fallbacks';
 import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
 import { WORKER_STATES } from './workers/known-worker.ts';
 
@@ -12,6 +13,7 @@ export interface MasterMetrics {
   /** Counts a call's error, if it is a refusal. */
   readonly refused: (error: unknown) => void;
   readonly commits: Counter<'outcome'>;
+  readonly fallbacks: Counter<'cause'>;
   readonly revives: Counter;
   readonly createdShort: Counter;
   readonly repairs: Counter<'outcome'>;
@@ -64,12 +66,19 @@ export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): Ma
   );
   const commits = meter.counter('commits_total', 'Commits, by whether they won.', ['outcome']);
   const repairs = meter.counter('repairs_total', 'Repairs and moves of locations, by outcome.', ['outcome']);
+  const fallbacks = meter.counter(
+    'fallbacks_total',
+    "Shuffles that fell back to their engine's own, as clients report them.",
+    ['cause'],
+  );
   // Prometheus sees no increase in a series that begins with its first event.
   for (const code of REFUSALS) refusals.inc({ code: code.toLowerCase() }, 0);
   for (const outcome of ['won', 'lost']) commits.inc({ outcome }, 0);
   for (const outcome of ['done', 'retried']) repairs.inc({ outcome }, 0);
+  for (const { label } of FALLBACK_CAUSES) fallbacks.inc({ cause: label }, 0);
   return {
     commits,
+    fallbacks,
     repairs,
     refused(error) {
       const code = REFUSALS.find((one) => hasCode(error, one));

@@ -26,7 +26,7 @@ function workerAction(method: 'Exclude' | 'Include', description: string): Comma
 
 export function removeCommand(): Command {
   const application = adminCommand('application', 'remove an application and all its data')
-    .argument('<application>', 'its key or id')
+    .argument('<application>', "its key, its id or its engine's id")
     .action((name: string, flags: AdminFlags) =>
       printAnswer(
         flags,

@@ -1,17 +1,30 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import type { MasterClient } from '#common/control/master-client';
-import type { ListRequestInit } from '#common/protocol/messages';
+import type { ListRequestInit, MessageName } from '#common/protocol/messages';
 import { integer } from '#common/settings/value-types';
 import { parsedAs } from '#common/terminal/option-types';
+import { formatCsv } from './csv.ts';
 import { findApplication } from './find-application.ts';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
 import { listMasters } from '#common/control/admin-calls';
 import { TABLES } from './tables.ts';
 
-type ListFlags = AdminFlags & Omit<ListRequestInit, 'descending'> & { readonly desc?: boolean };
-type Listed = Exclude<keyof typeof TABLES, 'problems'>;
+type ListFlags = AdminFlags &
+  Omit<ListRequestInit, 'descending'> & { readonly desc?: boolean; readonly csv?: boolean };
+type Listed = keyof typeof ITEMS;
 type Page<Name extends Listed> = Record<Name, Parameters<(typeof TABLES)[Name]>[0]> & { total: number };
 
+const ITEMS = {
+  workers: 'WorkerStatus',
+  directories: 'DirectoryStatus',
+  applications: 'ApplicationStatus',
+  shuffles: 'ShuffleStatus',
+  partitions: 'PartitionSize',
+  locations: 'LocationStatus',
+  quotas: 'QuotaStatus',
+  events: 'Event',
+  settings: 'SettingStatus',
+} as const satisfies Record<string, MessageName>;
 const COUNT = parsedAs(integer(0, 2 ** 32 - 1));
 
 export function listCommand(): Command {
@@ -35,7 +48,7 @@ export function listCommand(): Command {
     paged('shuffles', 'shuffles, newest first', async (master, request) => {
       const application = request.application && (await findApplication(master, request.application)).key;
       return master.call('ListShuffleStatuses', { ...request, application });
-    }).option('--application <application>', "only this one's, by key or id"),
+    }).option('--application <application>', "only this one's, by key, id or engine's id"),
     paged('partitions', "the sizes of a shuffle's partitions", async (master, request) => {
       const page = await master.call('ListPartitions', request);
       if (page.silentLocations > 0)
@@ -62,6 +75,7 @@ function paged<Name extends Listed>(
   ask: (master: MasterClient, request: ListRequestInit) => Promise<Page<Name>>,
 ): Command {
   const command = adminCommand(name, description)
+    .addOption(new Option('--csv', 'print CSV').conflicts('json'))
     .option('--sort <field>', 'a field of the JSON, such as storedBytes')
     .option('--desc', 'in descending order')
     .option('--search <text>', 'only those with this in some text')
@@ -88,7 +102,7 @@ function paged<Name extends Listed>(
         if (next < page.total) console.error(`shoal: ${page.total - next} more follow: use --offset ${next}`);
         return page;
       },
-      (page) => TABLES[name](page[name] as never[]),
+      (page) => (flags.csv ? formatCsv(ITEMS[name], page[name]) : TABLES[name](page[name] as never[])),
     );
   });
 }

@@ -5,7 +5,7 @@ import { systemClock } from '#common/runtime/clock';
 import { Tls } from '#common/security/tls';
 import { tokenOf } from '#common/security/token-setting';
 import type { LoadedSettings } from '#common/settings/load';
-import { printWarnings } from '#common/terminal/plain-text';
+import { plainText, printWarnings } from '#common/terminal/plain-text';
 import { loadFromFlags, type SettingsFlags, withSettingsOptions } from '../options/settings.ts';
 
 /** A person is waiting, and would rather hear of a missing master now than after a job's patience. */
@@ -35,10 +35,15 @@ export function adminCommand(name: string, description: string): Command {
 export async function printAnswer<T>(
   flags: AdminFlags,
   ask: (master: MasterClient) => Promise<T>,
-  format: (answer: T) => string,
+  format: (answer: T) => string | Promise<string>,
 ): Promise<void> {
   const answer = await usingMaster(flags, ({ prompt }) => ask(prompt));
-  console.log(flags.json ? JSON.stringify(answer, undefined, 2) : format(answer));
+  console.log(flags.json ? formatJson(answer) : await format(answer));
+}
+
+/** JSON leaves some characters that steer a terminal as they are. Spelled out, they parse the same. */
+function formatJson(answer: unknown): string {
+  return JSON.stringify(answer, undefined, 2).split('\n').map(plainText).join('\n');
 }
 
 export async function usingMaster<T>(

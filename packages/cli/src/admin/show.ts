@@ -1,5 +1,6 @@
 import { Command } from 'commander';
-import type { ShuffleReport } from '#common/protocol/messages';
+import { describeFallbacks } from '#common/protocol/fallbacks';
+import type { ApplicationStatus, ShuffleReport } from '#common/protocol/messages';
 import { describeBytes } from '#common/quota';
 import { findApplication } from './find-application.ts';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
@@ -16,18 +17,13 @@ export function showCommand(): Command {
           `${TABLES.workers([one])}\n\n${TABLES.directories(one.stores.map((store) => ({ worker: one.id, store })))}`,
       ),
     );
-  const application = adminCommand('application', 'its use against its quotas')
-    .argument('<application>', 'its key or id')
+  const application = adminCommand(
+    'application',
+    'its origin, its fall-backs, and its use against its quotas',
+  )
+    .argument('<application>', "its key, its id or its engine's id")
     .action((name: string, flags: AdminFlags) =>
-      printAnswer(
-        flags,
-        (master) => findApplication(master, name),
-        (one) => {
-          const { user, id, limits, storedBytes: bytes, shuffles, slots } = one;
-          const quota = { quota: { user, application: id, limits }, bytes, shuffles, slots };
-          return `${TABLES.applications([one])}\n\n${TABLES.quotas([quota])}`;
-        },
-      ),
+      printAnswer(flags, (master) => findApplication(master, name), formatApplication),
     );
   const shuffle = adminCommand('shuffle', 'its progress, copies and skew')
     .argument('<shuffle>', 'its id')
@@ -36,6 +32,17 @@ export function showCommand(): Command {
     );
   const command = new Command('show').description('show one worker, application or shuffle');
   return command.addCommand(worker).addCommand(application).addCommand(shuffle);
+}
+
+function formatApplication(application: ApplicationStatus): string {
+  const { user, id, limits, storedBytes: bytes, shuffles, slots, fallbacks } = application;
+  return [
+    TABLES.applications([application]),
+    fallbacks && `Shuffles that fell back to the engine's own: ${describeFallbacks(fallbacks)}`,
+    TABLES.quotas([{ quota: { user, application: id, limits }, bytes, shuffles, slots }]),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 function formatShuffle(report: ShuffleReport): string {

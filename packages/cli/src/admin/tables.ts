@@ -59,6 +59,10 @@ export const TABLES = {
     STORED: (one) => describeBytes(one.storedBytes),
     USER: (one) => one.user,
     KEY: (one) => one.key,
+    FALLBACKS: (one) => one.fallbackCount,
+    'ENGINE-ID': ({ origin }) => origin?.id,
+    'ENGINE-USER': ({ origin }) => origin?.user,
+    ENGINE: ({ origin }) => origin?.engine,
   }),
   shuffles: table<m.ShuffleStatus>({
     SHUFFLE: (one) => one.id,
@@ -69,6 +73,9 @@ export const TABLES = {
     PARTITIONS: (one) => one.partitions,
     COPIES: (one) => one.copies,
     STORED: (one) => describeBytes(one.storedBytes),
+    'ENGINE-ID': (one) => one.applicationOrigin?.id,
+    STAGE: ({ origin }) => origin?.stage,
+    'CALL-SITE': ({ origin }) => origin?.callSite,
   }),
   partitions: table<m.PartitionSize>({
     PARTITION: (one) => one.partition,

@@ -37,8 +37,14 @@ export interface ControlChannel {
 export interface ControlService {
   /** Refuses a caller before the request is read. `handle` does not rely on it. */
   screen(method: Method, credential: string | undefined): Promise<void>;
-  /** The signal aborts when the caller goes away. */
-  handle(method: Method, request: Uint8Array, signal: AbortSignal, credential?: string): Promise<Uint8Array>;
+  /** The signal aborts when the caller goes away. `dialled` is the `HOST:PORT` that the caller says it called. */
+  handle(
+    method: Method,
+    request: Uint8Array,
+    signal: AbortSignal,
+    credential?: string,
+    dialled?: string,
+  ): Promise<Uint8Array>;
   /** Takes the stream of a worker that has proved the secret, if there is one. */
   attach(link: Link): LinkListener;
   /** Only a master of a group has any. */

@@ -31,13 +31,17 @@ export function pageOf<Name extends MessageName>(
         'INVALID_ARGUMENT',
         `cannot sort by ${JSON.stringify(sort)}: use ${fields.join(', ')}`,
       );
-    const path = sort.split('.');
     items = items
-      .map((item) => ({ item, key: path.reduce<unknown>((inner, field) => fieldOf(inner, field), item) }))
+      .map((item) => ({ item, key: valueAt(item, sort) }))
       .sort((a, b) => (descending ? compare(b.key, a.key) : compare(a.key, b.key)))
       .map(({ item }) => item);
   } else if (descending) items.reverse();
   return [items.slice(offset, limit > 0 ? offset + limit : undefined), items.length];
+}
+
+/** Gives the value of one of the `sortFields`. */
+export function valueAt(item: unknown, path: string): unknown {
+  return path.split('.').reduce(fieldOf, item);
 }
 
 function fieldOf(message: unknown, field: string): unknown {

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
-import { type ApplicationStatus, path, type QuotaStatus, request } from '../data/api.ts';
+import { type ApplicationStatus, type Fallbacks, path, type QuotaStatus, request } from '../data/api.ts';
 import { useResource } from '../data/use-resource.ts';
-import { bytes } from '../format.ts';
+import { bytes, number } from '../format.ts';
 import { Action } from '../parts/action.tsx';
-import { Facts, Heading, Loaded, Usage } from '../parts/small.tsx';
+import { Facts, Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 import { ShuffleTable } from './shuffles.tsx';
 
@@ -36,7 +36,21 @@ const COLUMNS: Column<ApplicationStatus>[] = [
   },
   { title: 'Id', sort: 'id', cell: ({ id }) => <code>{id}</code> },
   { title: 'User', sort: 'user', cell: ({ user }) => user || '–' },
+  {
+    title: 'In its engine',
+    sort: 'origin.id',
+    cell: ({ origin }) => (
+      <TwoLines first={origin?.id} second={[origin?.engine, origin?.user].filter(Boolean).join(' · ')} />
+    ),
+  },
   ...USAGE,
+  {
+    title: 'Fall-backs',
+    sort: 'fallbackCount',
+    numeric: true,
+    cell: ({ fallbackCount }) =>
+      fallbackCount > 0 ? <span class="badge warn">{number(fallbackCount)}</span> : 0,
+  },
 ];
 
 const QUOTA_COLUMNS: Column<QuotaStatus>[] = [
@@ -64,6 +78,28 @@ const QUOTA_COLUMNS: Column<QuotaStatus>[] = [
     cell: (one) => <Usage used={one.slots} limit={one.quota!.limits?.slots} />,
   },
 ];
+
+const FALLBACK_CAUSES: Record<keyof Fallbacks, string> = {
+  unreachable: 'Shoal was unreachable',
+  noCapacity: 'Shoal had no capacity',
+  overLimit: 'a quota or limit was reached',
+};
+
+function FallbackNotices({ fallbacks }: { fallbacks: Fallbacks }): VNode {
+  const causes = (Object.keys(FALLBACK_CAUSES) as (keyof Fallbacks)[]).filter(
+    (cause) => fallbacks[cause] > 0,
+  );
+  return (
+    <>
+      {causes.map((cause) => (
+        <p key={cause} class="notice warn">
+          Shuffles that fell back to the engine’s own because {FALLBACK_CAUSES[cause]}:{' '}
+          {number(fallbacks[cause])}.
+        </p>
+      ))}
+    </>
+  );
+}
 
 export function ApplicationsPage(): VNode {
   return (
@@ -119,6 +155,14 @@ export function ApplicationPage({ id }: { id: string }): VNode {
       <Loaded of={application}>
         {(one) => (
           <>
+            {one.fallbacks && <FallbackNotices fallbacks={one.fallbacks} />}
+            <Origin
+              texts={{
+                Engine: one.origin?.engine,
+                'Id in the engine': one.origin?.id,
+                'User in the engine': one.origin?.user,
+              }}
+            />
             <Facts
               facts={{
                 ...Object.fromEntries(USAGE.map(({ title, cell }) => [title, cell(one, application.reload)])),

@@ -11,7 +11,7 @@ import { useResource } from '../data/use-resource.ts';
 import { bytes, number } from '../format.ts';
 import { Action } from '../parts/action.tsx';
 import { SkewPlot } from '../parts/skew-plot.tsx';
-import { Badge, Facts, Heading, Loaded, Usage } from '../parts/small.tsx';
+import { Badge, Facts, Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 
 const progressOf = (one: ShuffleStatus): VNode => <Usage used={one.finishedMaps} limit={one.maps} calm />;
@@ -25,7 +25,21 @@ const COLUMNS: Column<ShuffleStatus>[] = [
     sort: 'name',
     cell: ({ id, name }) => <a href={path`#/shuffles/${id}`}>{name || id}</a>,
   },
-  { title: 'Application', sort: 'applicationName', cell: ownerOf },
+  {
+    title: 'Application',
+    sort: 'applicationName',
+    cell: (one) => (
+      <>
+        {ownerOf(one)}
+        <div class="clipped quiet">{one.applicationOrigin?.id}</div>
+      </>
+    ),
+  },
+  {
+    title: 'Stage',
+    sort: 'origin.stage',
+    cell: ({ origin }) => <TwoLines first={origin?.stage} second={origin?.callSite} />,
+  },
   { title: 'State', sort: 'state', cell: ({ state }) => <Badge state={state} /> },
   { title: 'Maps finished', sort: 'finishedMaps', numeric: true, cell: progressOf },
   { title: 'Partitions', sort: 'partitions', numeric: true, cell: ({ partitions }) => number(partitions) },
@@ -130,6 +144,13 @@ function Report({ report }: { report: ShuffleReport }): VNode {
           Locations with too few copies: {number(locationsShort)} of {number(locations)}.
         </p>
       )}
+      <Origin
+        texts={{
+          Stage: shuffle.origin?.stage,
+          'Call site': shuffle.origin?.callSite,
+          'Application in the engine': shuffle.applicationOrigin?.id,
+        }}
+      />
       <Facts facts={facts} />
       <h2>Partition sizes</h2>
       {silentLocations > 0 && (

@@ -50,6 +50,38 @@ export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): 
   );
 }
 
+/** Shows what an engine says of a thing, without what it left empty. */
+export function Origin({ texts }: { texts: Record<string, string | undefined> }): VNode | null {
+  const given = Object.entries(texts).filter(([, text]) => text);
+  if (given.length === 0) return null;
+  return (
+    <dl class="origin card">
+      {given.map(([name, text]) => (
+        <div key={name}>
+          <dt class="quiet">{name}</dt>
+          <dd>{text}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** Fills a table's cell with a text and a lesser one below it. Long ones are cut, and show in full on hover. */
+export function TwoLines({ first, second }: Record<'first' | 'second', string | undefined>): VNode {
+  return (
+    <>
+      <div class="clipped" title={first}>
+        {first || '–'}
+      </div>
+      {second && (
+        <div class="clipped quiet" title={second}>
+          {second}
+        </div>
+      )}
+    </>
+  );
+}
+
 export function Heading({ title, children }: { title: string; children?: ComponentChildren }): VNode {
   return (
     <div class="heading">

@@ -115,7 +115,9 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     route: 'GET /applications',
     summary: "The caller's applications, or all for an admin, newest first",
     reply: 'ListApplicationsReply',
-    ...listOf('ApplicationStatus'),
+    ...listOf('ApplicationStatus', {
+      search: 'Only those with this in their key, id, name, user or origin, in any letter case',
+    }),
     run: ({ master, list }) => master.call('ListApplications', list),
   },
   getApplication: {
@@ -134,7 +136,11 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     route: 'GET /shuffles',
     summary: "The caller's shuffles, or all for an admin, newest first",
     reply: 'ListShuffleStatusesReply',
-    ...listOf('ShuffleStatus', { application: 'Only those of the application with this key' }),
+    ...listOf('ShuffleStatus', {
+      application: 'Only those of the application with this key',
+      search:
+        "Only those with this in their id, name, state or origin, or in their application's key, id, name, user or origin, in any letter case",
+    }),
     run: ({ master, list }) => master.call('ListShuffleStatuses', list),
   },
   getShuffle: {

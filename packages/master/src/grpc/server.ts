@@ -90,7 +90,7 @@ function answer(service: ControlService, method: Method): grpc.handleUnaryCall<B
     };
     call.on('cancelled', cancel);
     service
-      .handle(method, call.request, caller?.signal ?? NEVER, credentialIn(call.metadata))
+      .handle(method, call.request, caller?.signal ?? NEVER, credentialIn(call.metadata), call.getHost())
       .finally(() => call.off('cancelled', cancel))
       .then(
         (reply) => {

@@ -5,6 +5,7 @@ import { systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
 import { abortable, coalesce, ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/keys';
+import type { ConsoleLink } from '../console-link.ts';
 import type { Group } from '../handlers.ts';
 import { createMaster, type Master } from '../master.ts';
 import type { AuditLog } from '../security/audit-log.ts';
@@ -13,6 +14,7 @@ import type { LeaderRouter } from './leader-router.ts';
 
 interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'keyring'> {
   readonly audit: AuditLog;
+  readonly consoleLink: ConsoleLink;
   readonly settings: Settings;
   readonly router: LeaderRouter;
   readonly group: Group;
@@ -21,7 +23,7 @@ interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'k
 
 /** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
 export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSignal): Promise<never> {
-  const { settings, router, log, live, registry, group, keyring, audit } = parts;
+  const { settings, router, log, live, registry, group, keyring, audit, consoleLink } = parts;
   const lasting = new Set(registry.getMetricsAsArray());
   const over = new AbortController();
   setMaxListeners(0, over.signal);
@@ -34,6 +36,7 @@ export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSign
       group,
       keyring,
       audit,
+      consoleLink,
       store,
       clock: systemClock,
       random: systemRandom,

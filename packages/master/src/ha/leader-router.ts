@@ -94,9 +94,10 @@ export class LeaderRouter implements ControlService {
     request: Uint8Array,
     signal: AbortSignal,
     credential?: string,
+    dialled?: string,
   ): Promise<Uint8Array> {
     const term = this.term ?? (await this.#awaitTerm(signal));
-    return abortable(term.master.handle(method, request, signal, credential), term.signal);
+    return abortable(term.master.handle(method, request, signal, credential, dialled), term.signal);
   }
 
   attach(link: Link): LinkListener {

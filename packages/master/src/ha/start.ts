@@ -11,6 +11,7 @@ import { ignore } from '#common/runtime/waiting';
 import { readPems } from '#common/security/tls';
 import type { HaGroup } from '#common/settings/ha-keys';
 import type { Settings } from '#common/settings/keys';
+import { consoleLink } from '../console-link.ts';
 import { listen } from '../grpc/listen.ts';
 import type { Group } from '../handlers.ts';
 import { gaugeLeadership } from '../metrics.ts';
@@ -75,6 +76,7 @@ export async function startGroupMaster(
 
   const began = registerMetrics(router, context);
   const audit = auditLog(settings['audit.file'], log);
+  const link = consoleLink(settings, context, { listed: own.host, bound: bindHost });
   const toLeader = openGrpcChannel(
     [{ ...own, host: settings['advertise.host'] ?? own.host, port: server.port }],
     context.tls,
@@ -89,7 +91,8 @@ export async function startGroupMaster(
     log,
     single,
     runningNodes,
-    lead: (store, term) => lead({ ...context, settings, router, group, audit, began }, store, term),
+    lead: (store, term) =>
+      lead({ ...context, settings, router, group, audit, began, consoleLink: link }, store, term),
   });
   const running = candidate.run(stopping.signal);
 

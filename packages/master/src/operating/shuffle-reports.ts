@@ -30,14 +30,17 @@ export class ShuffleReports {
 
   status(shuffle: ShuffleState): ShuffleStatus {
     const { id, name = '', partitions, copies } = shuffle.shape;
-    const { key, name: applicationName, user } = shuffle.application.record;
+    const { record } = shuffle.application;
     const lostMaps = shuffle.winners.lostMaps().length;
     return {
       id,
       name,
-      application: key,
-      applicationName,
-      user,
+      origin: shuffle.origin,
+      application: record.key,
+      applicationId: record.id,
+      applicationName: record.name,
+      applicationOrigin: record.origin,
+      user: record.user,
       partitions,
       copies,
       lostMaps,

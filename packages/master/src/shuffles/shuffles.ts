@@ -15,6 +15,7 @@ import type {
   WatchShuffleReplyInit,
   WatchShuffleRequest,
 } from '#common/protocol/messages';
+import { checkOrigin } from '#common/protocol/origins';
 import { columnsOf } from '#common/protocol/winner-columns';
 import type { Clock } from '#common/runtime/clock';
 import { Wakeup } from '#common/runtime/waiting';
@@ -58,6 +59,7 @@ export class Shuffles {
   async create(request: CreateShuffleRequest): Promise<ShuffleState> {
     const { catalog, placer, locations, log } = this.#parts;
     checkCreation(request);
+    checkOrigin(request.origin);
     const { application, token, name, partitions, maps, copies, minCopies, codec } = request;
     const affinity = settleAffinity(
       request.affinity,
@@ -77,7 +79,7 @@ export class Shuffles {
     const places = Array.from({ length: rangeCount(shape) }, (_, range) =>
       placer.place(placement, shape, range),
     );
-    const shuffle = catalog.createShuffle(shape, token, maps);
+    const shuffle = catalog.createShuffle(shape, request);
     log.debug({ shuffle: shuffle.shape.id, application, partitions, maps }, 'shuffle created');
     await locations.openFirst(shuffle, places);
     return catalog.shuffle(shuffle.shape.id);

@@ -6,6 +6,7 @@ import {
   type CommitRequest,
   decode,
   encode,
+  type Fallbacks,
   type Init,
   type LocationRecord,
   type MessageName,
@@ -114,16 +115,19 @@ export class Catalog {
   }
 
   joinApplication(
-    joining: Omit<ApplicationRecord, 'key' | 'credential'>,
+    joining: Omit<ApplicationRecord, 'key' | 'credential' | 'fallbacks'>,
     newCredential: (key: string) => string,
   ): ApplicationState {
-    const { user, id, ttlMs } = joining;
+    const { user, id, ttlMs, origin } = joining;
     const create = (key: string): ApplicationState =>
-      this.#insertApplication({ ...joining, key, credential: newCredential(key) });
+      this.#insertApplication({ ...joining, key, credential: newCredential(key), fallbacks: null });
     const application = this.applicationsOf(user).get(id) ?? create(this.#issue());
-    if (ttlMs > 0) application.record = { ...application.record, ttlMs };
-    this.#put(keys.application(application.record.key), 'ApplicationRecord', application.record);
+    this.#updateApplication(application, { ...(ttlMs > 0 && { ttlMs }), ...(origin && { origin }) });
     return application;
+  }
+
+  setFallbacks(application: ApplicationState, fallbacks: Fallbacks): void {
+    this.#updateApplication(application, { fallbacks });
   }
 
   /** Its shuffles must be deleted first. */
@@ -142,11 +146,15 @@ export class Catalog {
     throw new ShoalError('NOT_FOUND', `shuffle ${id} ${why}`);
   }
 
-  createShuffle(shape: Omit<ShuffleShape, 'id'>, token: string, maps: number | undefined): ShuffleState {
+  createShuffle(
+    shape: Omit<ShuffleShape, 'id'>,
+    { token, maps, origin }: Pick<ShuffleRecord, 'token' | 'maps' | 'origin'>,
+  ): ShuffleState {
     const shuffle = this.#insertShuffle({
       shape: { ...shape, id: this.#issue() },
       token,
       maps,
+      origin,
       generation: 0,
       finishedMaps: 0,
     });
@@ -277,12 +285,18 @@ export class Catalog {
     return application;
   }
 
-  #insertShuffle({ token, maps, generation, finishedMaps, ...record }: ShuffleRecord): ShuffleState {
+  #updateApplication(application: ApplicationState, change: Partial<ApplicationRecord>): void {
+    application.record = { ...application.record, ...change };
+    this.#put(keys.application(application.record.key), 'ApplicationRecord', application.record);
+  }
+
+  #insertShuffle({ token, origin, maps, generation, finishedMaps, ...record }: ShuffleRecord): ShuffleState {
     const shape = required(record.shape, 'shape');
     const application = this.application(shape.application);
     const shuffle: ShuffleState = {
       shape,
       token,
+      origin,
       application,
       maps,
       generation,
@@ -349,8 +363,15 @@ export class Catalog {
     for (const epochs of shuffle.locations) for (const location of epochs) this.copies.add(location);
   }
 
-  #putShuffle({ shape, token, maps, generation, finishedMaps }: ShuffleState): void {
-    this.#put(keys.shuffle(shape.id), 'ShuffleRecord', { shape, token, maps, generation, finishedMaps });
+  #putShuffle({ shape, token, origin, maps, generation, finishedMaps }: ShuffleState): void {
+    this.#put(keys.shuffle(shape.id), 'ShuffleRecord', {
+      shape,
+      token,
+      origin,
+      maps,
+      generation,
+      finishedMaps,
+    });
   }
 
   #put<Name extends MessageName>(key: string, name: Name, record: Init<Name>): void {

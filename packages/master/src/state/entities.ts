@@ -2,6 +2,7 @@ import type {
   ApplicationRecord,
   LocationRecord,
   Registration,
+  ShuffleOrigin,
   ShuffleShape,
   ShuffleUsage,
 } from '#common/protocol/messages';
@@ -30,6 +31,7 @@ export interface ApplicationState {
 export interface ShuffleState {
   readonly shape: ShuffleShape;
   readonly token: string;
+  readonly origin: ShuffleOrigin | null;
   readonly application: ApplicationState;
   maps: number | undefined;
   generation: number;

@@ -28,7 +28,13 @@ function pickOf<T>(items: Iterable<T>, pick: number): T | undefined {
 
 function createShuffle(catalog: Catalog, pick: number): ShuffleState {
   const application = catalog.joinApplication(
-    { user: `u${pick % 2}`, id: `job/${pick % 3}`, name: 'name', ttlMs: pick % 2 },
+    {
+      user: `u${pick % 2}`,
+      id: `job/${pick % 3}`,
+      name: 'name',
+      ttlMs: pick % 2,
+      origin: pick % 5 ? { engine: 'e', id: `${pick}`, user: '' } : null,
+    },
     (key) => `secret of ${key}`,
   ).record.key;
   const token = `token ${catalog.state.issued}`;
@@ -43,7 +49,11 @@ function createShuffle(catalog: Catalog, pick: number): ShuffleState {
     codec: 1,
     affinity: null,
   };
-  return catalog.createShuffle(shape, token, pick % 3 ? 2 : undefined);
+  return catalog.createShuffle(shape, {
+    token,
+    maps: pick % 3 ? 2 : undefined,
+    origin: pick % 4 ? { stage: `${pick}`, callSite: 'a.py:1' } : null,
+  });
 }
 
 type Step = (catalog: Catalog, shuffle: ShuffleState, pick: number) => unknown;
@@ -64,6 +74,8 @@ const STEPS: Step[] = [
   ...[commit, commit, commit, addLocation, addLocation, addLocation],
   (catalog, _, pick) => createShuffle(catalog, pick),
   (catalog, shuffle, pick) => catalog.sealShuffle(shuffle, 2 + (pick % 2)),
+  (catalog, { application }, pick) =>
+    catalog.setFallbacks(application, { unreachable: pick, noCapacity: 1, overLimit: 0 }),
   (catalog, shuffle, pick) => catalog.setProgress(shuffle, 1 + (pick % 2)),
   (catalog, shuffle, pick) => {
     const winner = pickOf(shuffle.winners.entries, pick);
@@ -115,8 +127,8 @@ function snapshot({ state, workers, applications, shuffles, copies }: Catalog): 
       record,
       ...[named, tokens].map((map) => byKey(map, ({ shape }) => shape.id)),
     ]),
-    shuffles: byKey(shuffles, ({ shape, maps, generation, finishedMaps, winners, locations }) => [
-      ...[shape, maps, generation, finishedMaps, winners.entries, winners.committed],
+    shuffles: byKey(shuffles, ({ shape, origin, maps, generation, finishedMaps, winners, locations }) => [
+      ...[shape, origin, maps, generation, finishedMaps, winners.entries, winners.committed],
       locations.flat().map((location) => ({ ...location, shuffle: undefined, opening: undefined })),
     ]),
     stores: STORES.map((store) => [copies.copiesOn(store), copies.slotsUsed(store)]),
