@@ -1,5 +1,5 @@
 // The Java client with no engine, beside the TypeScript SDK, on real daemons.
-import { statSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openShuffle, type Shuffle } from 'shoal';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -11,8 +11,10 @@ import { emptyShuffle, locationsOf, reusedCluster, segmentsOf, writtenShuffle } 
 import { startSecure } from '../security/fixture.ts';
 import { healed } from '../support/cluster-state.ts';
 import { freeze, restartMaster, startCluster } from '../support/cluster.ts';
+import { Authority } from '../support/credentials.ts';
 import { Dataset } from '../support/dataset.ts';
 import { flipByte } from '../support/store-files.ts';
+import { temporaryFolder } from '../support/temporary-folder.ts';
 import { sharedJavaPeer } from './support/java-peer.ts';
 import { FULL } from './support/matrix.ts';
 
@@ -221,4 +223,32 @@ describe('under faults', () => {
     await expect(runMap(0, () => faults.killed(cluster, 0))).rejects.toMatchObject({ code: 'UNAVAILABLE' });
     await expect(java('commit')).rejects.toMatchObject({ code: 'CLOSED' });
   });
+});
+
+it('takes new certificates without a restart, and keeps the old while the files are unreadable', async () => {
+  const folder = temporaryFolder();
+  const issueAll = (): Record<'daemons' | 'client', Record<string, string>> => {
+    const authority = new Authority(folder);
+    return { daemons: authority.issue('daemon'), client: authority.issue('java') };
+  };
+  const files = issueAll();
+  const cluster = await startCluster({ workers: 1, config: { ...files.daemons, 'tls.mutual': true } });
+  const reconnect = async (): Promise<void> => {
+    await Promise.all([cluster.master.stop(), cluster.workers[0]!.stop()]);
+    await cluster.startMaster();
+    await cluster.startWorker(0);
+  };
+  const data = new Dataset({ maps: 3 });
+  await open(cluster, data, undefined, files.client);
+  await runMap(0);
+
+  // The new authority has the same name and files, and trusts nothing that the old one signed.
+  issueAll();
+  await reconnect();
+  await runMap(1);
+
+  writeFileSync(files.client['tls.cert.file']!, '-----BEGIN CERTIF');
+  await reconnect();
+  await runMap(2);
+  expect(await readAll()).toBe(data.total);
 });

@@ -67,7 +67,11 @@ function compare(
     it('from a shuffle that fell back halfway', async () => {
       const { spark, cluster } = rig;
       const plain = { maps: 6, recordsPerMap: 2000, keys: 4000, valueBytes: 500 };
-      const jobs = [plain, { ...plain, combine: 'map', ordered: true }, { ...plain, combine: 'reduce' }] as const;
+      const jobs = [
+        plain,
+        { ...plain, combine: 'map', ordered: true },
+        { ...plain, combine: 'reduce' },
+      ] as const;
       await spark.open({ 'spark.master': 'local' });
       const wanted = [];
       for (const job of jobs) wanted.push(await shufflePairs(spark, job));
@@ -77,7 +81,10 @@ function compare(
         await spark.open({ ...preferShoal(cluster), 'spark.master': 'local' });
         const fetched = await workersMetric(cluster, FETCHED);
         expect(await shufflePairs(spark, job)).toEqual(wanted[index]);
-        expect(await spark.run('support.Facts.counters')).toEqual({ fallbacks: 1, 'fallbacks.over_limit': 1 });
+        expect(await spark.run('support.Facts.counters')).toEqual({
+          fallbacks: 1,
+          'fallbacks.over_limit': 1,
+        });
         expect(await workersMetric(cluster, FETCHED)).toBeGreaterThan(fetched + 500_000);
       }
     });
@@ -87,5 +94,6 @@ function compare(
 for (const version of JOB_VERSIONS) {
   if (FULL) compare(version, ['smoke', 'ci', 'full'], { executors: 2, cores: 1 });
   // Each executor compiles every query anew, so CI has only one.
-  else compare(version, SMOKE || version !== NEWEST ? ['smoke'] : ['smoke', 'ci'], { executors: 1, cores: 2 });
+  else
+    compare(version, SMOKE || version !== NEWEST ? ['smoke'] : ['smoke', 'ci'], { executors: 1, cores: 2 });
 }

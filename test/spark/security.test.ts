@@ -8,7 +8,7 @@ import { temporaryFolder } from '../support/temporary-folder.ts';
 import { startDriver } from './support/fixture.ts';
 import { FULL, VERSIONS } from './support/matrix.ts';
 import { contents, shufflePairs } from './support/scenarios.ts';
-import { localCluster, onShoal } from './support/spark-driver.ts';
+import { localCluster, preferShoal } from './support/spark-driver.ts';
 
 describe.each(VERSIONS)('Spark %s', (version) => {
   it('runs with a token and mutual TLS, and shows neither token nor credential', async () => {
@@ -24,14 +24,21 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     const tls = Object.entries(authority.issue('spark')).map(
       ([key, file]) => [`spark.rss.${key}`, file] as const,
     );
-    const conf = { ...onShoal(cluster), ...Object.fromEntries(tls), 'spark.master': 'local[2]' };
+    const conf = { ...preferShoal(cluster), ...Object.fromEntries(tls), 'spark.master': 'local[2]' };
     const token = secret.token('alice');
     await expect(spark.open(conf)).rejects.toThrow('spark.rss.auth.token');
-    await expect(spark.open({ ...onShoal(cluster), 'spark.master': 'local[2]' })).rejects.toThrow(
+    await expect(spark.open({ ...preferShoal(cluster), 'spark.master': 'local[2]' })).rejects.toThrow(
       'the master uses TLS',
     );
     const misnamed = { 'spark.rss.tls.serverName': 'other.example', 'spark.rss.rpc.timeout': '1s' };
     await expect(spark.open({ ...conf, ...misnamed })).rejects.toThrow('cannot reach the master');
+    const stranger = new Authority(folder, 'another').issue('stranger');
+    const untrusted = {
+      'spark.rss.tls.cert.file': stranger['tls.cert.file'],
+      'spark.rss.tls.key.file': stranger['tls.key.file'],
+      'spark.rss.rpc.timeout': '3s',
+    };
+    await expect(spark.open({ ...conf, ...untrusted })).rejects.toThrow('spark.rss.tls');
 
     await spark.open({
       ...conf,
@@ -54,6 +61,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
       expect(contents(await shufflePairs(spark))).toEqual(builtIn);
     }
 
+    expect(await spark.run('support.Facts.counters')).toEqual({});
     await spark.close();
     const logged = readdirSync(events).map((name) => readFileSync(join(events, name), 'utf8'));
     expect(logged.join()).toContain('"spark.rss.auth.token":"*********(redacted)"');

@@ -35,7 +35,10 @@ describe.each(VERSIONS)('Spark %s', (version) => {
   async function open(cluster: ProcessCluster, conf: Config = {}): Promise<void> {
     onTestFailed(() => printLogs(spark.process));
     onTestFinished(() => spark.close());
-    await openSession({ spark, cluster }, { ...LOCAL, ...IMPATIENT, 'spark.rss.fallback.policy': 'auto', ...conf });
+    await openSession(
+      { spark, cluster },
+      { ...LOCAL, ...IMPATIENT, 'spark.rss.fallback.policy': 'auto', ...conf },
+    );
   }
 
   async function untilShoalTakesAJob(cluster: ProcessCluster): Promise<void> {
@@ -54,7 +57,9 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     await expectUndisturbed(spark);
     expect(await counters()).toEqual({ fallbacks: 1, 'fallbacks.unreachable': 1 });
     const lines = spark.process.log.match(/Shuffle 0 falls back .*/g);
-    expect(lines).toEqual([expect.stringMatching(`unreachable.*cannot reach the master at ${cluster.address}`)]);
+    expect(lines).toEqual([
+      expect.stringMatching(`unreachable.*cannot reach the master at ${cluster.address}`),
+    ]);
 
     await cluster.startMaster();
     await untilShoalTakesAJob(cluster);
@@ -113,13 +118,18 @@ describe.each(VERSIONS)('Spark %s', (version) => {
       const cluster = await startCluster(DAEMONS);
       await open(cluster, conf);
       const maps = shape === 'BARRIER' ? SLOTS : MAPS;
-      const gate = new Gate(stage, { from: maps - SLOTS - (maps > SLOTS ? 2 : 0), afterRecords: RECORDS / 10 });
+      const gate = new Gate(stage, {
+        from: maps - SLOTS - (maps > SLOTS ? 2 : 0),
+        afterRecords: RECORDS / 10,
+      });
       await new Job(spark, { shape, maps, gates: [gate] }).check(async () => {
         await gate.reachedBy(SLOTS);
         await killAll(cluster);
         gate.open();
       });
-      expect(failures(await spark.takeTasks())).toContainEqual(expect.objectContaining({ outcome: 'FetchFailed' }));
+      expect(failures(await spark.takeTasks())).toContainEqual(
+        expect.objectContaining({ outcome: 'FetchFailed' }),
+      );
       expect(Object.keys(await counters())).toEqual(['fallbacks', 'fallbacks.unreachable']);
     },
   );
@@ -131,7 +141,11 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     await cluster.master.kill();
     await open(cluster, foreign);
     await cluster.startMaster();
-    const outcome = (): Promise<string> => new Job(spark).check().then(() => 'it ran', (error: Error) => error.message);
+    const outcome = (): Promise<string> =>
+      new Job(spark).check().then(
+        () => 'it ran',
+        (error: Error) => error.message,
+      );
     await expect.poll(outcome, { timeout: 60_000 }).toMatch(/^[^\n]*token/);
   });
 

@@ -7,7 +7,11 @@ const SOURCES = join(ROOT, 'jvm/spark/src/it/java/io/shoal/it');
 const QUICK_START = ['-J-XX:TieredStopAtLevel=1', '-J-XX:+UseSerialGC'];
 
 /** Compiles some folders of `jvm/spark/src/it/java/io/shoal/it` into one jar. */
-export async function jobsJar(areas: readonly string[], classPath: readonly string[], java = 17): Promise<string> {
+export async function jobsJar(
+  areas: readonly string[],
+  classPath: readonly string[],
+  java = 17,
+): Promise<string> {
   const files = areas.flatMap((area) =>
     readdirSync(join(SOURCES, area))
       .filter((name) => name.endsWith('.java'))
@@ -16,7 +20,15 @@ export async function jobsJar(areas: readonly string[], classPath: readonly stri
   const key = digest(String(java < 17), ...classPath, ...files.map((file) => readFileSync(file, 'utf8')));
   const folder = await cached(`jobs-${key}`, async (draft) => {
     const classes = join(draft, 'classes');
-    const flags = ['-encoding', 'UTF-8', '-proc:none', '-cp', classPath.flatMap(expand).join(':'), '-d', classes];
+    const flags = [
+      '-encoding',
+      'UTF-8',
+      '-proc:none',
+      '-cp',
+      classPath.flatMap(expand).join(':'),
+      '-d',
+      classes,
+    ];
     if (java >= 17) await runTool('javac', [...QUICK_START, '--release', '17', ...flags, ...files]);
     else await compileForJava8([...flags, ...files]);
     await runTool('jar', [...QUICK_START, '-cf', join(draft, 'jobs.jar'), '-C', classes, '.']);

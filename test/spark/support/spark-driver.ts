@@ -94,7 +94,11 @@ export class SparkDriver {
     defaultJvmFlags,
   }: DriverOptions): Promise<SparkDriver> {
     const home = await sparkHome(version);
-    const jar = await jobsJar(['support', ...areas], [join(home, 'jars', '*'), ...jars], platformOf(version).java);
+    const jar = await jobsJar(
+      ['support', ...areas],
+      [join(home, 'jars', '*'), ...jars],
+      platformOf(version).java,
+    );
     return new SparkDriver(
       new SparkProcess({
         home,

@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from 'node:child_process';
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -39,6 +39,8 @@ export interface ProcessOptions {
   readonly args: readonly string[];
   /** Goes into `spark-defaults.conf`. */
   readonly conf: Config;
+  /** The program's own arguments must bring the plugin. */
+  readonly withoutPlugin?: boolean;
   /** Leaves out the JVM flags that trade peak speed for a cheap start. */
   readonly defaultJvmFlags?: boolean | undefined;
 }
@@ -114,6 +116,14 @@ export class SparkProcess {
       .map((path) => readFileSync(path, 'utf8'));
   }
 
+  /** The executors of a `local-cluster`, which are the driver's children. */
+  executorPids(): number[] {
+    return execFileSync('pgrep', ['--parent', String(this.pid), 'java'], { encoding: 'utf8' })
+      .trim()
+      .split('\n')
+      .map(Number);
+  }
+
   /** Sends SIGKILL to the driver and all that it started. */
   async kill(): Promise<void> {
     this.#killGroup();
@@ -143,7 +153,7 @@ export class SparkProcess {
 }
 
 /** Executors work under `SPARK_HOME`, so each run gets one of its own, made of links. */
-function furnish(directory: string, { home, conf, defaultJvmFlags }: ProcessOptions): void {
+function furnish(directory: string, { home, conf, withoutPlugin, defaultJvmFlags }: ProcessOptions): void {
   if (!existsSync(PLUGIN_JAR)) throw new Error(`${PLUGIN_JAR} is missing: run "npm run build:spark"`);
   // A copy, since a rebuild would corrupt the jar under a running JVM.
   const plugin = join(directory, 'shoal-spark.jar');
@@ -152,8 +162,7 @@ function furnish(directory: string, { home, conf, defaultJvmFlags }: ProcessOpti
   for (const name of ['conf', 'tmp']) mkdirSync(join(directory, name));
   const flags = `-Djava.io.tmpdir=${join(directory, 'tmp')} ${defaultJvmFlags ? '' : QUICK_START}`;
   const defaults = {
-    'spark.driver.extraClassPath': plugin,
-    'spark.executor.extraClassPath': plugin,
+    ...(!withoutPlugin && { 'spark.driver.extraClassPath': plugin, 'spark.executor.extraClassPath': plugin }),
     'spark.driver.defaultJavaOptions': flags,
     'spark.executor.defaultJavaOptions': flags,
     'spark.ui.enabled': false,

@@ -10,19 +10,17 @@ export type Benchmark = 'tpch' | 'tpcds';
 
 export const TPCH_QUERIES = Array.from({ length: 22 }, (_, index) => `q${index + 1}`);
 
-/** Of TPC-DS, not the tables that have millions of rows at any scale, nor those that no chosen query reads. */
+const IN_TWO_PARTS = [14, 23, 24, 39];
+export const ALL_TPCDS_QUERIES = Array.from({ length: 99 }, (_, index) => index + 1).flatMap((number) =>
+  IN_TWO_PARTS.includes(number) ? [`q${number}a`, `q${number}b`] : [`q${number}`],
+);
+
 const TABLES: Record<Benchmark, string[]> = {
-  tpch: ['customer', 'lineitem', 'nation', 'orders', 'part', 'partsupp', 'region', 'supplier'],
-  tpcds: [
-    'catalog_sales',
-    'customer',
-    'date_dim',
-    'item',
-    'store',
-    'store_returns',
-    'store_sales',
-    'web_sales',
-  ],
+  tpch: 'customer lineitem nation orders part partsupp region supplier'.split(' '),
+  tpcds:
+    `call_center catalog_page catalog_returns catalog_sales customer customer_address customer_demographics
+    date_dim household_demographics income_band inventory item promotion reason ship_mode store store_returns
+    store_sales time_dim warehouse web_page web_returns web_sales web_site`.split(/\s+/),
 };
 
 /** Makes views of the tables that these queries name. The driver needs the `sql` area. */

@@ -1,9 +1,12 @@
 package io.shoal.it.sql;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -20,6 +23,8 @@ public final class Queries {
 
     /** An exchange's figures in the UI's SQL tab. */
     public record Exchange(long dataSize, long recordsWritten, long bytesWritten, long recordsRead) {}
+
+    public record Digest(int rows, String digest, List<String> operators) {}
 
     private static final int FIELDS_SHOWN = 4;
 
@@ -40,6 +45,28 @@ public final class Queries {
         } finally {
             conf.fieldNames().forEachRemaining(key -> spark.conf().unset(key));
         }
+    }
+
+    /** Gives the number of rows and a digest that does not depend on their order, with the operators. */
+    public static Digest digest(SparkSession spark, JsonNode args) {
+        Dataset<Row> query = spark.sql(args.get("sql").asText());
+        List<String> rows =
+                query.collectAsList().stream().map(Queries::rounded).sorted().collect(Collectors.toList());
+        Answer answer = new Answer(rows, new ArrayList<>(), new ArrayList<>());
+        describe(query.queryExecution().executedPlan(), answer);
+        String all = String.join("\n", rows);
+        return new Digest(
+                rows.size(),
+                UUID.nameUUIDFromBytes(all.getBytes(StandardCharsets.UTF_8)).toString(),
+                answer.operators());
+    }
+
+    /** The last digits of a sum of doubles depend on the order in which the rows arrive. */
+    private static String rounded(Row row) {
+        return IntStream.range(0, row.size())
+                .mapToObj(row::get)
+                .map(value -> String.valueOf(value instanceof Double number ? (Object) number.floatValue() : value))
+                .collect(Collectors.joining("|"));
     }
 
     private static void describe(SparkPlan plan, Answer answer) {

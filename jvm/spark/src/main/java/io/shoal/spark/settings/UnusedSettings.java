@@ -39,7 +39,8 @@ final class UnusedSettings {
                     String.join(", ", builtInOnly));
         }
         Set<String> celeborn = keys(conf, key -> key.startsWith("spark.celeborn."));
-        if (!celeborn.isEmpty()) LOG.warn("{} have no effect: {}", String.join(", ", celeborn), SparkSettings.MIGRATE);
+        if (!celeborn.isEmpty())
+            LOG.warn("These settings have no effect: {}. {}", String.join(", ", celeborn), SparkSettings.MIGRATE);
     }
 
     /** To do without these is to do what they say. */
