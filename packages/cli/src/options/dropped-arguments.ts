@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { isSettingName, knownKey, nearest } from '#common/settings/recognize';
+import { isSettingName, knownKey, hintFor } from '#common/settings/recognize';
 
 /** For these an empty value has a meaning. For others it is a variable that was not set, and would count as absent. */
 const MAY_BE_EMPTY = ['--user', '--search'];
@@ -41,8 +41,7 @@ function checkSettings(command: Command, names: readonly string[]): void {
   if (supervised || command.name() === 'doctor') return;
   for (const [index, name] of names.entries()) {
     const key = knownKey(name);
-    if (!isSettingName(name))
-      command.error(`--set: unknown setting ${name}; the nearest is ${nearest(name)}`);
+    if (!isSettingName(name)) command.error(`--set: unknown setting ${name}; ${hintFor(name)}`);
     if (key && names.slice(0, index).some((other) => knownKey(other) === key))
       command.error(`--set gives rss.${key} twice`);
     if (key === 'master.address' && master !== undefined)

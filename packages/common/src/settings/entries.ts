@@ -39,6 +39,19 @@ export function findConfFile(env: Environment): string | undefined {
   return found[0];
 }
 
+/** For a folder with no settings of Shoal's: what to run, if it has Celeborn's. */
+export function unmigratedFolder(env: Environment): string | undefined {
+  const directory = confDirectory(env);
+  if (directory === undefined) return undefined;
+  const has = (name: string): boolean => existsSync(join(directory, name));
+  const names = ['celeborn-defaults.conf', ...(has('rss-env.sh') ? [] : ['celeborn-env.sh'])].filter(has);
+  if (names.length === 0) return undefined;
+  return (
+    `${directory} has Apache Celeborn's ${names.join(' and ')}, which Shoal does not read: ` +
+    `run "shoal migrate --from ${directory} --to DIR", and set RSS_CONF_DIR to DIR`
+  );
+}
+
 /** Reads YAML or Java properties, by the file's extension. */
 export function fileEntries(file: string): Entry[] {
   try {

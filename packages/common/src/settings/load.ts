@@ -5,7 +5,14 @@ import { ShoalError } from '../errors.ts';
 import { crossCheck } from './cross-checks.ts';
 import { parseEntry } from './declaration.ts';
 import { derive } from './derive.ts';
-import { type Entry, type Environment, environmentEntries, fileEntries, findConfFile } from './entries.ts';
+import {
+  type Entry,
+  type Environment,
+  environmentEntries,
+  fileEntries,
+  findConfFile,
+  unmigratedFolder,
+} from './entries.ts';
 import { checkedGroup } from './ha-checks.ts';
 import { isNodeEntry } from './ha-group.ts';
 import { DECLARATIONS, type Key, KEYS, type ParsedSettings, type Role, type Settings } from './keys.ts';
@@ -65,6 +72,10 @@ export function examineSettings(
 ): LoadedSettings & { readonly refusedKeys: readonly Key[] } {
   const warnings = environmentWarnings(role, env);
   const file = confFile === undefined ? findConfFile(env) : resolve(confFile);
+  const unmigrated = file === undefined ? unmigratedFolder(env) : undefined;
+  // A daemon would run with defaults, and seem to have read the file.
+  if (unmigrated && (role === 'master' || role === 'worker')) problems.add(unmigrated);
+  else if (unmigrated) warnings.push(unmigrated);
   const source = role === 'client' ? 'config' : '--set';
   const layers = [
     file === undefined ? [] : fileEntries(file),

@@ -1,4 +1,5 @@
 import { closest } from 'fastest-levenshtein';
+import { celebornHint, isCelebornKey } from '../celeborn/translate.ts';
 import { ShoalError } from '../errors.ts';
 import type { Entry } from './entries.ts';
 import { isNodeEntry } from './ha-group.ts';
@@ -26,8 +27,10 @@ export function isSettingName(name: string): boolean {
   return KNOWN.has(fold(name)) || WITHOUT_EFFECT.has(fold(name)) || isNodeEntry({ name });
 }
 
-export function nearest(name: string): string {
-  return `rss.${KNOWN.get(closest(fold(name).replace(/^ssl/, 'tls'), [...KNOWN.keys()]))}`;
+/** What to write in place of a name that is no setting: by meaning for Celeborn's, and otherwise by spelling. */
+export function hintFor(name: string): string {
+  if (isCelebornKey(name)) return celebornHint(name);
+  return `the nearest is rss.${KNOWN.get(closest(fold(name).replace(/^ssl/, 'tls'), [...KNOWN.keys()]))}`;
 }
 
 /** The key that an entry sets. An entry that sets none is refused or explained, unless it is another program's. */
@@ -49,15 +52,14 @@ export function recognize(entry: Entry, role: Role, warn: (message: string) => v
       `${source}: "${name}" stands before ${setting}, and is no part of a settings file: remove it`,
     );
   }
-  if (/^(spark\.)?celeborn\./i.test(name)) {
-    const rest = name.replace(/^.*?celeborn\./i, '');
-    const message = `${source}: ${name} is a key of Apache Celeborn, and Shoal takes rss. keys; the nearest is ${nearest(rest)}`;
+  if (isCelebornKey(name)) {
+    const message = `${source}: ${name} is meant for Apache Celeborn; ${hintFor(name)}. "shoal migrate" converts whole files`;
     if (role === 'master' || role === 'worker') throw new ShoalError('INVALID_CONFIG', message);
     warn(message);
   } else if (WITHOUT_EFFECT.has(folded)) {
     warn(`${source}: ${name} has no effect: ${WITHOUT_EFFECT.get(folded)}`);
   } else if (!/^spark\.(?!rss\.)/.test(name)) {
-    const message = `${source}: unknown setting ${name}; the nearest is ${nearest(name)}`;
+    const message = `${source}: unknown setting ${name}; ${hintFor(name)}`;
     // To run without it might leave open what was meant to be closed.
     if (/^(auth|tls|ssl)/.test(folded)) throw new ShoalError('INVALID_CONFIG', message);
     warn(message);

@@ -212,7 +212,11 @@ describe('keys that set nothing', () => {
     ],
     ['rss.rpc.io.mode', 'worker', /no effect: it tunes Netty/],
     ['rss.data.io.threads', 'client', /no effect in the SDK/],
-    ['celeborn.worker.timeout', 'client', /Celeborn.*the nearest is rss\.worker\.timeout/],
+    ['celeborn.master.ha.enabled', 'client', /Celeborn; Shoal's is rss\.ha\.enable\. "shoal migrate"/],
+    ['spark.celeborn.push.maxReqsInFlight', 'client', /Shoal's is rss\.push\.data\.maxReqsInFlight\./],
+    ['celeborn.worker.push.io.threads', 'client', /it is not needed \(it tunes Celeborn's Netty/],
+    ['celeborn.storage.hdfs.dir', 'client', /it is unsupported \(Shoal stores on local disks/],
+    ['celeborn.worker.timeout', 'client', /Celeborn 0\.7 has no such key/],
   ])('%s gets one warning', (key, role, warning) => {
     expect(load({ [key]: 1 }, role).warnings).toEqual([expect.stringMatching(warning)]);
   });

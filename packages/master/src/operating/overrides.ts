@@ -3,7 +3,7 @@ import type { Override, SettingStatus } from '#common/protocol/messages';
 import { describeBytes } from '#common/quota';
 import { DECLARATIONS, DYNAMIC_KEYS, type DynamicKey, isDynamic } from '#common/settings/keys';
 import type { LiveSettings } from '#common/settings/live';
-import { knownKey, nearest } from '#common/settings/recognize';
+import { knownKey, hintFor } from '#common/settings/recognize';
 import { duration } from '#common/settings/value-types';
 import type { Log } from '../events.ts';
 import type { Allowances } from '../quotas/allowances.ts';
@@ -78,10 +78,7 @@ export class Overrides {
 function dynamicKey(name: string): DynamicKey {
   const key = knownKey(name.trim());
   if (!key)
-    throw new ShoalError(
-      'NOT_FOUND',
-      `there is no setting ${JSON.stringify(name)}; the nearest is ${nearest(name)}`,
-    );
+    throw new ShoalError('NOT_FOUND', `there is no setting ${JSON.stringify(name)}; ${hintFor(name)}`);
   if (isDynamic(key)) return key;
   const advice = `change it in the settings and restart. These are dynamic: rss.${DYNAMIC_KEYS.join(', rss.')}`;
   throw new ShoalError('INVALID_ARGUMENT', `rss.${key} is read only at the start: ${advice}`);
