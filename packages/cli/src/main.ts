@@ -31,6 +31,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['secret', async () => (await import('./admin/credentials.ts')).secretCommand()],
   ['token', async () => (await import('./admin/credentials.ts')).tokenCommand()],
   ['spark-conf', async () => (await import('./spark/command.ts')).sparkConfCommand()],
+  ['migrate', async () => (await import('./migrate/command.ts')).migrateCommand()],
   ['sort', async () => (await import('./run/sort.ts')).sortCommand()],
   ['bench', async () => (await import('./run/bench.ts')).benchCommand()],
 ]);

@@ -16,6 +16,7 @@ test('--help lists every command, and --version is that of the package', async (
     'status',
     'decommission',
     'spark-conf',
+    'migrate',
     'sort',
     'bench',
   ]) {
