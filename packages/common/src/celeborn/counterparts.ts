@@ -1,17 +1,5 @@
 import { formatSize } from '../settings/value-types.ts';
-import {
-  byteCount,
-  bytes,
-  choice,
-  directories,
-  flag,
-  fraction,
-  isOff,
-  isOn,
-  items,
-  time,
-  whole,
-} from './values.ts';
+import { byteCount, bytes, choice, directories, flag, fraction, isOff, isOn, time, whole } from './values.ts';
 import { type Dropped, notNeeded, unsupported } from './verdict.ts';
 
 /** Gives the value of another key of the same file, by its present name. */
@@ -27,8 +15,8 @@ const NEXT_PORTS = 'each further thread of a worker takes the next port, so leav
 const SNAPSHOTS = 'master.ha.ratis.raft.server.snapshot.auto.trigger';
 
 /** A value that only turns something on. */
-function whenOn(value: string): Translate {
-  return (text) => (flag(text) === 'true' ? value : notNeeded('it is off, as in Shoal by default'));
+function whenOn(value: string, whyNot = 'it is off, as in Shoal by default'): Translate {
+  return (text) => (flag(text) === 'true' ? value : notNeeded(whyNot));
 }
 
 function unless(applies: (neighbour: Neighbours) => unknown, why: string, translate: Translate): Translate {
@@ -75,7 +63,7 @@ function fallbackPolicy(text: string, neighbour: Neighbours): string {
 
 /** The keys that mean what one of Shoal's does. Those that name the masters are put together by `shoal migrate`. */
 export const COUNTERPARTS: readonly Counterpart[] = [
-  ['master.{endpoints,host}', 'master.address', (text) => items(text).join(',')],
+  ['master.{endpoints,host}', 'master.address', String],
   ['master.port', 'master.address', whole],
   ['master.http.port', 'master.prometheus.metric.port', whole],
   ['master.heartbeat.worker.timeout', 'worker.timeout', time],
@@ -137,8 +125,7 @@ export const COUNTERPARTS: readonly Counterpart[] = [
   [
     'client.spark.push.dynamicWriteMode.enabled',
     'shuffle.writer.mode',
-    (text) =>
-      flag(text) === 'true' ? 'auto' : notNeeded('rss.shuffle.writer.mode alone chooses the writer'),
+    whenOn('auto', 'rss.shuffle.writer.mode alone chooses the writer'),
   ],
   [
     'client.spark.shuffle.writer',
