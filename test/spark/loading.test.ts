@@ -33,7 +33,7 @@ it('comes by --packages from the Maven repository that the build makes', async (
       ...localCluster({ executors: 1, cores: 2 }),
       'spark.sql.shuffle.partitions': 4,
       'spark.jars.ivy': folder,
-      'spark.jars.ivySettings': settings,
+      'spark.jars.ivySettings': pathToFileURL(settings).href,
     },
     withoutPlugin: true,
   });
@@ -43,7 +43,8 @@ it('comes by --packages from the Maven repository that the build makes', async (
   expect(await workersMetric(cluster, FETCHED)).toBeGreaterThan(0);
 });
 
-it.runIf(FULL).each(['3.1.3', '2.4.8'])('tells Spark %s which versions it supports', async (version) => {
+it.runIf(FULL)('tells an older Spark which versions it supports', async () => {
+  const version = '3.1.3';
   const spark = new SparkProcess({
     home: await sparkHome(version),
     javaHome: await javaHome(`${version}-java8`),

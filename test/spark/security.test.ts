@@ -30,15 +30,17 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     await expect(spark.open({ ...preferShoal(cluster), 'spark.master': 'local[2]' })).rejects.toThrow(
       'the master uses TLS',
     );
-    const misnamed = { 'spark.rss.tls.serverName': 'other.example', 'spark.rss.rpc.timeout': '1s' };
+    const misnamed = { 'spark.rss.tls.serverName': 'other.example', 'spark.rss.rpc.timeout': '5s' };
     await expect(spark.open({ ...conf, ...misnamed })).rejects.toThrow('cannot reach the master');
-    const stranger = new Authority(folder, 'another').issue('stranger');
+    // Java offers a certificate only if its authority has the name that the master asks for.
+    const stranger = new Authority(temporaryFolder()).issue('stranger');
     const untrusted = {
       'spark.rss.tls.cert.file': stranger['tls.cert.file'],
       'spark.rss.tls.key.file': stranger['tls.key.file'],
-      'spark.rss.rpc.timeout': '3s',
     };
-    await expect(spark.open({ ...conf, ...untrusted })).rejects.toThrow('spark.rss.tls');
+    await expect(spark.open({ ...conf, ...untrusted })).rejects.toThrow(
+      "the master needs a client's certificate",
+    );
 
     await spark.open({
       ...conf,

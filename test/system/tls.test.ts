@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
-import type { IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import http2 from 'node:http2';
 import { get } from 'node:https';
 import { randomBytes } from 'node:crypto';
-import { connect as dial, type ConnectionOptions } from 'node:tls';
+import { connect as dial, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import { openShuffle } from 'shoal';
 import { expect, it } from 'vitest';
 import { closedAfterTest, expectFailure, expectRows, type Row, writeMap } from '../sdk/fixture.ts';
@@ -13,6 +14,19 @@ import { Authority } from '../support/credentials.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
 const IMPATIENT = { 'rpc.timeout': '500ms' };
+
+/** Gives the code with which the master refuses a call to a method that it does not have. */
+async function callInResumedSession(address: string, options: ConnectionOptions): Promise<unknown> {
+  const first = http2.connect(`https://${address}`, options);
+  const [session] = (await once(first.socket, 'session')) as [Buffer];
+  first.destroy();
+  const second = http2.connect(`https://${address}`, { ...options, session });
+  const call = second.request({ ':method': 'POST', ':path': '/none', 'content-type': 'application/grpc' });
+  const [headers] = (await once(call.end(), 'response')) as [IncomingHttpHeaders];
+  expect((second.socket as TLSSocket).isSessionReused()).toBe(true);
+  second.destroy();
+  return headers['shoal-code'];
+}
 
 function pems(settings: Record<string, string>): ConnectionOptions {
   const read = (name: string) => settings[`tls.${name}.file`] && readFileSync(settings[`tls.${name}.file`]!);
@@ -102,7 +116,11 @@ it('with mutual TLS, serves only certificates of its authority, on every port', 
   for (const files of [trust, foreign]) {
     await expectFailure(
       () => join('alice', { config: { ...files, ...shared, ...IMPATIENT } }),
-      'UNAVAILABLE',
+      'UNAUTHENTICATED',
+      "the master needs a client's certificate",
+    );
+    expect(await callInResumedSession(cluster.address, { servername, ...pems(files) })).toBe(
+      'UNAUTHENTICATED',
     );
     await expect(health(files)).rejects.toThrow();
     await expect(greeting(files)).rejects.toThrow();

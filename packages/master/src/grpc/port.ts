@@ -41,8 +41,19 @@ export async function openPort(
   const admit = (socket: net.Socket): void => {
     (sockets.size > maxConnections ? full : serve)(socket);
   };
+  const untrusted = refuser(
+    new ShoalError(
+      'UNAUTHENTICATED',
+      "the master needs a client's certificate that its authority has signed and that has not expired: " +
+        'check rss.tls.cert.file',
+    ),
+  );
+  const options = security?.serverOptions();
+  // Node would hang up on such a client without a word, which looks like a master that is away.
   const secure = security?.keepCurrent(
-    tls.createServer({ ...security.serverOptions(), ALPNProtocols: ['h2'] }, admit),
+    tls.createServer({ ...options, rejectUnauthorized: false, ALPNProtocols: ['h2'] }, (socket) =>
+      (options?.requestCert && !hasTrustedCertificate(socket) ? untrusted : admit)(socket),
+    ),
   );
 
   const server = net.createServer({ noDelay: true }, (socket) => {
@@ -71,6 +82,11 @@ export async function openPort(
       for (const socket of sockets) socket.destroy();
     },
   };
+}
+
+/** Node calls any resumed TLS 1.3 session without a certificate authorized. */
+function hasTrustedCertificate(socket: tls.TLSSocket): boolean {
+  return socket.authorized && socket.getPeerX509Certificate() !== undefined;
 }
 
 function destroyLater(socket: Duplex): Timer {
