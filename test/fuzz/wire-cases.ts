@@ -4,6 +4,7 @@ import { crc32 } from 'node:zlib';
 import { compressSync } from 'lz4-napi';
 import protobuf from 'protobufjs';
 import { BatchDecoder } from '#client/read/batch-decoder';
+import { compressZstd, loadZstd } from '#client/zstd';
 import { checkHello, frameParts, FrameType, helloFrame } from '#common/data/frame';
 import { FrameReader } from '#common/data/frame-reader';
 import { ShoalError } from '#common/errors';
@@ -43,6 +44,14 @@ export function refusable<T>(step: () => T): T | undefined {
   }
 }
 
+await loadZstd();
+
+const PACKERS = {
+  [Codec.none]: (raw: Buffer) => raw,
+  [Codec.lz4]: (raw: Buffer) => compressSync(raw).subarray(4),
+  [Codec.zstd]: (raw: Buffer) => compressZstd(raw, 1),
+};
+
 function checkSection(bytes: Buffer, bundleCrc?: number) {
   return new SectionReader().read(COPY, Buffer.from(ATTEMPT, 'hex'), bytes, bundleCrc, 0);
 }
@@ -59,8 +68,8 @@ function recordsBatch(dice: Dice, number: number): { records: Buffer[]; bytes: B
     Buffer.alloc(dice.between(0, 200), dice.bytes(3)),
   );
   const raw = Buffer.concat(records.map((record) => protobuf.Writer.create().bytes(record).finish()));
-  const codec = dice.pick([Codec.none, Codec.lz4]);
-  const stored = codec === Codec.lz4 ? compressSync(raw).subarray(4) : raw;
+  const codec = dice.pick(Object.values(Codec));
+  const stored = PACKERS[codec](raw);
   return {
     records,
     bytes: batchOf(stored, { number, codec, rawLength: raw.length, records: records.length }),
@@ -140,12 +149,13 @@ export function batchCase(dice: Dice): void {
     {},
     { rawLength: dice.pick([0, 7, 2 ** 22, 2 ** 31]) },
     { fragment: dice.between(1, 3) },
-    { codec: 7 },
+    { codec: dice.pick([Codec.lz4, Codec.zstd, 7]) },
   ]);
   const forged = readBatch(batchOf(mutate(payloadOf(honest), dice), { ...honest, ...lie }))!;
   refusable(() => checkSection(forged.bytes));
   const sizeBytes = Buffer.concat(refusable(() => recordsIn(forged)) ?? []).length;
   assert.ok(sizeBytes <= (forged.fragment ? MAX_RECORD_BYTES : MAX_BATCH_BYTES));
+  if (forged.codec !== Codec.none) assert.ok(sizeBytes <= forged.rawLength);
 }
 
 /** A damaged bundle gives a reader only records that were written, and a worker only batches that lie within it. */

@@ -122,12 +122,19 @@ it('shuffles Arrow batches in the arrow example', async () => {
   });
 });
 
-it('runs a task that esbuild has bundled, with only the native modules beside it', async () => {
+it.each([
+  ['lz4', []],
+  ['zstd', ['@bokuweb/zstd-wasm']],
+])('runs a bundled task on a shuffle in %s, with only the binary modules beside it', async (codec, more) => {
   const { address } = await startCluster();
-  await using app = await connect({ master: address, name: 'bundled' });
+  await using app = await connect({
+    master: address,
+    name: 'bundled',
+    config: { 'compression.codec': codec },
+  });
   const { handle } = await app.createShuffle({ maps: 1, partitions: 1 });
   const cwd = temporaryFolder();
-  const external = ['@node-rs/crc32', 'lz4-napi'];
+  const external = ['@node-rs/crc32', 'lz4-napi', ...more];
   await build({
     entryPoints: [join(ROOT, 'examples/serverless/handler.js')],
     outfile: join(cwd, 'handler.cjs'),

@@ -95,10 +95,14 @@ export class GroupCluster implements Cluster {
   }
 
   /** `group` replaces the settings that make it one of this group. */
-  async startMaster(index: number, group: Config = this.#groupConfig(index)): Promise<DaemonProcess> {
+  async startMaster(
+    index: number,
+    group: Config = this.#groupConfig(index),
+    executable?: string,
+  ): Promise<DaemonProcess> {
     const config = { 'master.prometheus.metric.port': 0, ...group };
     const wrapper = this.#options.namespaces?.[index]!.wrapper;
-    const launch = { config, wrapper, env: this.#options.env };
+    const launch = { config, wrapper, executable, env: this.#options.env };
     const master = (this.masters[index] = this.#spawn('master', this.homeOf(index), launch));
     await master.ready();
     return master;

@@ -5,6 +5,7 @@ import { lengthBytes, readLength, writeLength } from '#client/batch-payload';
 import { BatchMemory, type Allocation, SpareBuffers } from '#client/write/batch-memory';
 import { BatchEncoder, fingerprintOf } from '#client/write/batch-encoder';
 import { HashCollector } from '#client/write/hash-collector';
+import { loadZstd } from '#client/zstd';
 import { formatAddress } from '#common/address';
 import { frameParts } from '#common/data/frame';
 import { BATCH_HEADER_BYTES, readBatch } from '#common/protocol/batch';
@@ -28,7 +29,7 @@ function decoded(batches: string[]): string[] {
 }
 
 describe('codecs', () => {
-  const { attempt, lz4, attemptSet, bundles, frame, checksummed } = codecs;
+  const { attempt, lz4, zstd, attemptSet, bundles, frame, checksummed } = codecs;
 
   it.each(codecs.lengths)('a record length of $length', ({ length, bytes }) => {
     const written = Buffer.alloc(lengthBytes(length));
@@ -71,6 +72,16 @@ describe('codecs', () => {
     const byPartition = attempt.records.toSorted((a, b) => a.partition - b.partition);
     expect(decoded(attempt.batches)).toEqual(byPartition.map(({ text }) => text));
     expect(decoded([lz4.batch])).toEqual([lz4.text]);
+  });
+
+  it.each(zstd.accepted)('records from zstd: $what', async ({ batch, text, times }) => {
+    await loadZstd();
+    expect(decoded([batch])).toEqual([text.repeat(times)]);
+  });
+
+  it.each(zstd.refused)('no records from zstd: $what', async ({ batch }) => {
+    await loadZstd();
+    expect(() => decoded([batch])).toThrow(/^cannot decode batch 0 of map 7 .*(zstd frame|codec 2)/);
   });
 
   it('bundles, also as a client written from the docs reads them', () => {

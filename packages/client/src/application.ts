@@ -1,5 +1,5 @@
 import { ShoalError } from '#common/errors';
-import { Codec } from '#common/protocol/batch';
+import { Codec, ZSTD_FEATURE } from '#common/protocol/batch';
 import { checkInteger, checkName, MAX_MAPS, MAX_PARTITIONS } from '#common/protocol/limits';
 import { type ApplicationLease, required } from '#common/protocol/messages';
 import { checkOrigin } from '#common/protocol/origins';
@@ -19,6 +19,10 @@ import { Attachment } from './session/attachment.ts';
 import { retryPlacement } from './session/retry-placement.ts';
 import type { SessionSource } from './session/session.ts';
 import { AttachedShuffle } from './shuffle.ts';
+import { loadZstd } from './zstd.ts';
+
+const NO_ZSTD =
+  'rss.compression.codec is zstd, but a shuffle uses lz4: it existed already, or a master is too old for zstd or is away';
 
 export async function joinApplication(source: SessionSource, options: ConnectOptions): Promise<Application> {
   const { name, ttlMs, origin, signal } = options;
@@ -90,6 +94,9 @@ class AttachedApplication implements Application {
     checkOriginOption(origin, ['stage', 'callSite']);
     const { session } = this.#attachment;
     const { settings, random } = session;
+    const codec = Codec[settings['compression.codec']];
+    // A process that cannot load it should leave no shuffle behind.
+    if (codec === Codec.zstd) await loadZstd();
     const request = {
       application: this.#key,
       token: random.hex(16),
@@ -100,13 +107,16 @@ class AttachedApplication implements Application {
       affinity: locality || tags.length > 0 ? { locality, tags, ...session.place } : null,
       copies: settings['push.data.replicate'] ? 2 : 1,
       minCopies: settings['push.data.minCopies'],
-      codec: Codec[settings['compression.codec']],
+      ...(codec === Codec.zstd ? { codec: Codec.lz4, preferredCodec: codec } : { codec }),
+      features: [ZSTD_FEATURE],
     };
     const opened = await this.#attachment.run(signal, (scoped) =>
       retryPlacement(session, scoped, () =>
         session.master.call('CreateShuffle', request, { signal: scoped }),
       ),
     );
+    if (opened.shape?.codec === Codec.zstd) await loadZstd();
+    else if (codec === Codec.zstd && opened.shape?.codec === Codec.lz4) session.warn(NO_ZSTD);
     this.#attachment.checkOpen();
     const child = new Attachment(this.#source, required(opened.lease, 'lease'));
     child.onClose(this.#attachment.onClose(child.close.bind(child)));

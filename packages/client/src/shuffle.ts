@@ -1,5 +1,6 @@
 import { checkOptions, signalIn } from '#common/arguments';
 import { DataLostError, ShoalError } from '#common/errors';
+import { Codec, ZSTD_FEATURE } from '#common/protocol/batch';
 import { checkInteger, MAX_MAPS } from '#common/protocol/limits';
 import { type OpenShuffleReply, required, type VerifyReply } from '#common/protocol/messages';
 import { abortable, seconds, sleep } from '#common/runtime/waiting';
@@ -22,6 +23,7 @@ import { Attachment } from './session/attachment.ts';
 import type { SessionSource } from './session/session.ts';
 import { acquireView, type ShuffleView } from './session/shuffle-view.ts';
 import { AttemptWriter } from './write/writer.ts';
+import { loadZstd } from './zstd.ts';
 
 const ASK_AGAIN_MS = 1000;
 
@@ -32,7 +34,9 @@ export async function attachShuffle(
 ): Promise<Shuffle> {
   const { value: session, release } = source(credential);
   try {
-    const opened = await session.master.call('OpenShuffle', { shuffle: id }, { signal });
+    const request = { shuffle: id, features: [ZSTD_FEATURE] };
+    const opened = await session.master.call('OpenShuffle', request, { signal });
+    if (opened.shape?.codec === Codec.zstd) await loadZstd();
     return new AttachedShuffle(new Attachment(source, required(opened.lease, 'lease')), opened);
   } finally {
     release();

@@ -12,6 +12,7 @@ import type { ConsoleLink } from './console-link.ts';
 import type { Verifier } from './healing/verifier.ts';
 import type { Allowances } from './quotas/allowances.ts';
 import type { Caller } from './security/access.ts';
+import { checkReadable } from './shuffles/codecs.ts';
 import type { Locations } from './shuffles/locations.ts';
 import type { Shuffles } from './shuffles/shuffles.ts';
 import type { Catalog } from './state/catalog.ts';
@@ -110,7 +111,11 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
         throw hasCode(error, 'UNAVAILABLE') ? new ShoalError('NO_CAPACITY', messageOf(error)) : error;
       }
     },
-    OpenShuffle: ({ shuffle }) => opened(catalog.shuffle(shuffle)),
+    OpenShuffle({ shuffle, features }) {
+      const found = catalog.shuffle(shuffle);
+      checkReadable(found.shape, features);
+      return opened(found);
+    },
     WatchShuffle(request, { signal }) {
       parts.reachability.complained(catalog.shuffle(request.shuffle).application, request.avoid);
       return shuffles.watch(request, signal);

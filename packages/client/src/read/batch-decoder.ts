@@ -11,6 +11,7 @@ import {
 import { MAX_BATCH_BYTES, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import type { RecordBatch } from '../api.ts';
 import { lengthBytes, LZ4_PREFIX_BYTES, readLength } from '../batch-payload.ts';
+import { decompressZstd } from '../zstd.ts';
 
 /** Turns checked batches, given in order, into records. */
 export class BatchDecoder {
@@ -45,19 +46,23 @@ export class BatchDecoder {
 }
 
 function rawPayloadOf(batch: Batch): Buffer {
-  const { bytes, codec, kind, rawLength } = batch;
+  const { codec, kind, rawLength } = batch;
   if (kind !== PayloadKind.records) throw malformed(batch, "it holds an engine's own stream, not records");
   if (codec === Codec.none) return payloadOf(batch);
-  if (codec !== Codec.lz4 || rawLength > MAX_BATCH_BYTES)
+  if ((codec !== Codec.lz4 && codec !== Codec.zstd) || rawLength > MAX_BATCH_BYTES)
     throw malformed(batch, `codec ${codec}, ${rawLength} bytes`);
-  // lz4-napi wants the raw length just before the block. The end of the header, already read, makes room for it.
-  const prefixed = bytes.subarray(BATCH_HEADER_BYTES - LZ4_PREFIX_BYTES);
-  prefixed.writeUInt32LE(rawLength);
   try {
-    return uncompressSync(prefixed);
+    return codec === Codec.lz4 ? decompressLz4(batch) : decompressZstd(payloadOf(batch), rawLength);
   } catch (error) {
     throw malformed(batch, messageOf(error));
   }
+}
+
+function decompressLz4({ bytes, rawLength }: Batch): Buffer {
+  // lz4-napi wants the raw length just before the block. The end of the header, already read, makes room for it.
+  const prefixed = bytes.subarray(BATCH_HEADER_BYTES - LZ4_PREFIX_BYTES);
+  prefixed.writeUInt32LE(rawLength);
+  return uncompressSync(prefixed);
 }
 
 /** Its checksum holds, so its writer made it this way, and no other copy will differ. */

@@ -120,9 +120,9 @@ export class BatchEncoder {
     return allocation;
   }
 
-  #finish(filled: Filled, fragment: number, packed: Buffer | undefined): void {
+  #finish(filled: Filled, fragment: number, packed: Uint8Array | undefined): void {
     const { allocation, partition, rawLength, records, recordBytes } = filled;
-    const { attempt, map, memory, emit } = this.#options;
+    const { attempt, map, compressor, memory, emit } = this.#options;
     let tally = this.#tallies.get(partition);
     if (!tally)
       this.#tallies.set(partition, (tally = { partition, batches: 0, records: 0, bytes: 0, crc: 0 }));
@@ -133,7 +133,7 @@ export class BatchEncoder {
       allocation.bytes.set(packed, BATCH_HEADER_BYTES);
     }
     memory.shrink(allocation, BATCH_HEADER_BYTES + (packed?.length ?? rawLength));
-    const codec = packed ? Codec.lz4 : Codec.none;
+    const codec = packed ? compressor!.codec : Codec.none;
     const [number, kind] = [tally.batches++, PayloadKind.records];
     writeBatchHeader(allocation.bytes, {
       rawLength,

@@ -1,7 +1,7 @@
 import { isUint8Array } from 'node:util/types';
 import { groupBy } from '#common/collections';
 import { ShoalError, toShoalError } from '#common/errors';
-import { BATCH_HEADER_BYTES, Codec } from '#common/protocol/batch';
+import { BATCH_HEADER_BYTES } from '#common/protocol/batch';
 import { ATTEMPT_BYTES, rangeCount, rangeOf } from '#common/protocol/ids';
 import { checkInteger, MAX_RECORD_BYTES } from '#common/protocol/limits';
 import { Wakeup } from '#common/runtime/waiting';
@@ -13,7 +13,7 @@ import type { ShuffleView } from '../session/shuffle-view.ts';
 import { BatchMemory } from './batch-memory.ts';
 import { BatchEncoder, fingerprintOf } from './batch-encoder.ts';
 import type { Collector } from './collector.ts';
-import { Compressor } from './compressor.ts';
+import { compressorFor } from './compressor.ts';
 import { HashCollector } from './hash-collector.ts';
 import { Pusher } from './pusher.ts';
 import { SortCollector } from './sort-collector.ts';
@@ -92,10 +92,10 @@ export class AttemptWriter implements Writer {
       map,
       batchBytes,
       memory,
-      compressor:
-        shape.codec === Codec.lz4
-          ? new Compressor(settings['compression.background'] && cores > 1)
-          : undefined,
+      compressor: compressorFor(shape.codec, {
+        background: settings['compression.background'] && cores > 1,
+        zstdLevel: settings['compression.zstd.level'],
+      }),
       emit: (partition, allocation) => {
         if (!this.#failure) this.#pusher.enqueue(rangeOf(shape, partition), allocation);
       },

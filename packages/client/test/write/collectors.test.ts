@@ -7,9 +7,12 @@ import { BatchDecoder } from '../../src/read/batch-decoder.ts';
 import { lengthBytes } from '../../src/batch-payload.ts';
 import { BatchMemory, type Allocation, SpareBuffers } from '../../src/write/batch-memory.ts';
 import { BatchEncoder, fingerprintOf } from '../../src/write/batch-encoder.ts';
-import { Compressor } from '../../src/write/compressor.ts';
+import { compressorFor } from '../../src/write/compressor.ts';
 import { HashCollector } from '../../src/write/hash-collector.ts';
 import { SortCollector } from '../../src/write/sort-collector.ts';
+import { loadZstd } from '../../src/zstd.ts';
+
+await loadZstd();
 
 const PARTITIONS = [0, 1, 2, 3, 10];
 
@@ -53,7 +56,7 @@ function collect(rows: Row[], { sort, codec, batchBytes, budgetBatches, lag }: B
   };
 
   const emit = (_: number, allocation: Allocation): void => void queue.push(allocation);
-  const compressor = codec === Codec.lz4 ? new Compressor(false) : undefined;
+  const compressor = compressorFor(codec, { background: false, zstdLevel: 1 });
   const encoder = new BatchEncoder({
     attempt: '0'.repeat(32),
     map: 0,
@@ -82,7 +85,7 @@ function collect(rows: Row[], { sort, codec, batchBytes, budgetBatches, lag }: B
 
 const batching = fc.record({
   sort: fc.boolean(),
-  codec: fc.constantFrom(Codec.none, Codec.lz4),
+  codec: fc.constantFrom(Codec.none, Codec.lz4, Codec.zstd),
   batchBytes: fc.constantFrom(256, 257, 1024),
   budgetBatches: fc.constantFrom(3, 4, 50),
   lag: below(6),

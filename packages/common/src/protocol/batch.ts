@@ -18,7 +18,9 @@ const SHORT_CRC_BYTES = 160;
 /** Manifests are batches of a partition that sorts after all real ones. */
 export const MANIFEST_PARTITION = 0xffffffff;
 
-export const Codec = { none: 0, lz4: 1 } as const;
+export const Codec = { none: 0, lz4: 1, zstd: 2 } as const;
+/** A client that decodes zstd lists this among its features when it creates or opens a shuffle. */
+export const ZSTD_FEATURE = 'zstd';
 export const PayloadKind = { records: 0, opaque: 1, manifest: 2 } as const;
 /** A record larger than a batch fills several: all but the last go on, and all but the first continue. */
 export const Fragment = { continues: 1, goesOn: 2 } as const;

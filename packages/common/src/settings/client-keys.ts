@@ -30,7 +30,16 @@ export const CLIENT_KEYS = {
     'auto',
     '`hash` keeps a buffer per partition, and `sort` one buffer ordered by partition. `auto` is hash while that fits `rss.push.memory`.',
   ),
-  'compression.codec': setting(oneOf('lz4', 'none'), 'lz4', 'Fixed when a shuffle is created.'),
+  'compression.codec': setting(
+    oneOf('lz4', 'zstd', 'none'),
+    'lz4',
+    'Fixed when a shuffle is created. `zstd` stores less for more CPU, and gives way to `lz4`, with a warning, while a master may be too old for it.',
+  ),
+  'compression.zstd.level': setting(
+    integer(-131_072, 22),
+    '1',
+    "A writer's level in a `zstd` shuffle. Higher is smaller and slower, and 0 stands for 3.",
+  ),
   'limit.inflight.timeout': setting(duration(), '240s', 'Longest wait for room in flight.'),
   'limit.inflight.sleep.delta': setting(
     duration(),
@@ -80,6 +89,6 @@ export const SDK_KEYS = {
   'compression.background': setting(
     flag,
     'true',
-    "The SDK compresses large batches on Node's thread pool, if there is a second core.",
+    "The SDK compresses large LZ4 batches on Node's thread pool, if there is a second core.",
   ),
 };

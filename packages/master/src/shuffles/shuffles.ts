@@ -29,6 +29,7 @@ import type { Catalog } from '../state/catalog.ts';
 import type { ShuffleState } from '../state/entities.ts';
 import { FIRST_FORMAT } from '../state/keys.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
+import { checkReadable, settleCodec } from './codecs.ts';
 import type { Locations } from './locations.ts';
 
 const WINNERS_PER_PAGE = 20_000;
@@ -60,7 +61,7 @@ export class Shuffles {
     const { catalog, placer, locations, log } = this.#parts;
     checkCreation(request);
     checkOrigin(request.origin);
-    const { application, token, name, partitions, maps, copies, minCopies, codec } = request;
+    const { application, token, name, partitions, maps, copies, minCopies } = request;
     const affinity = settleAffinity(
       request.affinity,
       placer.usable().map(({ registration }) => registration),
@@ -68,6 +69,7 @@ export class Shuffles {
     const owner = catalog.application(application);
     const existing = name === undefined ? owner.tokens.get(token) : owner.named.get(name);
     if (existing) {
+      checkReadable(existing.shape, request.features);
       checkSameShape(existing, { ...request, affinity });
       return locations.inTurn(existing, () => catalog.shuffle(existing.shape.id));
     }
@@ -75,6 +77,7 @@ export class Shuffles {
     this.#parts.quotas.checkNewShuffle(owner, request);
     const placement = placer.beginFor({ affinity, copies });
     const rangeSize = rangeSizeFor(partitions, placement.stores, maps);
+    const codec = settleCodec(request, Math.max(catalog.format, this.#parts.format()) > FIRST_FORMAT);
     const shape = { application, name, partitions, rangeSize, copies, minCopies, codec, affinity };
     const places = Array.from({ length: rangeCount(shape) }, (_, range) =>
       placer.place(placement, shape, range),

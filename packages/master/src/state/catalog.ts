@@ -1,5 +1,6 @@
 import { getOrAdd } from '#common/collections';
 import { ShoalError } from '#common/errors';
+import { Codec } from '#common/protocol/batch';
 import { issueId, rangeCount } from '#common/protocol/ids';
 import {
   type ApplicationRecord,
@@ -94,6 +95,11 @@ export class Catalog {
     this.#put(keys.worker(id), 'WorkerRecord', worker);
   }
 
+  /** No master that reads less can load this store, and so none can lead. */
+  get format(): number {
+    return this.#state.format;
+  }
+
   setOverrides(overrides: Override[]): void {
     this.#state.overrides = overrides;
     this.#put(keys.state, 'StateRecord', this.#state);
@@ -158,6 +164,7 @@ export class Catalog {
       generation: 0,
       finishedMaps: 0,
     });
+    if (shape.codec === Codec.zstd) this.#raiseFormat();
     this.#putShuffle(shuffle);
     return shuffle;
   }
@@ -346,6 +353,11 @@ export class Catalog {
     recordEnds.push(entries.length);
     if (from + 1 === entries.length) return this.#put(keys.winner(shape.id, from), 'Winner', entries[from]!);
     this.#put(keys.winner(shape.id, from) + RUN_SUFFIX, 'WinnerRun', { winners: entries.slice(from) });
+    this.#raiseFormat();
+  }
+
+  /** From here on, a master that reads only the first format refuses the store. */
+  #raiseFormat(): void {
     if (this.#state.format === STATE_FORMAT) return;
     this.#state.format = STATE_FORMAT;
     this.#put(keys.state, 'StateRecord', this.#state);
