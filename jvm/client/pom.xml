@@ -54,6 +54,13 @@
       <version>1.14.1</version>
       <scope>provided</scope>
     </dependency>
+    <!-- This is the version in the oldest Spark that is served. Only zstd shuffles need it. -->
+    <dependency>
+      <groupId>com.github.luben</groupId>
+      <artifactId>zstd-jni</artifactId>
+      <version>1.5.0-4</version>
+      <scope>provided</scope>
+    </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>

@@ -18,6 +18,7 @@ import io.shoal.protocol.Fallbacks;
 import io.shoal.protocol.JoinApplicationRequest;
 import io.shoal.protocol.MasterGrpc;
 import io.shoal.protocol.ShuffleOrigin;
+import io.shoal.protocol.OpenShuffleReply;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
@@ -27,6 +28,7 @@ public final class Application implements AutoCloseable {
     private static final long MIN_RENEWAL_PATIENCE_MS = 2000;
 
     private final Session session;
+    private final CodecNegotiation codecs;
     private final Renewer lease;
     private final JoinApplicationRequest join;
     private final MasterClient asUser;
@@ -38,6 +40,7 @@ public final class Application implements AutoCloseable {
         asUser = client.master().as(Token.of(client.settings()));
         terms = join(origin, client.settings());
         session = client.of(terms);
+        codecs = new CodecNegotiation(session.settings().get(Keys.CODEC));
         // A failure is then known well before the application expires, which takes at least four periods.
         Duration patience = Duration.ofMillis(Math.max(terms.getRenewEveryMs(), MIN_RENEWAL_PATIENCE_MS));
         lease = new Renewer(
@@ -97,9 +100,11 @@ public final class Application implements AutoCloseable {
                 .setPartitions(partitions)
                 .setCopies(settings.get(Keys.REPLICATE) ? 2 : 1)
                 .setMinCopies(settings.get(Keys.MIN_COPIES))
-                .setCodec(settings.get(Keys.CODEC).ordinal())
+                .mergeFrom(codecs.offer())
                 .build();
-        return new Shuffle(session, session.place(MasterGrpc.getCreateShuffleMethod(), create, task));
+        OpenShuffleReply opened = session.place(MasterGrpc.getCreateShuffleMethod(), create, task);
+        codecs.answered(opened.getShape());
+        return new Shuffle(session, opened);
     }
 
     /** Removes it with all of its shuffles. */

@@ -6,9 +6,10 @@ import io.shoal.client.session.Session;
 import io.shoal.client.settings.Settings;
 import io.shoal.client.settings.Token;
 import io.shoal.client.wire.Limits;
+import io.shoal.client.wire.Zstd;
 import io.shoal.protocol.MasterGrpc;
 import io.shoal.protocol.OpenShuffleReply;
-import io.shoal.protocol.ShuffleRequest;
+import io.shoal.protocol.OpenShuffleRequest;
 import java.util.Map;
 
 /** One process's connections to a cluster, for all of its threads. */
@@ -51,7 +52,10 @@ public final class ShoalClient implements AutoCloseable {
         }
         String[] parts = handle.split(Shuffle.BEFORE_CREDENTIAL, 2);
         String credential = parts.length == 2 ? parts[1] : Token.of(session.settings());
-        var request = ShuffleRequest.newBuilder().setShuffle(parts[0]).build();
+        var request = OpenShuffleRequest.newBuilder()
+                .setShuffle(parts[0])
+                .addFeatures(Zstd.FEATURE)
+                .build();
         OpenShuffleReply opened = session.master()
                 .as(credential)
                 .checking(task::checkCancelled)

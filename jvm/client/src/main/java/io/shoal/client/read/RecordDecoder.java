@@ -8,12 +8,14 @@ import io.shoal.client.wire.Batch;
 import io.shoal.client.wire.Codec;
 import io.shoal.client.wire.Limits;
 import io.shoal.client.wire.RecordLength;
+import io.shoal.client.wire.Zstd;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.zip.DataFormatException;
 import net.jpountz.lz4.LZ4Exception;
 import net.jpountz.lz4.LZ4Factory;
 import net.jpountz.lz4.LZ4SafeDecompressor;
@@ -23,6 +25,7 @@ final class RecordDecoder {
     private static final LZ4SafeDecompressor LZ4 = LZ4Factory.fastestInstance().safeDecompressor();
 
     private final Optional<Envelope> envelope;
+    private final Zstd zstd;
     private byte[] unpacked = {};
     private Batch.Header header;
     // What is left of the current batch's raw payload.
@@ -37,8 +40,9 @@ final class RecordDecoder {
     private int offset;
     private int length;
 
-    RecordDecoder(Optional<Envelope> envelope) {
+    RecordDecoder(Optional<Envelope> envelope, Zstd zstd) {
         this.envelope = envelope;
+        this.zstd = zstd;
     }
 
     Batch.Header header() {
@@ -122,15 +126,17 @@ final class RecordDecoder {
 
     private int decompress(Batch batch) {
         int rawLength = header.rawLength();
-        if (header.codec() != Codec.LZ4.ordinal() || rawLength < 0 || rawLength > Limits.MAX_BATCH_BYTES) {
+        boolean isZstd = header.codec() == Codec.ZSTD.ordinal();
+        if (!(isZstd || header.codec() == Codec.LZ4.ordinal()) || rawLength < 0 || rawLength > Limits.MAX_BATCH_BYTES) {
             throw malformed("codec " + header.codec() + ", " + rawLength + " bytes");
         }
         if (unpacked.length < rawLength) unpacked = new byte[rawLength + rawLength / 8];
         try {
-            if (LZ4.decompress(batch.array(), batch.offset(), batch.length(), unpacked, 0, rawLength) == rawLength) {
-                return rawLength;
-            }
-        } catch (LZ4Exception failure) {
+            int given = isZstd
+                    ? zstd.decompress(batch, unpacked, rawLength)
+                    : LZ4.decompress(batch.array(), batch.offset(), batch.length(), unpacked, 0, rawLength);
+            if (given == rawLength) return rawLength;
+        } catch (LZ4Exception | DataFormatException failure) {
             throw malformed(failure.getMessage());
         }
         throw malformed("it is shorter than its header says");

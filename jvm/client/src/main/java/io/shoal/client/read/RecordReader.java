@@ -24,7 +24,7 @@ public final class RecordReader implements Reader {
         reading = new Reading(view, attempts, task, this::checkWanted);
         batches = new BatchStream(reading, from, to);
         confirmed = task.choosesWinners() || attempts.size() == 0;
-        records = new RecordDecoder(task.envelope());
+        records = new RecordDecoder(task.envelope(), view.session().zstd());
     }
 
     @Override

@@ -18,6 +18,7 @@ import io.shoal.client.net.Tls;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
+import io.shoal.client.wire.Zstd;
 import io.shoal.protocol.ApplicationLease;
 import java.util.Map;
 import java.util.Optional;
@@ -32,6 +33,7 @@ public final class Session implements AutoCloseable {
     private final EventLoopGroup threads;
     private final MasterClient master;
     private final SpareArrays spares;
+    private final Zstd zstd;
     private final ConnectionPool connections;
     private final AvoidList avoided;
     /** The key is the application's credential. */
@@ -44,6 +46,7 @@ public final class Session implements AutoCloseable {
         this.settings = settings;
         Optional<Tls> tls = Tls.of(settings);
         spares = new SpareArrays();
+        zstd = new Zstd(settings.get(Keys.ZSTD_LEVEL));
         applications = new ConcurrentHashMap<>();
         credential = "";
         pass = Optional.empty();
@@ -60,6 +63,7 @@ public final class Session implements AutoCloseable {
         settings = client.settings;
         threads = client.threads;
         spares = client.spares;
+        zstd = client.zstd;
         avoided = client.avoided;
         applications = client.applications;
         credential = lease.getCredential();
@@ -85,6 +89,10 @@ public final class Session implements AutoCloseable {
 
     public MasterClient master() {
         return master;
+    }
+
+    public Zstd zstd() {
+        return zstd;
     }
 
     public SpareArrays spares() {
@@ -119,6 +127,7 @@ public final class Session implements AutoCloseable {
         applications.values().forEach(application -> application.leave(closed));
         connections.close(closed);
         master.close();
+        zstd.close();
         // gRPC ends its connections in several steps, for which the threads must stay a moment.
         threads.shutdownGracefully(200, 2000, TimeUnit.MILLISECONDS);
     }

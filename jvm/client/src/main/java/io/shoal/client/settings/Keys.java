@@ -40,6 +40,7 @@ public final class Keys {
     public static final Key<Long> MERGE_BYTES = key("merge.push.data.threshold", size("0", "8m"), "1m");
     public static final Key<WriterMode> WRITER_MODE = key("shuffle.writer.mode", oneOf(WriterMode.values()), "auto");
     public static final Key<Codec> CODEC = key("compression.codec", oneOf(Codec.values()), "lz4");
+    public static final Key<Integer> ZSTD_LEVEL = key("compression.zstd.level", integer(-131_072, 22), "1");
     public static final Key<Duration> PUSH_TIMEOUT = key("limit.inflight.timeout", duration(1), "240s");
     public static final Key<Duration> BUSY_BACKOFF = key("limit.inflight.sleep.delta", duration(1), "50ms");
     public static final Key<Duration> REVIVE_BACKOFF = key("driver.revive.waitMs", duration(1), "1s");

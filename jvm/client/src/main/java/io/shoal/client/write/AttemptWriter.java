@@ -55,8 +55,9 @@ public final class AttemptWriter implements Writer {
         collectorMemory = new MemoryBudget(task, memoryBytes - queueBytes);
         tallies = new Tallies(partitions);
         pusher = new Pusher(view, attempt, queueMemory, task);
-        Codec codec = view.shape().getCodec() == Codec.LZ4.ordinal() ? Codec.LZ4 : Codec.NONE;
-        var options = new BatchEncoder.Options(attempt, map, codec, batchBytes, envelope);
+        Codec codec = Codec.forWriting(view.shape().getCodec());
+        var options =
+                new BatchEncoder.Options(attempt, map, codec, view.session().zstd(), batchBytes, envelope);
         encoder = new BatchEncoder(options, tallies, (partition, number, batch) -> {
             task.moved(batch.length - Batch.HEADER_BYTES, number == 0);
             pusher.enqueue(view.rangeOf(partition), batch);

@@ -5,6 +5,7 @@ import io.shoal.client.Envelope;
 import io.shoal.client.wire.Batch;
 import io.shoal.client.wire.Codec;
 import io.shoal.client.wire.RecordLength;
+import io.shoal.client.wire.Zstd;
 import io.shoal.client.write.Tallies.Tally;
 import io.shoal.protocol.Manifest;
 import java.io.ByteArrayOutputStream;
@@ -21,7 +22,7 @@ final class BatchEncoder {
     /** Below this, a call to the compressor costs more than it can save. */
     private static final int MIN_COMPRESSED_BYTES = 256;
 
-    record Options(AttemptId attempt, int map, Codec codec, int batchBytes, Optional<Envelope> envelope) {}
+    record Options(AttemptId attempt, int map, Codec codec, Zstd zstd, int batchBytes, Optional<Envelope> envelope) {}
 
     interface Sink {
         void accept(int partition, int number, byte[] batch);
@@ -86,11 +87,11 @@ final class BatchEncoder {
 
         int packedLength = compress(raw, offset, length);
         // A batch that hardly shrinks is stored raw, and costs the reader nothing.
-        Codec codec = packedLength < length - length / 16 ? Codec.LZ4 : Codec.NONE;
+        Codec codec = packedLength < length - length / 16 ? options.codec : Codec.NONE;
         int kind = options.envelope.isPresent() ? Batch.WRAPPED : Batch.RECORDS;
         var header = new Batch.Header(
                 options.attempt, options.map, partition, number, records, length, codec.ordinal(), fragment, kind);
-        Batch batch = codec == Codec.LZ4
+        Batch batch = codec != Codec.NONE
                 ? new Batch(header, packed, 0, packedLength)
                 : new Batch(header, raw, offset, length);
         if (kind == Batch.WRAPPED) batch = wrap(batch, options.envelope.get());
@@ -102,9 +103,14 @@ final class BatchEncoder {
     /** Gives the length in {@code packed}, which is no less than {@code length} if that is of no use. */
     private int compress(byte[] raw, int offset, int length) {
         if (options.codec == Codec.NONE || length < MIN_COMPRESSED_BYTES) return length;
-        int bound = LZ4.maxCompressedLength(length);
-        if (packed.length < bound) packed = new byte[LZ4.maxCompressedLength(Math.min(2 * length, batchBytes()))];
-        return LZ4.compress(raw, offset, length, packed, 0, bound);
+        if (packed.length < bound(length)) packed = new byte[bound(Math.min(2 * length, batchBytes()))];
+        return options.codec == Codec.ZSTD
+                ? options.zstd.compress(raw, offset, length, packed)
+                : LZ4.compress(raw, offset, length, packed, 0, packed.length);
+    }
+
+    private int bound(int length) {
+        return options.codec == Codec.ZSTD ? Zstd.maxCompressedLength(length) : LZ4.maxCompressedLength(length);
     }
 
     private static Batch wrap(Batch batch, Envelope envelope) {

@@ -4,6 +4,7 @@ import static io.shoal.client.Vectors.CODECS;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import io.shoal.client.AttemptId;
 import io.shoal.client.ShoalException;
 import io.shoal.client.Vectors;
@@ -30,6 +31,24 @@ class RecordDecoderTest {
         assertEquals(
                 List.of(CODECS.at("/lz4/text").asText()),
                 Decoding.records(List.of(Vectors.bytes(CODECS.at("/lz4/batch"))), Optional.empty()));
+    }
+
+    @Test
+    void sharedZstdBatchesGiveTheirRecordsOrAreRefused() {
+        for (JsonNode vector : CODECS.at("/zstd/refused")) {
+            String what = vector.get("what").asText();
+            ShoalException refusal = assertThrows(ShoalException.class, () -> recordsOf(vector), what);
+            assertEquals(ShoalException.Code.UNSUPPORTED, refusal.code(), what);
+        }
+        // These use the context that the others have failed in.
+        for (JsonNode vector : CODECS.at("/zstd/accepted")) {
+            String text = vector.get("text").asText().repeat(vector.get("times").asInt());
+            assertEquals(List.of(text), recordsOf(vector), vector.get("what").asText());
+        }
+    }
+
+    private static List<String> recordsOf(JsonNode vector) {
+        return Decoding.records(List.of(Vectors.bytes(vector.get("batch"))), Optional.empty());
     }
 
     @ParameterizedTest(name = "{0}")

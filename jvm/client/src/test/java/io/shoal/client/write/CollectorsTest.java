@@ -74,6 +74,7 @@ class CollectorsTest {
                 AttemptId.parse(vector.get("id").asText()),
                 vector.get("map").asInt(),
                 Codec.NONE,
+                Decoding.ZSTD,
                 vector.get("batchBytes").asInt(),
                 Optional.empty());
         var rig = new Rig(sort, options, 1 << 20);
@@ -103,7 +104,7 @@ class CollectorsTest {
             int batchBytes = List.of(1024, 20_000, 65_536, 300_000).get(seed % 4);
             Optional<Envelope> envelope = seed % 7 == 0 ? Optional.of(ZLIB) : Optional.empty();
             var options = new BatchEncoder.Options(
-                    new AttemptId(0, seed), 0, Codec.values()[random.nextInt(2)], batchBytes, envelope);
+                    new AttemptId(0, seed), 0, Codec.values()[seed % 3], Decoding.ZSTD, batchBytes, envelope);
             long memoryBytes = random.nextInt(1, 40) * (long) batchBytes;
             var rig = new Rig(sort, options, memoryBytes);
 
