@@ -47,6 +47,8 @@ describe('on a sound cluster', () => {
     ['hash', 'lz4', { partitions: 8, records: 3000 }],
     ['sort', 'none', { partitions: 3000, records: 5000, recordBytes: 40 }],
     ['sort', 'lz4', { partitions: 3, records: 40, recordBytes: 100_000 }],
+    ['hash', 'zstd', { partitions: 8, records: 3000 }],
+    ['sort', 'zstd', { partitions: 3, records: 40, recordBytes: 100_000 }],
   ])('each client reads what both wrote (%s, %s, %j)', async (mode, codec, shape) => {
     const data = new Dataset({ maps: 4, ...shape });
     const config = { 'rss.shuffle.writer.mode': mode, 'rss.compression.codec': codec };
