@@ -11,7 +11,7 @@ import { type JavaPeer, type PeerOptions, startJavaPeer } from './support/java-p
 
 const ZSTD = { 'rss.compression.codec': 'zstd' };
 const data = new Dataset({ maps: 1, partitions: 2, records: 200, recordBytes: 5000 });
-const cluster = reusedCluster({ workers: 1 });
+const cluster = reusedCluster({ workers: 2 });
 
 async function peer(options: PeerOptions): Promise<JavaPeer> {
   const { java, stop } = await startJavaPeer([], options);
