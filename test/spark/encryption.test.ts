@@ -25,6 +25,7 @@ const RUNS = [
   { encrypted: false, codec: 'none', text: 'anyone may read this' },
   { encrypted: true, codec: 'none', text: 'for nobody but Spark' },
   { encrypted: true, codec: 'lz4', text: 'squeezed, then hidden' },
+  { encrypted: true, codec: 'zstd', text: 'pressed hard, and hidden' },
 ];
 
 describe.runIf(FULL).each(VERSIONS)('Spark %s', (version) => {

@@ -19,6 +19,7 @@ const OFF_DEFAULT: Record<ClientKey, string> = {
   'merge.push.data.threshold': '0',
   'shuffle.writer.mode': 'sort',
   'compression.codec': 'none',
+  'compression.zstd.level': '3',
   'limit.inflight.timeout': '2min',
   'limit.inflight.sleep.delta': '5ms',
   'fetch.chunk.timeout': '90 s',

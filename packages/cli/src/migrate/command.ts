@@ -3,11 +3,11 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { Command } from 'commander';
 import { ShoalError } from '#common/errors';
-import { INSTALLATION } from '#common/installation';
 import { explainingFailure } from '#common/runtime/file-error';
 import { fileEntries } from '#common/settings/entries';
 import { plainText } from '#common/terminal/plain-text';
 import { formatTable } from '#common/terminal/table';
+import { BUILT_JAR } from '../spark/command.ts';
 import type { Conversion, NewFile } from './conversion.ts';
 import { convertDaemonDefaults } from './daemon-defaults.ts';
 import { convertEnvironment } from './environment.ts';
@@ -15,7 +15,6 @@ import { convertHosts, convertMetrics, FILES_LEFT } from './other-files.ts';
 import { convertSparkDefaults } from './spark-defaults.ts';
 import { writeAllOrNothing } from './write-files.ts';
 
-const BUILT_JAR = join(INSTALLATION, 'spark', 'target', 'shoal-spark.jar');
 const SOURCES = ['celeborn-defaults.conf', 'celeborn-env.sh', 'spark-defaults.conf'] as const;
 const KINDS = ['carried over', 'not needed', 'unsupported', 'unknown'] as const;
 

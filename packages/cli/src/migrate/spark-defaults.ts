@@ -99,8 +99,7 @@ function judgeForJobs(celeborn: CelebornSettings): Map<string, Verdict> {
     if (key === 'master.endpoints')
       return carried(verdict.key, formatAddresses(parseEndpoints(`spark.celeborn.${key}`, verdict.value)));
     if (key === 'auth.enabled') return notNeeded('a job signs in whenever it has a token');
-    // The plugin has each of Celeborn's codecs.
-    if (verdict.key === 'compression.codec' || SPARK_ONLY_KEYS.includes(verdict.key)) return verdict;
+    if (SPARK_ONLY_KEYS.includes(verdict.key)) return verdict;
     if (verdict.key in CLIENT_KEYS || /^ssl\.|\.compression\./.test(key)) return withinBounds(verdict);
     return key.startsWith('client.')
       ? unsupported(`a job cannot set it: give the workers rss.${verdict.key}`)

@@ -9,7 +9,7 @@ import { findExistingDefaults, isPiped } from './existing-defaults.ts';
 import { mergeProperties } from './merge.ts';
 import { addressWarnings, credentialWarnings, formatProperty, sparkProperties } from './properties.ts';
 
-const BUILT_JAR = join(INSTALLATION, 'spark', 'target', 'shoal-spark.jar');
+export const BUILT_JAR = join(INSTALLATION, 'spark', 'target', 'shoal-spark.jar');
 const UNKNOWN_DESTINATION =
   'these lines replace any extraClassPath in the file that they are added to: name it with --defaults, or set SPARK_HOME';
 

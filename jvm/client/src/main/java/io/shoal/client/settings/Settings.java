@@ -54,6 +54,11 @@ public final class Settings {
         return values.containsKey(key);
     }
 
+    /** Takes a value from one of an engine's own settings, which an error then names. No client may be using these yet. */
+    public void setIfMissing(Key<?> key, String engineKey, String text) {
+        values.computeIfAbsent(key, absent -> key.parse(engineKey, text));
+    }
+
     public boolean usesTls() {
         return isSet(Keys.TLS) ? get(Keys.TLS) : isSet(Keys.TLS_CA) || isSet(Keys.TLS_CERT);
     }

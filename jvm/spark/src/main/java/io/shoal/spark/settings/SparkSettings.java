@@ -56,6 +56,7 @@ public final class SparkSettings {
                     PREFIX,
                     Keys.WINNER_TIMEOUT.name());
         }
+        Compression.report(conf, settings);
         UnusedSettings.report(conf);
         return settings;
     }
@@ -63,8 +64,8 @@ public final class SparkSettings {
     public static Settings forClient(SparkConf conf) {
         Map<String, String> config = new HashMap<>();
         for (Tuple2<String, String> entry : conf.getAllWithPrefix(PREFIX)) config.put(PREFIX + entry._1(), entry._2());
-        if (!conf.getBoolean("spark.shuffle.compress", true)) config.putIfAbsent(PREFIX + Keys.CODEC.name(), "none");
         Settings settings = Settings.parse(config, FallbackPolicy.KEY);
+        Compression.fillIn(conf, settings);
         boolean named = Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS, Keys.MASTER_HOST)
                 .anyMatch(settings::isSet);
         if (named || settings.get(FallbackPolicy.KEY) == FallbackPolicy.ALWAYS) return settings;
