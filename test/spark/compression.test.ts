@@ -1,6 +1,10 @@
 // Spark's own settings choose Shoal's codec.
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { sum } from '#common/collections';
 import type { Config } from '#daemon/local/daemon-process';
+import { temporaryFolder } from '../support/temporary-folder.ts';
 import { sharedRig } from './support/fixture.ts';
 import { FULL, JOB_VERSIONS, NEWEST } from './support/matrix.ts';
 import { runSql } from './support/scenarios.ts';
@@ -12,7 +16,8 @@ const LOCAL = { 'spark.master': 'local[2]' };
 const ZSTD = { 'spark.io.compression.codec': 'zstd' };
 
 function shuffle(partitions: number, rows: string): string {
-  return `SELECT count(*), bit_xor(xxhash64(*)) FROM (SELECT /*+ REPARTITION(${partitions}, key) */ * FROM (${rows}))`;
+  const shuffled = `SELECT /*+ REPARTITION(${partitions}, key) */ * FROM (${rows})`;
+  return `SELECT count(*), bit_xor(xxhash64(*)) FROM (SELECT /*+ COALESCE(2) */ * FROM (${shuffled}))`;
 }
 
 const NUMBERS = shuffle(4, 'SELECT id AS key, id % 1000, string(id * id) FROM range(0, 200000, 1, 2)');
@@ -24,6 +29,12 @@ const SHAPES: [title: string, sql: string][] = [
   ['TPC-H in large blocks', shuffle(4, LINEITEM)],
   ['TPC-H in small blocks', shuffle(200, LINEITEM)],
 ];
+
+/** Spark's index and checksum files are counted, as Shoal's headers and manifests are. */
+function shuffleFileBytes(folder: string): number {
+  const names = readdirSync(folder, { recursive: true, encoding: 'utf8' });
+  return sum(names.filter((name) => name.includes('/shuffle_')), (name) => statSync(join(folder, name)).size);
+}
 
 describe.each(FULL ? JOB_VERSIONS : [NEWEST])('Spark %s', (version) => {
   const rig = sharedRig({ version, areas: ['sql'] }, { workers: 1 });
@@ -40,12 +51,14 @@ describe.each(FULL ? JOB_VERSIONS : [NEWEST])('Spark %s', (version) => {
   }
 
   it.each(SHAPES.slice(0, FULL ? undefined : 1))('stores %s in zstd about as built-in shuffle does', async (title, sql) => {
-    await open(ZSTD, sql);
+    const local = temporaryFolder();
+    await open({ ...ZSTD, 'spark.local.dir': local, 'spark.cleaner.referenceTracking': false }, sql);
     const { rows } = await runSql(rig.spark, sql);
-    const builtInBytes = total(await rig.spark.takeTasks(), 'bytesWritten');
+    const builtInBytes = shuffleFileBytes(local);
+const dataBytes = total(await rig.spark.takeTasks(), 'bytesWritten');
     const onWorkers = await stored(ZSTD, sql);
     expect(onWorkers.rows).toEqual(rows);
-    console.log(`${title}: ${(onWorkers.bytes / builtInBytes).toFixed(3)} of the bytes`);
+    console.log(`${title}: ${(onWorkers.bytes / builtInBytes).toFixed(3)} of the bytes ${onWorkers.bytes/dataBytes} ${onWorkers.bytes}`);
     expect(onWorkers.bytes / builtInBytes).toBeLessThanOrEqual(1.05);
   });
 
@@ -60,7 +73,7 @@ describe.each(FULL ? JOB_VERSIONS : [NEWEST])('Spark %s', (version) => {
     expect(rig.spark.process.log).not.toContain('has no effect');
     expect(await stored({ 'spark.io.compression.codec': 'snappy' })).toEqual(lz4);
     expect(await stored({ ...ZSTD, 'spark.rss.compression.codec': 'lz4' })).toEqual(lz4);
-    expect(rig.spark.process.log.match(/\S+ is \w+, which has no effect/g)).toEqual([
+    expect(rig.spark.process.log.match(/spark\.[\w.]+ is \w+, which has no effect/g)).toEqual([
       'spark.io.compression.codec is snappy, which has no effect',
       'spark.io.compression.codec is zstd, which has no effect',
     ]);

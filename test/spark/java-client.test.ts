@@ -236,7 +236,7 @@ it('takes new certificates without a restart, and keeps the old while the files 
   const files = issueAll();
   const cluster = await startCluster({ workers: 1, config: { ...files.daemons, 'tls.mutual': true } });
   const reconnect = async (): Promise<void> => {
-    await Promise.all([cluster.master.stop(), cluster.workers[0]!.stop()]);
+    await Promise.all([cluster.master.kill('SIGTERM'), cluster.workers[0]!.kill('SIGTERM')]);
     await cluster.startMaster();
     await cluster.startWorker(0);
   };

@@ -6,9 +6,11 @@ import { startCluster } from '../../support/cluster.ts';
 import { isAlive, shoal } from '../../support/command.ts';
 import { freePort } from '../../support/ports.ts';
 import { temporaryFolder } from '../../support/temporary-folder.ts';
-import { startDriver, workersMetric } from '../support/fixture.ts';
+import { sparkHome } from '../support/distribution.ts';
+import { removeAfterTest, startDriver, workersMetric } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
 import type { SparkDriver } from '../support/spark-driver.ts';
+import { SparkProcess } from '../support/spark-process.ts';
 import { PUSHED } from './daemons.ts';
 import { Gate, PATIENCE_MS } from './gate.ts';
 import { expectUndisturbed, Job, mapsRun } from './job.ts';
@@ -86,6 +88,8 @@ describe.each(FULL ? [...VERSIONS, '3.3.4'] : VERSIONS)('Spark %s', (version) =>
 
   test.runIf(FULL)('has an external shuffle service serve a fall-back', async () => {
     const service = { 'spark.shuffle.service.enabled': true, 'spark.shuffle.service.port': await freePort() };
+    const args = ['org.apache.spark.deploy.ExternalShuffleService'];
+    removeAfterTest(new SparkProcess({ home: await sparkHome(version), program: 'spark-class', args, conf: service }));
     const { spark } = await start(service);
     const jobs = [new Job(spark), new Job(spark)];
     for (const job of jobs) await job.write();

@@ -35,7 +35,7 @@ export interface ProcessOptions {
   readonly home: string;
   /** The JDK, if not the machine's. */
   readonly javaHome?: string | undefined;
-  readonly program: 'spark-submit' | 'spark-shell';
+  readonly program: 'spark-submit' | 'spark-shell' | 'spark-class';
   readonly args: readonly string[];
   /** Goes into `spark-defaults.conf`. */
   readonly conf: Config;

@@ -20,7 +20,9 @@ import net.jpountz.lz4.LZ4Factory;
 final class BatchEncoder {
     private static final LZ4Compressor LZ4 = LZ4Factory.fastestInstance().fastCompressor();
     /** Below this, a call to the compressor costs more than it can save. */
-    private static final int MIN_COMPRESSED_BYTES = 256;
+    private static final int MIN_LZ4_BYTES = 256;
+    /** Whoever chooses zstd would rather save bytes than time. */
+    private static final int MIN_ZSTD_BYTES = 32;
 
     record Options(AttemptId attempt, int map, Codec codec, Zstd zstd, int batchBytes, Optional<Envelope> envelope) {}
 
@@ -87,7 +89,8 @@ final class BatchEncoder {
 
         int packedLength = compress(raw, offset, length);
         // A batch that hardly shrinks is stored raw, and costs the reader nothing.
-        Codec codec = packedLength < length - length / 16 ? options.codec : Codec.NONE;
+        Codec codec =
+                packedLength < length - length / (options.codec == Codec.ZSTD ? 32 : 16) ? options.codec : Codec.NONE;
         int kind = options.envelope.isPresent() ? Batch.WRAPPED : Batch.RECORDS;
         var header = new Batch.Header(
                 options.attempt, options.map, partition, number, records, length, codec.ordinal(), fragment, kind);
@@ -102,7 +105,8 @@ final class BatchEncoder {
 
     /** Gives the length in {@code packed}, which is no less than {@code length} if that is of no use. */
     private int compress(byte[] raw, int offset, int length) {
-        if (options.codec == Codec.NONE || length < MIN_COMPRESSED_BYTES) return length;
+        if (options.codec == Codec.NONE || length < (options.codec == Codec.ZSTD ? MIN_ZSTD_BYTES : MIN_LZ4_BYTES))
+            return length;
         if (packed.length < bound(length)) packed = new byte[bound(Math.min(2 * length, batchBytes()))];
         return options.codec == Codec.ZSTD
                 ? options.zstd.compress(raw, offset, length, packed)
