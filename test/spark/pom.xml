@@ -10,6 +10,7 @@
   <properties>
     <spark>4.3.0</spark>
     <scala>2.13</scala>
+    <comet>1.2.0</comet>
   </properties>
 
   <build>
@@ -102,6 +103,24 @@
             </exclusion>
             <exclusion>
               <groupId>org.scala-lang.modules</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+
+    <profile>
+      <!-- Apache DataFusion Comet for Spark 4.1, for -Dcomet=VERSION. Its one jar holds all that it needs. -->
+      <id>comet</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.datafusion</groupId>
+          <artifactId>comet-spark-spark4.1_2.13</artifactId>
+          <version>${comet}</version>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
               <artifactId>*</artifactId>
             </exclusion>
           </exclusions>

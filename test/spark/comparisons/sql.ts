@@ -5,12 +5,12 @@ import { total } from '../support/traffic.ts';
 import type { Comparison, Group } from './comparison.ts';
 
 /** Half of the facts have key 0. */
-const JOIN = `
+export const JOIN = `
   WITH facts AS (SELECT if(id % 2 = 0, 0, id % 1000) AS key, xxhash64(id) AS value FROM range(0, 60000, 1, 6)),
        names AS (SELECT id AS key, md5(string(id)) AS name FROM range(0, 1000, 1, 2))
   SELECT count(*), bit_xor(xxhash64(value, name)) FROM facts JOIN names USING (key)`;
 
-const SPLIT_SKEW = {
+export const SPLIT_SKEW = {
   'spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes': '50k',
   'spark.sql.adaptive.skewJoin.skewedPartitionFactor': 2,
   'spark.sql.adaptive.advisoryPartitionSizeInBytes': '50k',

@@ -16,6 +16,8 @@ export interface DriverOptions {
   readonly conf?: Config;
   /** More jars for the jobs to compile against and run with. */
   readonly jars?: readonly string[];
+  /** Jars that the plugin needs. */
+  readonly classPath?: readonly string[];
   readonly defaultJvmFlags?: boolean;
 }
 
@@ -91,6 +93,7 @@ export class SparkDriver {
     areas,
     conf,
     jars = [],
+    classPath,
     defaultJvmFlags,
   }: DriverOptions): Promise<SparkDriver> {
     const home = await sparkHome(version);
@@ -111,6 +114,7 @@ export class SparkDriver {
           ...(jars.length > 0 && { 'spark.jars': jars.join(',') }),
           ...conf,
         },
+        classPath,
         defaultJvmFlags,
       }),
     );

@@ -41,6 +41,8 @@ export interface ProcessOptions {
   readonly conf: Config;
   /** The program's own arguments must bring the plugin. */
   readonly withoutPlugin?: boolean;
+  /** Jars that go beside the plugin's, where it can see their classes. */
+  readonly classPath?: readonly string[] | undefined;
   /** Leaves out the JVM flags that trade peak speed for a cheap start. */
   readonly defaultJvmFlags?: boolean | undefined;
 }
@@ -153,7 +155,10 @@ export class SparkProcess {
 }
 
 /** Executors work under `SPARK_HOME`, so each run gets one of its own, made of links. */
-function furnish(directory: string, { home, conf, withoutPlugin, defaultJvmFlags }: ProcessOptions): void {
+function furnish(
+  directory: string,
+  { home, conf, classPath = [], withoutPlugin, defaultJvmFlags }: ProcessOptions,
+): void {
   if (!existsSync(PLUGIN_JAR)) throw new Error(`${PLUGIN_JAR} is missing: run "npm run build:spark"`);
   // A copy, since a rebuild would corrupt the jar under a running JVM.
   const plugin = join(directory, 'shoal-spark.jar');
@@ -161,8 +166,9 @@ function furnish(directory: string, { home, conf, withoutPlugin, defaultJvmFlags
   for (const name of ['bin', 'jars', 'python']) symlinkSync(join(home, name), join(directory, name));
   for (const name of ['conf', 'tmp']) mkdirSync(join(directory, name));
   const flags = `-Djava.io.tmpdir=${join(directory, 'tmp')} ${defaultJvmFlags ? '' : QUICK_START}`;
+  const jars = [plugin, ...classPath].join(':');
   const defaults = {
-    ...(!withoutPlugin && { 'spark.driver.extraClassPath': plugin, 'spark.executor.extraClassPath': plugin }),
+    ...(!withoutPlugin && { 'spark.driver.extraClassPath': jars, 'spark.executor.extraClassPath': jars }),
     'spark.driver.defaultJavaOptions': flags,
     'spark.executor.defaultJavaOptions': flags,
     'spark.ui.enabled': false,

@@ -37,7 +37,7 @@ public final class ShoalShuffleDataIO extends LocalDiskShuffleDataIO {
         /** Spark asks from 3.5 on, whenever it loses an executor. */
         public boolean supportsReliableStorage() {
             Object manager = SparkEnv.get().shuffleManager();
-            return manager instanceof ShoalShuffleManager shoal && shoal.allOutputIsInShoal();
+            return manager instanceof ShoalManager shoal && shoal.allOutputIsInShoal();
         }
     }
 }

@@ -28,7 +28,7 @@ import org.apache.spark.shuffle.sort.SortShuffleManager;
  * which this extends. That also gives it the interface that each Spark version demands, and SQL's not copying rows
  * first, which is safe because each is serialized at once.
  */
-public final class ShoalShuffleManager extends SortShuffleManager {
+public final class ShoalShuffleManager extends SortShuffleManager implements ShoalManager {
     private final Settings settings;
     private final ShoalClient client;
     private final Optional<DriverService> driver;
@@ -51,7 +51,12 @@ public final class ShoalShuffleManager extends SortShuffleManager {
 
     @Override
     public <K, V, C> ShuffleHandle registerShuffle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
-        ShuffleHandle builtIn = super.registerShuffle(shuffleId, dependency);
+        return register(dependency, super.registerShuffle(shuffleId, dependency));
+    }
+
+    /** {@code builtIn} is the handle by which the shuffle is written if it falls back. */
+    public <K, V, C> ShuffleHandle register(ShuffleDependency<K, V, C> dependency, ShuffleHandle builtIn) {
+        int shuffleId = builtIn.shuffleId();
         boolean toShoal = driver.get().register(shuffleId, dependency.rdd().context());
         return toShoal ? new ShoalHandle<>(shuffleId, dependency, builtIn) : builtIn;
     }
@@ -97,7 +102,16 @@ public final class ShoalShuffleManager extends SortShuffleManager {
         super.stop();
     }
 
-    boolean allOutputIsInShoal() {
+    @Override
+    public boolean allOutputIsInShoal() {
         return driver.filter(DriverService::allOutputIsInShoal).isPresent();
+    }
+
+    public Settings settings() {
+        return settings;
+    }
+
+    public DriverLink link() {
+        return link;
     }
 }

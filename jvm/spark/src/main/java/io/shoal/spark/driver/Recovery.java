@@ -40,6 +40,12 @@ public record Recovery(DriverLink link, Shape shape, SparkTask task) {
         return fetchFailure(-1, failure);
     }
 
+    /** For a map whose whole output is on its executor's disk too. It returns if the task may leave it there. */
+    public void fallBackInPlace(ShoalException failure) {
+        if (!link.tryToFallBack(shape, failure, task)) throw fromWrite(failure);
+        if (failure.code() == Code.LIMIT_EXCEEDED) link.makeRoom(task);
+    }
+
     /** It names no map, since the lost ones are unregistered already. Spark needs it to roll back stages all the same. */
     private RuntimeException fetchFailure(int partition, ShoalException cause) {
         return SparkApi.rethrow(

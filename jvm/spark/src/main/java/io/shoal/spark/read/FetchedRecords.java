@@ -10,9 +10,13 @@ import io.shoal.spark.common.SparkTask;
 import io.shoal.spark.driver.DriverLink;
 import io.shoal.spark.driver.Recovery;
 import java.util.List;
+import java.util.function.Supplier;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.util.TaskCompletionListener;
 
 /** Shoal's records for one slice. */
-final class FetchedRecords {
+public final class FetchedRecords {
     private final Slice slice;
     private final Recovery recovery;
     /** Both are dropped at the end, since a task may make many reads and Spark keeps each until the task is over. */
@@ -20,7 +24,7 @@ final class FetchedRecords {
 
     private Reader reader;
 
-    FetchedRecords(Shape shape, DriverLink link, Slice slice, List<AttemptId> attempts, SparkTask task) {
+    private FetchedRecords(Shape shape, DriverLink link, Slice slice, List<AttemptId> attempts, SparkTask task) {
         this.slice = slice;
         this.attempts = attempts;
         recovery = new Recovery(link, shape, task);
@@ -33,8 +37,20 @@ final class FetchedRecords {
         }
     }
 
-    /** Gives the reader at its next record, or null at the end. */
-    Reader next() {
+    /** Each call of the result gives the reader at its next record, or null at the end. The task's end closes it. */
+    public static Supplier<Reader> open(
+            Shape shape,
+            DriverLink link,
+            Slice slice,
+            List<AttemptId> attempts,
+            TaskContext context,
+            ShuffleReadMetricsReporter metrics) {
+        var records = new FetchedRecords(shape, link, slice, attempts, new ReadTask(context, metrics));
+        context.addTaskCompletionListener((TaskCompletionListener) ended -> records.close());
+        return records::next;
+    }
+
+    private Reader next() {
         try {
             if (reader != null && !reader.next()) {
                 reader.close();
@@ -48,7 +64,7 @@ final class FetchedRecords {
     }
 
     /** It may come from another thread. A later read fails, and so cannot pass for the end. */
-    void close() {
+    private void close() {
         Reader open = reader;
         if (open != null) open.close();
     }

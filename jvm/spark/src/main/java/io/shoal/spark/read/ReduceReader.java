@@ -15,7 +15,6 @@ import org.apache.spark.shuffle.BlockStoreShuffleReader;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
-import org.apache.spark.util.TaskCompletionListener;
 import scala.Product2;
 import scala.collection.AbstractIterator;
 import scala.collection.Iterator;
@@ -57,11 +56,9 @@ public final class ReduceReader<K, C> implements ShuffleReader<K, C> {
 
     private Iterator<Product2<K, C>> readShoal() {
         ShuffleDependency<K, ?, C> dependency = handle.dependency();
-        var records =
-                new FetchedRecords(handle.shape(), link, slice, sources.inShoal(), new ReadTask(context, metrics));
-        context.addTaskCompletionListener((TaskCompletionListener) ended -> records.close());
+        var records = FetchedRecords.open(handle.shape(), link, slice, sources.inShoal(), context, metrics);
         Iterator<Product2<K, C>> pairs =
-                interruptible(counted(Format.of(dependency.serializer()).decode(records::next)));
+                interruptible(counted(Format.of(dependency.serializer()).decode(records)));
         return dependency.aggregator().isEmpty()
                 ? pairs
                 : interruptible(combined(pairs, dependency.aggregator().get()));

@@ -8,7 +8,7 @@ import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 
 /** A writer's memory and metrics, in Spark's accounts. */
-final class WriteTask extends SparkTask {
+public final class WriteTask extends SparkTask {
     private final ShuffleWriteMetricsReporter metrics;
     private final DriverLink link;
     private final MemoryConsumer consumer;
@@ -16,7 +16,7 @@ final class WriteTask extends SparkTask {
     private boolean spilling;
 
     /** {@code spill} runs when another part of the task needs memory. It may do nothing. */
-    WriteTask(TaskContext context, ShuffleWriteMetricsReporter metrics, DriverLink link, Runnable spill) {
+    public WriteTask(TaskContext context, ShuffleWriteMetricsReporter metrics, DriverLink link, Runnable spill) {
         super(context);
         this.metrics = metrics;
         this.link = link;
@@ -38,7 +38,7 @@ final class WriteTask extends SparkTask {
         };
     }
 
-    long peakBytes() {
+    public long peakBytes() {
         return peakBytes;
     }
 
