@@ -4,6 +4,7 @@ import io.shoal.spark.common.ShoalHandle;
 import io.shoal.spark.common.Slice;
 import io.shoal.spark.common.SparkApi;
 import io.shoal.spark.driver.DriverLink;
+import io.shoal.spark.format.RecordStream;
 import io.shoal.spark.read.FetchedRecords;
 import io.shoal.spark.read.Sources;
 import java.io.InputStream;
