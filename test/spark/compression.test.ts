@@ -10,7 +10,7 @@ import { FULL, JOB_VERSIONS, NEWEST } from './support/matrix.ts';
 import { runSql } from './support/scenarios.ts';
 import { onShoal } from './support/spark-driver.ts';
 import { useTables } from './support/tpc.ts';
-import { throughShoal, total } from './support/traffic.ts';
+import { throughShoal } from './support/traffic.ts';
 
 const LOCAL = { 'spark.master': 'local[2]' };
 const ZSTD = { 'spark.io.compression.codec': 'zstd' };
@@ -33,7 +33,10 @@ const SHAPES: [title: string, sql: string][] = [
 /** Spark's index and checksum files are counted, as Shoal's headers and manifests are. */
 function shuffleFileBytes(folder: string): number {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' });
-  return sum(names.filter((name) => name.includes('/shuffle_')), (name) => statSync(join(folder, name)).size);
+  return sum(
+    names.filter((name) => name.includes('/shuffle_')),
+    (name) => statSync(join(folder, name)).size,
+  );
 }
 
 describe.each(FULL ? JOB_VERSIONS : [NEWEST])('Spark %s', (version) => {
@@ -50,17 +53,18 @@ describe.each(FULL ? JOB_VERSIONS : [NEWEST])('Spark %s', (version) => {
     return { rows: result.rows, bytes: pushedBytes };
   }
 
-  it.each(SHAPES.slice(0, FULL ? undefined : 1))('stores %s in zstd about as built-in shuffle does', async (title, sql) => {
-    const local = temporaryFolder();
-    await open({ ...ZSTD, 'spark.local.dir': local, 'spark.cleaner.referenceTracking': false }, sql);
-    const { rows } = await runSql(rig.spark, sql);
-    const builtInBytes = shuffleFileBytes(local);
-const dataBytes = total(await rig.spark.takeTasks(), 'bytesWritten');
-    const onWorkers = await stored(ZSTD, sql);
-    expect(onWorkers.rows).toEqual(rows);
-    console.log(`${title}: ${(onWorkers.bytes / builtInBytes).toFixed(3)} of the bytes ${onWorkers.bytes/dataBytes} ${onWorkers.bytes}`);
-    expect(onWorkers.bytes / builtInBytes).toBeLessThanOrEqual(1.05);
-  });
+  it.each(SHAPES.slice(0, FULL ? undefined : 1))(
+    'stores %s in zstd about as built-in shuffle does',
+    async (_title, sql) => {
+      const local = temporaryFolder();
+      await open({ ...ZSTD, 'spark.local.dir': local, 'spark.cleaner.referenceTracking': false }, sql);
+      const { rows } = await runSql(rig.spark, sql);
+      const builtInBytes = shuffleFileBytes(local);
+      const onWorkers = await stored(ZSTD, sql);
+      expect(onWorkers.rows).toEqual(rows);
+      expect(onWorkers.bytes / builtInBytes).toBeLessThanOrEqual(1.05);
+    },
+  );
 
   it.runIf(FULL)('follows the level and a class name, and says when it cannot follow', async () => {
     const [lz4, zstd] = [await stored({}), await stored(ZSTD)];

@@ -89,7 +89,9 @@ describe.each(FULL ? [...VERSIONS, '3.3.4'] : VERSIONS)('Spark %s', (version) =>
   test.runIf(FULL)('has an external shuffle service serve a fall-back', async () => {
     const service = { 'spark.shuffle.service.enabled': true, 'spark.shuffle.service.port': await freePort() };
     const args = ['org.apache.spark.deploy.ExternalShuffleService'];
-    removeAfterTest(new SparkProcess({ home: await sparkHome(version), program: 'spark-class', args, conf: service }));
+    removeAfterTest(
+      new SparkProcess({ home: await sparkHome(version), program: 'spark-class', args, conf: service }),
+    );
     const { spark } = await start(service);
     const jobs = [new Job(spark), new Job(spark)];
     for (const job of jobs) await job.write();

@@ -7,7 +7,7 @@ import { carried, notNeeded, unsupported, type Verdict } from '#common/celeborn/
 import { CLIENT_KEYS } from '#common/settings/client-keys';
 import type { Entry } from '#common/settings/entries';
 import { defaultSettings } from '#common/settings/load';
-import { mergeProperties } from '../spark/merge.ts';
+import { COMET_MANAGER, mergeProperties } from '../spark/merge.ts';
 import { formatProperty, sparkProperties } from '../spark/properties.ts';
 import { CelebornSettings } from './celeborn-settings.ts';
 import { type Conversion, type Finding, findingOf } from './conversion.ts';
@@ -18,8 +18,6 @@ const MANAGER = 'spark.shuffle.manager';
 const REPLACEABLE_MANAGER =
   /^((tungsten-)?sort|org\.apache\.spark\.shuffle\.(celeborn\.(Spark|Rss)|sort\.Sort)ShuffleManager|io\.shoal\..*)$/i;
 const CELEBORN_JAR = /(^|\/)celeborn-[^/]*\.jar$|celeborn[^/]*\/spark\/\*$|^org\.apache\.celeborn:/;
-/** Of what `spark-conf` prints, the plugin needs none of these to be written down. */
-const LEFT_TO_THE_PLUGIN = /\.(io\.plugin\.class|service\.enabled|shuffleTracking\.enabled)$/;
 /** A comment, or a line with those that continue it. */
 const LOGICAL_LINE = /(?:[ \t\f]*[#!][^\r\n]*|(?:\\(?:\r\n|[^]|$)|[^\\\r\n])*)(?:\r\n?|\n|$)/g;
 
@@ -117,8 +115,9 @@ function pluginProperties(values: ReadonlyMap<string, string>, jar: string | und
     if (others && others.join(separator) !== text) lists.set(name, others.join(separator));
   }
   const wanted = sparkProperties(defaultSettings(), jar).filter(([name]) => {
-    if (name === MANAGER) return REPLACEABLE_MANAGER.test(values.get(name) ?? 'sort');
-    if (name.startsWith('spark.rss.') || LEFT_TO_THE_PLUGIN.test(name)) return false;
+    if (name === MANAGER)
+      return [REPLACEABLE_MANAGER, COMET_MANAGER].some((kind) => kind.test(values.get(name) ?? 'sort'));
+    if (name.startsWith('spark.rss.')) return false;
     return separatorOf(name) !== undefined || !values.has(name);
   });
   const existing = { name: '', values: new Map([...values, ...lists]), lineBreaks: '' };

@@ -5,6 +5,9 @@ import { defaultSettings } from '#common/settings/load';
 import type { ExistingDefaults } from './existing-defaults.ts';
 import type { Property } from './properties.ts';
 
+export const COMET_MANAGER = /\.(Shoal)?Comet(Celeborn)?ShuffleManager$/;
+const SHOAL_COMET_MANAGER = 'io.shoal.spark.comet.ShoalCometShuffleManager';
+
 /** Spark takes the last line for a key, so a list repeats the user's entries, and any other change gets a warning. */
 export function mergeProperties(
   wanted: readonly Property[],
@@ -14,6 +17,8 @@ export function mergeProperties(
   const properties = wanted.map(([key, value]): Property => {
     const before = values.get(key);
     if (!before || before === value) return [key, value];
+    // The plain manager would turn Comet off.
+    if (key === 'spark.shuffle.manager' && COMET_MANAGER.test(before)) return [key, SHOAL_COMET_MANAGER];
     const merged = mergeList(key, value, before);
     if (merged === undefined)
       warnings.push(

@@ -63,9 +63,17 @@ test.each([
   expect(lines).toContain(`spark.rss.fallback.policy ${policy}`);
 });
 
-test("Comet's manager is reported, and not replaced", async () => {
-  const manager =
-    'spark.shuffle.manager org.apache.spark.sql.comet.execution.shuffle.CometCelebornShuffleManager';
+test("Comet's manager becomes Shoal's for Comet", async () => {
+  const { lines } = await migrateSpark(
+    'spark.shuffle.manager org.apache.spark.sql.comet.execution.shuffle.CometCelebornShuffleManager',
+  );
+  expect(lines.filter((line) => line.startsWith('spark.shuffle.manager'))).toEqual([
+    'spark.shuffle.manager io.shoal.spark.comet.ShoalCometShuffleManager',
+  ]);
+});
+
+test("another engine's manager is reported, and not replaced", async () => {
+  const manager = 'spark.shuffle.manager org.apache.spark.shuffle.gluten.celeborn.CelebornShuffleManager';
   const { lines, verdict, stdout } = await migrateSpark(manager);
   expect(lines.filter((line) => line.startsWith('spark.shuffle.manager'))).toEqual([manager]);
   expect(verdict('spark.shuffle.manager')).toMatch(/^unsupported/);
