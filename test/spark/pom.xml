@@ -77,8 +77,8 @@
     </profile>
 
     <profile>
-      <!-- Spark's ShuffleSuite, for -Dspark=VERSION -Dscala=VERSION. The installation supplies Scala and the rest of Spark. -->
-      <id>shuffle-suite</id>
+      <!-- The suites of Spark's core, for -Dspark=VERSION -Dscala=VERSION. The installation supplies Scala and the rest of Spark. -->
+      <id>core-suites</id>
       <dependencies>
         <dependency>
           <groupId>org.apache.spark</groupId>
@@ -118,6 +118,37 @@
           <groupId>org.apache.datafusion</groupId>
           <artifactId>comet-spark-spark4.1_2.13</artifactId>
           <version>${comet}</version>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+
+    <profile>
+      <!-- The suites of Spark SQL, which need those of the core too. -->
+      <id>sql-suites</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-catalyst_${scala}</artifactId>
+          <version>${spark}</version>
+          <classifier>tests</classifier>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-sql_${scala}</artifactId>
+          <version>${spark}</version>
+          <classifier>tests</classifier>
           <exclusions>
             <exclusion>
               <groupId>*</groupId>

@@ -59,5 +59,9 @@ export async function queryText(benchmark: Benchmark, query: string): Promise<st
   const folder = await cached(`queries-${basename(jar, '.jar')}`, (draft) =>
     runTool('jar', ['-xf', jar, 'tpch/', 'tpcds/'], draft),
   );
-  return readFileSync(join(folder, benchmark, `${query}.sql`), 'utf8');
+  // The generator has this column's later name.
+  return readFileSync(join(folder, benchmark, `${query}.sql`), 'utf8').replace(
+    /\bc_last_review_date\b/g,
+    '$&_sk',
+  );
 }

@@ -61,38 +61,20 @@ public final class DriverLink {
 
     /** Gives nothing if the map must be written by Spark's own shuffle. */
     public Optional<Shuffle> shuffleToWrite(Shape shape, SparkTask task) {
-        int shuffleId = shape.shuffleId();
-        if (fallenBack.contains(shuffleId)) return Optional.empty();
-        if (!isConfirmed(shuffleId, task) && ask(driver -> driver.hasFallenBack(shuffleId), Boolean.class, task)) {
-            fallenBack.add(shuffleId);
-            return Optional.empty();
-        }
+        if (fallenBack.contains(shape.shuffleId())) return Optional.empty();
         try {
-            return Optional.of(shuffleOf(shape, task));
+            Optional<Shuffle> shuffle = find(shape, true, task);
+            if (!shuffle.isPresent()) fallenBack.add(shape.shuffleId());
+            return shuffle;
         } catch (ShoalException failure) {
             if (!tryToFallBack(shape, failure, task)) throw failure;
             return Optional.empty();
         }
     }
 
-    /**
-     * Each attempt of a stage asks the driver again, which may have replaced a shuffle that the master forgot. Otherwise
-     * every executor would have to find that out by failing, and each failure uses up one of the stage's attempts.
-     */
+    /** Gives the shuffle even if it has fallen back, since its earlier maps may be in Shoal. */
     public Shuffle shuffleOf(Shape shape, SparkTask task) {
-        Opened known = open.get(shape.shuffleId());
-        if (known != null && known.confirmedFor.equals(task.stageAttempt())) return known.shuffle;
-        String handle = locate(shape, null, task);
-        Shuffle shuffle;
-        try {
-            shuffle = known != null && known.handle.equals(handle) ? known.shuffle : open(handle, task);
-        } catch (ShoalException failure) {
-            if (failure.code() != Code.NOT_FOUND) throw failure;
-            handle = locate(shape, handle, task);
-            shuffle = open(handle, task);
-        }
-        open.put(shape.shuffleId(), new Opened(handle, shuffle, task.stageAttempt()));
-        return shuffle;
+        return find(shape, false, task).get();
     }
 
     /** Spark has released the shuffle. If it uses it again, Shoal gets another chance. */
@@ -150,20 +132,32 @@ public final class DriverLink {
         tell(driver -> MapOutputs.unregister(shuffleId, mapIds), task);
     }
 
-    private boolean isConfirmed(int shuffleId, SparkTask task) {
-        Opened known = open.get(shuffleId);
-        return known != null && known.confirmedFor.equals(task.stageAttempt());
-    }
-
-    private String locate(Shape shape, String gone, SparkTask task) {
-        return ask(driver -> driver.locate(shape, gone), String.class, task);
+    /**
+     * Each attempt of a stage asks the driver again, which may have replaced a shuffle that the master forgot. Otherwise
+     * every executor would have to find that out by failing, and each failure uses up one of the stage's attempts.
+     */
+    private Optional<Shuffle> find(Shape shape, boolean toWrite, SparkTask task) {
+        Opened known = open.get(shape.shuffleId());
+        if (known != null && known.confirmedFor.equals(task.stageAttempt())) return Optional.of(known.shuffle);
+        Whereabouts told = Whereabouts.from(ask(driver -> driver.locate(shape, toWrite, null), String[].class, task));
+        if (told.equals(Whereabouts.FALLEN_BACK)) return Optional.empty();
+        Shuffle shuffle;
+        try {
+            shuffle = known != null && known.handle.equals(told.handle()) ? known.shuffle : open(told, task);
+        } catch (ShoalException failure) {
+            if (failure.code() != Code.NOT_FOUND) throw failure;
+            String gone = told.handle();
+            told = Whereabouts.from(ask(driver -> driver.locate(shape, false, gone), String[].class, task));
+            shuffle = open(told, task);
+        }
+        open.put(shape.shuffleId(), new Opened(told.handle(), shuffle, task.stageAttempt()));
+        return Optional.of(shuffle);
     }
 
     /** A master that has been waited for in vain is not waited for again by every task. */
-    private Shuffle open(String handle, SparkTask task) {
-        String absence = ask(DriverService::masterAbsence, String.class, task);
-        if (!absence.isEmpty()) throw new ShoalException(Code.UNAVAILABLE, absence);
-        return client.openShuffle(handle, task);
+    private Shuffle open(Whereabouts told, SparkTask task) {
+        if (!told.masterAbsence().isEmpty()) throw new ShoalException(Code.UNAVAILABLE, told.masterAbsence());
+        return client.openShuffle(told.handle(), task);
     }
 
     private void tell(DriverCall.Order order, SparkTask task) {

@@ -4,7 +4,6 @@ import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import io.shoal.client.FallbackCause;
 import io.shoal.client.ShoalClient;
 import io.shoal.client.ShoalException;
-import io.shoal.client.Shuffle;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
 import io.shoal.spark.common.MapOutputs;
@@ -82,22 +81,19 @@ public final class DriverService {
         application.delete(absence.check().isPresent());
     }
 
-    /** Gives the handle of Shoal's shuffle, which is created if need be. {@code gone} is one that the master denies. */
-    CompletableFuture<String> locate(Shape shape, String gone) {
-        return shuffles.locate(shape, gone).thenApply(Shuffle::handle);
-    }
-
-    /** Gives why the master is not worth waiting for, or else the empty string. */
-    String masterAbsence() {
-        return absence.check().map(ShoalException::getMessage).orElse("");
+    /** Shoal's shuffle is created if need be. {@code gone} is the handle of one that the master denies. */
+    CompletableFuture<String[]> locate(Shape shape, boolean toWrite, String gone) {
+        if (toWrite && fallbacks.contains(shape.shuffleId()))
+            return CompletableFuture.completedFuture(Whereabouts.FALLEN_BACK.toAnswer());
+        return shuffles.locate(shape, gone).thenApply(shuffle -> {
+            String masterAbsence =
+                    absence.check().map(ShoalException::getMessage).orElse("");
+            return new Whereabouts(shuffle.handle(), masterAbsence).toAnswer();
+        });
     }
 
     void makeRoom() {
         shuffles.makeRoom();
-    }
-
-    boolean hasFallenBack(int shuffleId) {
-        return fallbacks.contains(shuffleId);
     }
 
     void fallBack(int shuffleId, FallbackCause cause, String detail) {
