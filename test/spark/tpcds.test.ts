@@ -11,6 +11,8 @@ import { ALL_TPCDS_QUERIES, queryText, useTables } from './support/tpc.ts';
 const SCALE = 0.1;
 const CONF = {
   'spark.driver.memory': '3g',
+  // At this scale one query divides by zero.
+  'spark.sql.ansi.enabled': false,
   // Tables this small would all be broadcast, and no partition of theirs would count as skewed.
   'spark.sql.autoBroadcastJoinThreshold': -1,
   'spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes': '64k',

@@ -7,7 +7,7 @@ export const NEWEST = '4.3.0';
 export const MATRIX = [
   OLDEST,
   '3.2.4-java11',
-  '3.2.4-scala2.13-java8',
+  '3.2.2-scala2.13-java8',
   '3.3.4-java17',
   '3.4.4-java11',
   '3.5.10-java8',
