@@ -42,7 +42,7 @@ describe.runIf(FULL).each(RUNS)('Spark $version', ({ version, jars: spark, profi
     console.log(
       `${suite} on ${version}: ${outcomes.length - failed.length} of ${outcomes.length} cases pass`,
     );
-    expect(failed.filter(([name]) => !(name in EXCLUDED))).toEqual([]);
+    expect(failed.filter(([name]) => !(name in EXCLUDED)).join('\n')).toBe('');
     expect(await workersMetric(cluster, FETCHED)).toBeGreaterThan(0);
   });
 });

@@ -6,7 +6,7 @@ import { TPCDS, TPCH } from './comparisons/tpc-queries.ts';
 import { shoal } from '../support/command.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { FETCHED } from './faults/daemons.ts';
-import { shufflePairs } from './support/scenarios.ts';
+import { runSql, shufflePairs } from './support/scenarios.ts';
 import { sharedRig, workersMetric } from './support/fixture.ts';
 import { FULL, JOB_VERSIONS, NEWEST, platformOf, SMOKE } from './support/matrix.ts';
 import { localCluster, onShoal, preferShoal } from './support/spark-driver.ts';
@@ -63,6 +63,18 @@ function compare(
         }
       });
     }
+
+    it('in local mode, where some reducers prefer the executor that has cached their other input', async () => {
+      await rig.spark.open({
+        ...onShoal(rig.cluster),
+        'spark.master': 'local[2]',
+        'spark.sql.shuffle.partitions': 3,
+        'spark.sql.adaptive.enabled': false,
+      });
+      await runSql(rig.spark, 'CACHE TABLE cached AS SELECT /*+ REPARTITION(3, id) */ id FROM range(0, 9)');
+      const joined = await runSql(rig.spark, 'SELECT id FROM cached JOIN range(4, 5, 1, 1) USING (id)');
+      expect(joined.rows).toEqual(['4']);
+    }, 120_000);
 
     it('from a shuffle that fell back halfway', async () => {
       const { spark, cluster } = rig;

@@ -9,11 +9,12 @@ import org.apache.spark.ShuffleStatus;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.util.Utils;
 import scala.Option;
 
 /** Spark's record of map outputs, which is the only judge of winners. Its "map id" is a task attempt's id. */
 public final class MapOutputs {
-    private static final String HOST = "shoal.invalid";
+    private static final String EXECUTOR_PREFIX = "shoal-";
 
     private MapOutputs() {}
 
@@ -31,12 +32,15 @@ public final class MapOutputs {
      * tells a lost output from its replacement by location alone.
      */
     public static BlockManagerId locationOf(long mapId) {
-        return BlockManagerId.apply("shoal-" + mapId, HOST, 1, Option.empty());
+        // In local mode no host can be lost, and a reducer that prefers another one may never be started.
+        boolean local = SparkEnv.get().executorId().equals("driver");
+        String host = local ? Utils.localCanonicalHostName() : "shoal.invalid";
+        return BlockManagerId.apply(EXECUTOR_PREFIX + mapId, host, 1, Option.empty());
     }
 
     /** Any other output was written by Spark's own shuffle, after a fall-back. */
     public static boolean isInShoal(BlockManagerId location) {
-        return location.host().equals(HOST);
+        return location.executorId().startsWith(EXECUTOR_PREFIX);
     }
 
     // The rest is for the driver.
