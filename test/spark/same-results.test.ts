@@ -64,16 +64,12 @@ function compare(
       });
     }
 
-    it('in local mode, where some reducers prefer the executor that has cached their other input', async () => {
-      await rig.spark.open({
-        ...onShoal(rig.cluster),
-        'spark.master': 'local[2]',
-        'spark.sql.shuffle.partitions': 3,
-        'spark.sql.adaptive.enabled': false,
-      });
-      await runSql(rig.spark, 'CACHE TABLE cached AS SELECT /*+ REPARTITION(3, id) */ id FROM range(0, 9)');
-      const joined = await runSql(rig.spark, 'SELECT id FROM cached JOIN range(4, 5, 1, 1) USING (id)');
-      expect(joined.rows).toEqual(['4']);
+    it('in local mode, from a stage that also reads cached data', async () => {
+      await rig.spark.open({ ...onShoal(rig.cluster), 'spark.master': 'local[2]' });
+      await runSql(rig.spark, 'CACHE TABLE cached AS SELECT id FROM range(0, 1, 1, 1)');
+      const both =
+        '(SELECT /*+ REPARTITION(id) */ id FROM range(4, 5, 1, 1)) UNION ALL SELECT id FROM cached';
+      expect((await runSql(rig.spark, both)).rows).toEqual(['4', '0']);
     }, 120_000);
 
     it('from a shuffle that fell back halfway', async () => {

@@ -55,7 +55,7 @@ describe.runIf(FULL)(`TPC-DS on Spark ${NEWEST}`, () => {
     await waitFor('the executor to end', () => isAlive(pid!) && 'it lives');
   }
 
-  const FAULTS: Record<string, () => Promise<void>> = { q4: killWorker, q64: killExecutor };
+  const FAULTS: Record<string, () => Promise<void>> = { q4: killWorker, q67: killExecutor };
 
   beforeAll(async () => {
     await rig.spark.open({ 'spark.master': 'local[2]' });
