@@ -10,6 +10,7 @@ import { temporaryFolder } from '../../support/temporary-folder.ts';
 import { Tmpfs } from '../../support/tmpfs.ts';
 import { printLogs, workersMetric } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
+import { runSql } from '../support/scenarios.ts';
 import { localCluster, SparkDriver } from '../support/spark-driver.ts';
 import { PUSHED } from './daemons.ts';
 import { Gate } from './gate.ts';
@@ -26,7 +27,7 @@ function killAll({ master, workers }: ProcessCluster): Promise<unknown> {
 describe.each(VERSIONS)('Spark %s', (version) => {
   let spark: SparkDriver;
   beforeAll(async () => {
-    spark = await SparkDriver.start({ version, areas: ['faults'] });
+    spark = await SparkDriver.start({ version, areas: ['faults', 'sql'] });
   });
   afterAll(() => spark.stop());
 
@@ -89,6 +90,16 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     await new Job(spark).check();
     expect(await counters()).toEqual({ fallbacks: 1, 'fallbacks.over_limit': 1 });
     expect([pushed > 0, await workersMetric(cluster, PUSHED)]).toEqual([true, pushed]);
+  });
+
+  test('falls back with more partitions than Shoal takes', async () => {
+    await open(await startCluster({ workers: 1 }), { 'spark.sql.shuffle.partitions': 2 ** 20 + 1 });
+    const { rows } = await runSql(
+      spark,
+      'SELECT id % 2 AS key, count(*) FROM range(0, 4, 1, 2) GROUP BY key',
+    );
+    expect(rows.toSorted()).toEqual(['0|2', '1|2']);
+    expect(await counters()).toEqual({ fallbacks: 1, 'fallbacks.over_limit': 1 });
   });
 
   test('keeps the maps that had finished when the disks filled', async () => {

@@ -11,7 +11,7 @@ public interface Writer extends AutoCloseable {
     /**
      * Returns when the workers hold the whole output, so that the engine may make this attempt a winner.
      *
-     * @return the bytes stored for each partition, which are 0 only where it has no record
+     * @return the bytes stored for each partition, without framing, which are 0 only where it has no record
      */
     long[] finish();
 

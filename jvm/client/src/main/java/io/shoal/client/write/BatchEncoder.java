@@ -99,7 +99,7 @@ final class BatchEncoder {
                 : new Batch(header, raw, offset, length);
         if (kind == Batch.WRAPPED) batch = wrap(batch, options.envelope.get());
 
-        tally.storedBytes += batch.sizeBytes();
+        tally.storedBytes += batch.length();
         sink.accept(partition, number, batch.encode());
     }
 

@@ -7,6 +7,7 @@ import io.shoal.client.Task;
 import io.shoal.client.net.RunningClock;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
+import io.shoal.client.wire.Limits;
 import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.Shape;
 import io.shoal.spark.fallback.FallbackPolicy;
@@ -147,6 +148,12 @@ final class DriverShuffles {
     }
 
     private Shuffle create(Shape shape) {
+        if (shape.maps() > Limits.MAX_MAPS || shape.partitions() > Limits.MAX_PARTITIONS) {
+            throw new ShoalException(
+                    Code.LIMIT_EXCEEDED,
+                    "a shuffle has " + shape.maps() + " maps and " + shape.partitions()
+                            + " partitions, and Shoal takes " + Limits.MAX_MAPS + " and " + Limits.MAX_PARTITIONS);
+        }
         ShoalException absent = absence.check().orElse(null);
         if (absent != null) throw absent;
         try {
