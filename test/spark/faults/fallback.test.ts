@@ -4,7 +4,7 @@ import { readMetric } from '#bench/rig/read-metric';
 import type { Config } from '#daemon/local/daemon-process';
 import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { startSecure } from '../../security/fixture.ts';
-import { Secret } from '../../support/credentials.ts';
+import { Authority, Secret } from '../../support/credentials.ts';
 import { startCluster } from '../../support/cluster.ts';
 import { temporaryFolder } from '../../support/temporary-folder.ts';
 import { Tmpfs } from '../../support/tmpfs.ts';
@@ -12,13 +12,14 @@ import { printLogs, workersMetric } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
 import { runSql } from '../support/scenarios.ts';
 import { localCluster, SparkDriver } from '../support/spark-driver.ts';
-import { PUSHED } from './daemons.ts';
+import { liveShuffles, PUSHED } from './daemons.ts';
 import { Gate } from './gate.ts';
 import { expectUndisturbed, failures, Job, MAPS, mapsRun, RECORDS, span } from './job.ts';
 import { DAEMONS, openSession, SLOTS } from './session.ts';
 
 const LOCAL = { 'spark.master': `local[${SLOTS}]` };
-const IMPATIENT = { 'spark.rss.rpc.timeout': '3s', 'spark.rss.fetch.chunk.timeout': '3s' };
+/** This is only for tests that kill the master, since a live one may take longer over a call. */
+const IMPATIENT = { 'spark.rss.rpc.timeout': '8s', 'spark.rss.fetch.chunk.timeout': '3s' };
 
 function killAll({ master, workers }: ProcessCluster): Promise<unknown> {
   return Promise.all([master, ...workers].map((daemon) => daemon.kill()));
@@ -36,10 +37,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
   async function open(cluster: ProcessCluster, conf: Config = {}): Promise<void> {
     onTestFailed(() => printLogs(spark.process));
     onTestFinished(() => spark.close());
-    await openSession(
-      { spark, cluster },
-      { ...LOCAL, ...IMPATIENT, 'spark.rss.fallback.policy': 'auto', ...conf },
-    );
+    await openSession({ spark, cluster }, { ...LOCAL, 'spark.rss.fallback.policy': 'auto', ...conf });
   }
 
   async function untilShoalTakesAJob(cluster: ProcessCluster): Promise<void> {
@@ -53,7 +51,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
   test('falls back while the master is down, returns with it, and tells it the count', async () => {
     const cluster = await startCluster(DAEMONS);
     await cluster.master.kill();
-    await open(cluster);
+    await open(cluster, IMPATIENT);
     await new Job(spark).check();
     await expectUndisturbed(spark);
     expect(await counters()).toEqual({ fallbacks: 1, 'fallbacks.unreachable': 1 });
@@ -127,7 +125,7 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     'finishes when all of Shoal is lost while $when',
     async ({ stage, shape, conf }) => {
       const cluster = await startCluster(DAEMONS);
-      await open(cluster, conf);
+      await open(cluster, { ...conf, ...IMPATIENT });
       const maps = shape === 'BARRIER' ? SLOTS : MAPS;
       const gate = new Gate(stage, {
         from: maps - SLOTS - (maps > SLOTS ? 2 : 0),
@@ -145,12 +143,37 @@ describe.each(VERSIONS)('Spark %s', (version) => {
     },
   );
 
+  test('deletes what Spark released during an outage, once the master is back', async () => {
+    const cluster = await startCluster(DAEMONS);
+    await open(cluster, IMPATIENT);
+    const released = new Job(spark);
+    await released.check();
+    await cluster.master.kill();
+    await released.release();
+    // It takes as long as the delete does to fail.
+    await new Job(spark).check();
+    await cluster.startMaster();
+    await expect.poll(() => liveShuffles(cluster), { timeout: 60_000 }).toEqual([]);
+  });
+
+  test("a worker's certificate that is refused is an error", async () => {
+    const authority = new Authority(temporaryFolder());
+    const cluster = await startCluster({ workers: 0, config: authority.issue('master') });
+    await cluster.startWorker(0, { config: authority.issue('worker', 'DNS:elsewhere.example') });
+    await open(cluster, {
+      'spark.rss.tls.ca.file': authority.file,
+      'spark.rss.limit.inflight.timeout': '10s',
+    });
+    await expect(new Job(spark).check()).rejects.toThrow(/^[^\n]*worker [^\n]*subject alternative name/i);
+    expect(await counters()).toEqual({});
+  });
+
   test('a refused token is an error, also from a master that was away at the start', async () => {
     const { cluster } = await startSecure();
     const foreign = { 'spark.rss.auth.token': new Secret(temporaryFolder(), 'other').token('ann') };
     await expect(open(cluster, foreign)).rejects.toThrow(/^[^\n]*token/);
     await cluster.master.kill();
-    await open(cluster, foreign);
+    await open(cluster, { ...foreign, ...IMPATIENT });
     await cluster.startMaster();
     const outcome = (): Promise<string> =>
       new Job(spark).check().then(

@@ -11,11 +11,11 @@ public final class ConnectionException extends ShoalException {
     private final boolean afterPause;
 
     ConnectionException(HostAndPort address, String reason, boolean silent) {
-        this(address, reason, silent, false);
+        this(address, reason, silent, false, null);
     }
 
-    ConnectionException(HostAndPort address, String reason, boolean silent, boolean afterPause) {
-        super(Code.UNAVAILABLE, "worker " + address + ": " + reason);
+    ConnectionException(HostAndPort address, String reason, boolean silent, boolean afterPause, Throwable cause) {
+        super(Code.UNAVAILABLE, "worker " + address + ": " + reason, cause);
         this.silent = silent;
         this.afterPause = afterPause;
     }
@@ -23,6 +23,11 @@ public final class ConnectionException extends ShoalException {
     /** The peer stopped answering. Otherwise it closed or refused the connection, and trying again is cheap. */
     public boolean silent() {
         return silent;
+    }
+
+    /** One side would not have the other's certificate or pass. */
+    public boolean refused() {
+        return getCause() instanceof ShoalException said ? said.code() == Code.UNAUTHENTICATED : Tls.isRefusal(this);
     }
 
     /** It was closed after this process had stood still, so it says nothing against the peer. */

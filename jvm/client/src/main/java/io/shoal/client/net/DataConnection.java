@@ -217,12 +217,12 @@ public final class DataConnection {
     }
 
     private ConnectionException broken(Throwable cause) {
-        return broken(cause.getMessage() == null ? cause.toString() : cause.getMessage());
+        return broken(cause.getMessage() == null ? cause.toString() : cause.getMessage(), cause);
     }
 
-    private ConnectionException broken(String reason) {
+    private ConnectionException broken(String reason, Throwable cause) {
         return new ConnectionException(
-                address, reason, false, RunningClock.paused() - pausedBefore > EXCUSING_PAUSE_MS);
+                address, reason, false, RunningClock.paused() - pausedBefore > EXCUSING_PAUSE_MS, cause);
     }
 
     void fail(ShoalException error) {
@@ -251,7 +251,7 @@ public final class DataConnection {
 
         @Override
         public void channelInactive(ChannelHandlerContext context) {
-            fail(broken("the connection was closed"));
+            fail(broken("the connection was closed", null));
         }
 
         @Override

@@ -102,19 +102,20 @@ public final class MasterClient implements AutoCloseable {
     private <Q, R> R repeat(MethodDescriptor<Q, R> method, Q request, Duration patience, long workMs) {
         long started = RunningClock.now();
         long deadline = started + patience.toMillis();
-        ShoalException handshake = null;
+        Refusal handshake = null;
         for (long backoffMs = FIRST_BACKOFF_MS; ; backoffMs = Math.min(backoffMs * 2, MAX_BACKOFF_MS)) {
             try {
                 // The last try gets long enough to fail for its real reason.
                 return callOnce(method, request, Math.max(deadline - RunningClock.now(), MAX_BACKOFF_MS) + workMs);
             } catch (ShoalException failure) {
                 if (failure.code() != Code.UNAVAILABLE) throw failure;
-                if (Tls.isRefusal(failure)) handshake = failure;
+                if (Tls.isRefusal(failure))
+                    handshake = new Refusal(masters.current(), failure.getMessage(), RunningClock.now());
                 if (backoffMs == FIRST_BACKOFF_MS) deadline += Math.min(RunningClock.now() - started, workMs);
                 if (RunningClock.now() >= deadline) {
                     String tried = " (tried for " + Waiting.seconds(patience) + ")";
-                    if (handshake != null)
-                        throw new ShoalException(Code.UNAUTHENTICATED, handshake.getMessage() + tried);
+                    if (handshake != null && RunningClock.now() - handshake.at <= REFUSAL_MS)
+                        throw new ShoalException(Code.UNAUTHENTICATED, handshake.message + tried);
                     throw new ShoalException(Code.UNAVAILABLE, failure.getMessage() + tried);
                 }
             }

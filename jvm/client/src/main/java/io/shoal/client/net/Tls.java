@@ -7,6 +7,7 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.net.HostAndPort;
 import io.grpc.netty.GrpcSslContexts;
 import io.netty.buffer.ByteBufAllocator;
+import io.netty.handler.ssl.NotSslRecordException;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslHandler;
@@ -31,7 +32,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import javax.net.ssl.SSLException;
+import javax.net.ssl.SSLHandshakeException;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509ExtendedTrustManager;
 import org.slf4j.Logger;
@@ -62,7 +63,8 @@ public final class Tls {
     /** Says that a peer was there, and that one side would not have the other's certificate or protocol. */
     static boolean isRefusal(Throwable failure) {
         return Throwables.getCausalChain(failure).stream()
-                .anyMatch(cause -> cause instanceof SSLException && !(cause instanceof SslHandshakeTimeoutException));
+                .filter(cause -> !(cause instanceof SslHandshakeTimeoutException))
+                .anyMatch(cause -> cause instanceof SSLHandshakeException || cause instanceof NotSslRecordException);
     }
 
     /** The name that the certificate of the daemon at this address must have. */

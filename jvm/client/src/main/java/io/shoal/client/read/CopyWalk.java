@@ -51,6 +51,7 @@ final class CopyWalk {
     private Candidate current;
     private boolean advanced;
     private boolean failed;
+    private boolean refused;
     private Stall stall;
     private String problem = "its copies lack part of it";
 
@@ -91,13 +92,15 @@ final class CopyWalk {
         reading.attempts().knownTo(source.endpoint);
         advanced = true;
         passAdded = true;
+        refused = false;
     }
 
     /** This source has failed. Throws what no other copy would mend. */
     void failed(Source source, ShoalException error) {
         if (!LOCAL.contains(error.code())) throw error;
         failed = true;
-        problem = error.getMessage();
+        if (!refused) problem = error.getMessage();
+        refused |= error instanceof ConnectionException broken && broken.refused();
         reading.attempts().resendTo(source.endpoint);
         // A connection that broke after serving may only have been idle for too long.
         if (error instanceof ConnectionException lost && (lost.silent() || !advanced && !lost.afterPause()))
@@ -132,7 +135,7 @@ final class CopyWalk {
         }
         if (pass == Pass.FIRST) return Pass.ALL;
         if (pass == Pass.LAST_RESORT) {
-            stall.pause(problem);
+            stall.pause(problem, refused ? Code.UNAUTHENTICATED : Code.UNAVAILABLE);
             return Pass.FIRST;
         }
         long version = view.version();

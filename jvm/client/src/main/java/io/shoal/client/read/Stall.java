@@ -30,16 +30,16 @@ final class Stall {
         deadline = since + reading.timeout().toMillis();
     }
 
-    /** Pauses before the next try, or throws if that cannot help. */
-    void pause(String problem) {
+    /** Pauses before the next try, or throws with this code if that cannot help. */
+    void pause(String problem, Code code) {
         long started = System.nanoTime();
-        if (RunningClock.now() >= Math.min(verifyAt, deadline)) consultMaster(problem);
+        if (RunningClock.now() >= Math.min(verifyAt, deadline)) consultMaster(problem, code);
         Waiting.sleep(pauseMs, reading.check());
         pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS);
         reading.task().waited(System.nanoTime() - started);
     }
 
-    private void consultMaster(String problem) {
+    private void consultMaster(String problem, Code code) {
         ShuffleView view = reading.view();
         long askedAt = RunningClock.now();
         VerifyResult result =
@@ -57,7 +57,7 @@ final class Stall {
         verifyAt = RunningClock.now() + Math.max(MAX_PAUSE_MS, tookMs * VERIFY_SPACING);
         if (askedAt < deadline) return;
         throw new ShoalException(
-                Code.UNAVAILABLE,
+                code,
                 String.format(
                         Locale.ROOT,
                         "a read of shuffle %s has made no progress in %s (rss.fetch.chunk.timeout): %s",

@@ -99,7 +99,9 @@ final class Pusher {
         while (acknowledgedBytes == before && !active.isEmpty()) {
             if (RunningClock.now() > deadline) {
                 String stuck = "no push was acknowledged in " + Waiting.seconds(timeout);
-                throw new ShoalException(Code.TIMEOUT, stuck + " (rss.limit.inflight.timeout): " + requests.problem());
+                throw new ShoalException(
+                        requests.wasRefused() ? Code.UNAUTHENTICATED : Code.TIMEOUT,
+                        stuck + " (rss.limit.inflight.timeout): " + requests.problem());
             }
             task.checkCancelled();
             pump();
@@ -120,7 +122,12 @@ final class Pusher {
 
     private void pump() {
         freshBytes = 0;
-        router.route(active);
+        try {
+            router.route(active);
+        } catch (ShoalException failure) {
+            if (failure.code() != Code.NO_CAPACITY || !requests.wasRefused()) throw failure;
+            throw new ShoalException(Code.UNAUTHENTICATED, requests.problem(), failure);
+        }
         Map<DataConnection, List<RangeStream>> lanes = sendableByConnection();
         // One request for each connection in turn, until none takes more.
         while (!lanes.isEmpty()) lanes.entrySet().removeIf(lane -> !sendOne(lane.getKey(), lane.getValue()));

@@ -43,6 +43,7 @@ final class Requests {
     private final BlockingQueue<Answer> answers;
     private final Map<String, Endpoint> targets = new HashMap<>();
     private int inFlight;
+    private boolean refused;
     private String problem = "no worker has answered";
 
     Requests(ShuffleView view, AttemptId attempt) {
@@ -56,6 +57,11 @@ final class Requests {
     /** The last thing that went wrong. */
     String problem() {
         return problem;
+    }
+
+    /** A request has failed over a certificate or a pass, and none was answered since. */
+    boolean wasRefused() {
+        return refused;
     }
 
     /** With nothing in flight, no answer would wake the writer when the congestion ends. */
@@ -124,6 +130,7 @@ final class Requests {
         try {
             List<SectionResult> results =
                     Waiting.join(answer.reply, Waiting.NO_CHECK).message().getResultsList();
+            refused = false;
             if (results.size() < sections.size()) {
                 throw new ShoalException(Code.INTERNAL, "a worker left part of a push unanswered");
             }
@@ -132,7 +139,8 @@ final class Requests {
                 listener.accept(section, resultOf(section.stream().location(), results.get(index)));
             }
         } catch (ConnectionException failure) {
-            problem = failure.getMessage();
+            if (!refused) problem = failure.getMessage();
+            refused |= failure.refused();
             boolean again =
                     sections.stream().anyMatch(section -> section.stream().retries(RetryAction.RETRY) > 0);
             if (failure.silent() || again && !failure.afterPause())

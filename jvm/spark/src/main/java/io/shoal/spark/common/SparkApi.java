@@ -6,10 +6,10 @@ import java.lang.reflect.Array;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
 import java.util.Arrays;
+import java.util.Map;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.scheduler.MapStatus;
-import org.apache.spark.scheduler.SparkListenerEvent;
 import org.apache.spark.scheduler.dynalloc.ExecutorMonitor;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.sql.execution.UnsafeRowSerializer;
@@ -79,24 +79,14 @@ public final class SparkApi {
 
     /** The "data size" of an exchange, on which adaptive execution plans. It may be null. */
     public static SQLMetric dataSizeOf(Serializer serializer) {
-        try {
-            Field field = UnsafeRowSerializer.class.getDeclaredField("dataSize");
-            field.setAccessible(true);
-            return (SQLMetric) field.get(serializer);
-        } catch (ReflectiveOperationException failure) {
-            throw rethrow(failure);
-        }
+        return (SQLMetric) fieldOf(UnsafeRowSerializer.class, "dataSize", serializer);
     }
 
-    /** Gives the event by which the monitor forgets that executors hold output of this shuffle. */
-    public static SparkListenerEvent shuffleCleaned(ExecutorMonitor monitor, int shuffleId) {
-        try {
-            return (SparkListenerEvent) findClass(ExecutorMonitor.class.getName() + "$ShuffleCleanedEvent")
-                    .getConstructor(ExecutorMonitor.class, int.class)
-                    .newInstance(monitor, shuffleId);
-        } catch (ReflectiveOperationException failure) {
-            throw rethrow(failure);
-        }
+    /** Gives the monitor's own table, from the id of each stage whose executors it keeps to the id of its shuffle. */
+    @SuppressWarnings("unchecked")
+    public static Map<Integer, Integer> trackedStages(ExecutorMonitor monitor) {
+        return JavaConverters.mutableMapAsJavaMap((scala.collection.mutable.Map<Integer, Integer>)
+                fieldOf(ExecutorMonitor.class, "stageToShuffleID", monitor));
     }
 
     // Scala 2.13 deprecates these converters, but they are the only ones that it shares with 2.12.
@@ -113,6 +103,16 @@ public final class SparkApi {
     public static RuntimeException rethrow(Throwable failure) {
         Platform.throwException(failure);
         return new IllegalStateException(failure);
+    }
+
+    private static Object fieldOf(Class<?> owner, String name, Object instance) {
+        try {
+            Field field = owner.getDeclaredField(name);
+            field.setAccessible(true);
+            return field.get(instance);
+        } catch (ReflectiveOperationException failure) {
+            throw rethrow(failure);
+        }
     }
 
     private static Object invoke(MethodHandle method, Object... arguments) {

@@ -101,17 +101,20 @@ public final class DriverLink {
         return true;
     }
 
-    /** The same for the maps that had finished too, if the driver agrees. */
-    boolean tryToGiveUpReading(Shape shape, ShoalException failure, SparkTask task) {
+    /** The same for the maps that had finished too. Gives the shuffle for a fetch failure to name, or -1 if it did not. */
+    int tryToGiveUpReading(Shape shape, ShoalException failure, SparkTask task) {
         FallbackCause cause = policy.causeFor(failure).orElse(null);
-        if (cause == null) return false;
+        if (cause == null) return -1;
         String detail = failure.getMessage();
         int stageId = task.stageAttempt().stageId();
-        boolean firstTry = task.attemptNumber() == 0;
-        return ask(
-                driver -> driver.giveUpReading(shape.shuffleId(), stageId, firstTry, cause, detail),
-                Boolean.class,
-                task);
+        int stageAttempt = task.stageAttempt().number();
+        // Spark retries a barrier stage whole, and never one of its tasks.
+        boolean firstTry = task.attemptNumber() == 0 && stageAttempt == 0;
+        DriverCall call = driver -> driver.deservesRetry(firstTry)
+                ? -1
+                : driver.giveUpReading(
+                        shape.shuffleId(), new SparkTask.StageAttempt(stageId, stageAttempt), cause, detail);
+        return ask(call, Integer.class, task);
     }
 
     List<Shape> repeatableInputs(SparkTask task) {

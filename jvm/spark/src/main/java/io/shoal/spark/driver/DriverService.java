@@ -1,5 +1,7 @@
 package io.shoal.spark.driver;
 
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import io.shoal.client.FallbackCause;
 import io.shoal.client.ShoalClient;
@@ -8,6 +10,7 @@ import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
 import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.Shape;
+import io.shoal.spark.common.SparkTask.StageAttempt;
 import io.shoal.spark.fallback.FallbackPolicy;
 import io.shoal.spark.fallback.Fallbacks;
 import io.shoal.spark.fallback.ShuffleTracking;
@@ -28,6 +31,7 @@ import org.slf4j.LoggerFactory;
 public final class DriverService {
     private static final Logger LOG = LoggerFactory.getLogger(DriverService.class);
     private static final int MAX_CALLS = 8;
+    private static final int REMEMBERED_STAGES = 1000;
     private static final long UPKEEP_MS = 250;
 
     private final FallbackPolicy policy;
@@ -38,6 +42,8 @@ public final class DriverService {
     private final ExecutorService calls;
     private final ScheduledExecutorService timer;
     private final DriverShuffles shuffles;
+    private final Cache<StageAttempt, Integer> blamedInputs =
+            CacheBuilder.newBuilder().maximumSize(REMEMBERED_STAGES).build();
     private volatile boolean started;
 
     public DriverService(ShoalClient client, Settings settings, SparkConf conf) {
@@ -54,8 +60,8 @@ public final class DriverService {
         calls = Executors.newFixedThreadPool(Math.min(settings.get(Keys.RPC_PARALLELISM), MAX_CALLS), threads);
         shuffles = new DriverShuffles(application, absence, fallbacks, calls, settings, gc);
         timer = Executors.newScheduledThreadPool(2, threads);
-        timer.scheduleWithFixedDelay(this::upkeep, UPKEEP_MS, UPKEEP_MS, TimeUnit.MILLISECONDS);
-        timer.scheduleWithFixedDelay(application::catchUp, UPKEEP_MS, UPKEEP_MS, TimeUnit.MILLISECONDS);
+        repeat(this::upkeep);
+        repeat(application::catchUp);
     }
 
     /** Gives whether the shuffle may go to Shoal. */
@@ -102,15 +108,26 @@ public final class DriverService {
         if (MapOutputs.isKnown(shuffleId) && fallbacks.add(shuffleId, cause, detail)) application.countFallback(cause);
     }
 
+    /** To give up reading is much to pay for one executor's trouble. */
+    boolean deservesRetry(boolean firstTry) {
+        return firstTry && Stages.retriesTasks() && !application.outage().isPresent();
+    }
+
     /**
      * Has Spark forget all that the stage would read from Shoal, since each fetch failure uses up one of its attempts.
-     * That is much to pay for one executor's trouble, so a task first gets another try, unless the master is away too.
+     * Gives the shuffle to name in that failure. Spark decides on a roll-back by the first failure of an attempt alone,
+     * so all of them name an indeterminate input if there is one.
      */
-    boolean giveUpReading(int shuffleId, int stageId, boolean firstTry, FallbackCause cause, String detail) {
-        if (firstTry && Stages.retriesTasks() && !application.outage().isPresent()) return false;
-        abandon(shuffleId, cause, detail);
-        for (int[] input : Stages.repeatableInputs(stageId)) abandon(input[0], cause, detail);
-        return true;
+    int giveUpReading(int shuffleId, StageAttempt stage, FallbackCause cause, String detail) {
+        int blamed = blamedInputs
+                .asMap()
+                .computeIfAbsent(
+                        stage,
+                        absent -> Stages.indeterminateInputInShoal(stage.stageId())
+                                .orElse(shuffleId));
+        abandon(blamed, cause, detail);
+        for (int[] input : Stages.repeatableInputs(stage.stageId())) abandon(input[0], cause, detail);
+        return blamed;
     }
 
     private void abandon(int shuffleId, FallbackCause cause, String detail) {
@@ -140,6 +157,18 @@ public final class DriverService {
         rpcEnv.setupEndpoint(DriverCall.ENDPOINT, new DriverEndpoint(rpcEnv, this));
         context.env().metricsSystem().registerSource(fallbacks);
         if (policy != FallbackPolicy.ALWAYS) ShuffleTracking.start(context, fallbacks);
+    }
+
+    /** The timer would drop a chore for good at its first failure. */
+    private void repeat(Runnable chore) {
+        Runnable guarded = () -> {
+            try {
+                chore.run();
+            } catch (RuntimeException | OutOfMemoryError failure) {
+                LOG.warn("Upkeep of Shoal's shuffles failed, and will be repeated", failure);
+            }
+        };
+        timer.scheduleWithFixedDelay(guarded, UPKEEP_MS, UPKEEP_MS, TimeUnit.MILLISECONDS);
     }
 
     private void upkeep() {

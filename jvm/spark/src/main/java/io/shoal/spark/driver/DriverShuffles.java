@@ -16,7 +16,9 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.Map;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import org.slf4j.Logger;
@@ -70,6 +72,9 @@ final class DriverShuffles {
     private final Executor calls;
     private final Duration removeDelay;
     private final Map<Integer, Entry> entries = new HashMap<>();
+    /** The master was away when these were due. No shuffle is created meanwhile, which bounds their number. */
+    private final Queue<Entry> undeleted = new ConcurrentLinkedQueue<>();
+
     private final GcTrigger gc;
     private final Task creator = new Task() {
         @Override
@@ -104,7 +109,11 @@ final class DriverShuffles {
     synchronized CompletableFuture<Shuffle> locate(Shape shape, String gone) {
         Entry entry = entries.get(shape.shuffleId());
         if (entry == null || entry.isUseless(gone, application)) {
-            entry = new Entry(CompletableFuture.supplyAsync(() -> create(shape), calls), shape.maps());
+            var created = new CompletableFuture<Shuffle>();
+            absence.check().ifPresent(created::completeExceptionally);
+            entry = new Entry(
+                    created.isDone() ? created : CompletableFuture.supplyAsync(() -> create(shape), calls),
+                    shape.maps());
             entries.put(shape.shuffleId(), entry);
         }
         entry.deleteAt = IN_USE;
@@ -127,6 +136,8 @@ final class DriverShuffles {
     /** Reports progress and deletes what is due. Gives the number of shuffles that Spark has not released. */
     synchronized int upkeep() {
         int alive = 0;
+        boolean reachable = !application.outage().isPresent();
+        for (int left = reachable ? undeleted.size() : 0; left > 0; left--) delete(undeleted.remove());
         for (Iterator<Map.Entry<Integer, Entry>> all = entries.entrySet().iterator(); all.hasNext(); ) {
             Map.Entry<Integer, Entry> next = all.next();
             Entry entry = next.getValue();
@@ -136,8 +147,8 @@ final class DriverShuffles {
                 all.remove();
             } else if (isDue(entry)) {
                 all.remove();
-                tell(entry, Shuffle::delete);
-            } else {
+                delete(entry);
+            } else if (reachable) {
                 // Nothing more is written to a shuffle that was released or fell back, so its slots may be freed.
                 boolean growing = entry.deleteAt == IN_USE && !fallbacks.contains(next.getKey());
                 int finished = growing ? MapOutputs.finishedMaps(next.getKey()) : entry.maps;
@@ -154,8 +165,6 @@ final class DriverShuffles {
                     "a shuffle has " + shape.maps() + " maps and " + shape.partitions()
                             + " partitions, and Shoal takes " + Limits.MAX_MAPS + " and " + Limits.MAX_PARTITIONS);
         }
-        ShoalException absent = absence.check().orElse(null);
-        if (absent != null) throw absent;
         try {
             Shuffle shuffle = application.createShuffle(shape, Stages.writerOf(shape.shuffleId()), creator);
             lastWasRefused = false;
@@ -173,7 +182,19 @@ final class DriverShuffles {
         return entry.deleteAt <= now || entry.deleteAt != IN_USE && now < shortUntil;
     }
 
-    /** What these calls would have freed is freed at the latest with the application. */
+    /** During an outage the call is put off, so that such calls do not hold up every thread. */
+    private void delete(Entry entry) {
+        tell(entry, shuffle -> {
+            try {
+                if (application.outage().isPresent()) undeleted.add(entry);
+                else shuffle.delete();
+            } catch (ShoalException failure) {
+                if (failure.code() == Code.UNAVAILABLE) undeleted.add(entry);
+                throw failure;
+            }
+        });
+    }
+
     private void tell(Entry entry, Consumer<Shuffle> call) {
         entry.call = entry.shuffle.thenAcceptAsync(call, calls).exceptionally(failure -> {
             LOG.info("A call to Shoal's master failed: {}", failure.getMessage());

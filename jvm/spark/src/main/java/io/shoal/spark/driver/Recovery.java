@@ -7,6 +7,7 @@ import io.shoal.client.ShoalException.Code;
 import io.shoal.spark.common.Shape;
 import io.shoal.spark.common.SparkApi;
 import io.shoal.spark.common.SparkTask;
+import java.io.IOException;
 import java.util.List;
 import org.apache.spark.shuffle.FetchFailedException;
 
@@ -22,9 +23,12 @@ public record Recovery(DriverLink link, Shape shape, SparkTask task) {
             else if (failure.code() == Code.NOT_FOUND) report.makeForGone(shape);
             else throw failure;
         } catch (ShoalException unhandled) {
-            if (!link.tryToGiveUpReading(shape, unhandled, task)) return unhandled;
+            int blamed = link.tryToGiveUpReading(shape, unhandled, task);
+            if (blamed >= 0) return fetchFailure(blamed, partition, failure);
+            // It may pass through this task's writer, which would take Shoal's own exception for a failed push.
+            return SparkApi.rethrow(new IOException(unhandled.getMessage(), unhandled));
         }
-        return fetchFailure(partition, failure);
+        return fetchFailure(shape.shuffleId(), partition, failure);
     }
 
     public RuntimeException fromWrite(ShoalException failure) {
@@ -37,7 +41,7 @@ public record Recovery(DriverLink link, Shape shape, SparkTask task) {
         } catch (ShoalException unhandled) {
             if (!link.tryToFallBack(shape, unhandled, task)) return unhandled;
         }
-        return fetchFailure(-1, failure);
+        return fetchFailure(shape.shuffleId(), -1, failure);
     }
 
     /** For a map whose whole output is on its executor's disk too. It returns if the task may leave it there. */
@@ -47,8 +51,8 @@ public record Recovery(DriverLink link, Shape shape, SparkTask task) {
     }
 
     /** It names no map, since the lost ones are unregistered already. Spark needs it to roll back stages all the same. */
-    private RuntimeException fetchFailure(int partition, ShoalException cause) {
+    private static RuntimeException fetchFailure(int shuffleId, int partition, ShoalException cause) {
         return SparkApi.rethrow(
-                new FetchFailedException(null, shape.shuffleId(), -1, -1, partition, cause.getMessage(), cause));
+                new FetchFailedException(null, shuffleId, -1, -1, partition, cause.getMessage(), cause));
     }
 }

@@ -1,14 +1,16 @@
 package io.shoal.spark.driver;
 
 import io.shoal.client.ShuffleSource;
+import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.Shape;
 import io.shoal.spark.common.ShoalHandle;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalInt;
+import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.SparkContext$;
 import org.apache.spark.rdd.DeterministicLevel;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.scheduler.ShuffleMapStage;
 import org.apache.spark.scheduler.Stage;
 import org.apache.spark.scheduler.TaskSchedulerImpl;
@@ -38,23 +40,34 @@ final class Stages {
      * left out or missed costs the stage one more attempt.
      */
     static int[][] repeatableInputs(int stageId) {
+        return parentsOf(stageId)
+                .filter(parent -> !parent.rdd().isBarrier() && !isIndeterminate(parent))
+                .map(Stages::describe)
+                .toArray(int[][]::new);
+    }
+
+    static OptionalInt indeterminateInputInShoal(int stageId) {
+        return parentsOf(stageId)
+                .filter(Stages::isIndeterminate)
+                .mapToInt(parent -> parent.shuffleDep().shuffleId())
+                .filter(shuffleId -> MapOutputs.winners(shuffleId).length > 0)
+                .findFirst();
+    }
+
+    private static Stream<ShuffleMapStage> parentsOf(int stageId) {
         Option<Stage> stage = context()
                 .flatMap(context -> context.dagScheduler().stageIdToStage().get(stageId));
-        List<int[]> inputs = new ArrayList<>();
-        if (stage.isDefined()) {
-            stage.get()
-                    .parents()
-                    .foreach(parent -> isRepeatable(parent.rdd()) && inputs.add(describe((ShuffleMapStage) parent)));
-        }
-        return inputs.toArray(new int[0][]);
+        List<ShuffleMapStage> parents = new ArrayList<>();
+        if (stage.isDefined()) stage.get().parents().foreach(parent -> parents.add((ShuffleMapStage) parent));
+        return parents.stream();
     }
 
     private static Option<SparkContext> context() {
         return SparkContext$.MODULE$.getActive();
     }
 
-    private static boolean isRepeatable(RDD<?> maps) {
-        return !maps.isBarrier() && !maps.outputDeterministicLevel().equals(DeterministicLevel.INDETERMINATE());
+    private static boolean isIndeterminate(Stage stage) {
+        return stage.rdd().outputDeterministicLevel().equals(DeterministicLevel.INDETERMINATE());
     }
 
     private static int[] describe(ShuffleMapStage stage) {
