@@ -1,7 +1,5 @@
 // The Java client, with names that only its own hosts file knows. Giving it one needs root.
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Config } from '#daemon/local/daemon-process';
@@ -11,6 +9,7 @@ import { Authority } from '../support/credentials.ts';
 import { Dataset } from '../support/dataset.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { type JavaPeer, startJavaPeer } from './support/java-peer.ts';
+import { relay } from './support/relay.ts';
 
 const [MASTER, WORKER] = ['shoal_master_1', 'shoal_worker_1.shoal_default.test'];
 const data = new Dataset({ maps: 1, records: 100 });
@@ -32,26 +31,6 @@ class HostsFile {
   point(address: string): void {
     writeFileSync(this.#file, `127.0.0.1 localhost\n${address} ${MASTER} ${WORKER} other_master\n`);
   }
-}
-
-/** Carries some ports of another loopback address to 127.0.0.1. The result makes it silent, with every socket open. */
-async function relay(host: string, ports: readonly number[]): Promise<() => void> {
-  const sockets: Socket[] = [];
-  let silent = false;
-  for (const port of ports) {
-    const server = createServer((near) => {
-      const pair = silent ? [near] : [near, connect(port, '127.0.0.1')];
-      for (const socket of pair) sockets.push(socket.on('error', () => socket.destroy()));
-      if (pair[1]) near.pipe(pair[1]).pipe(near);
-    });
-    await once(server.listen(port, host), 'listening');
-    onTestFinished(() => void server.close());
-  }
-  onTestFinished(() => sockets.forEach((socket) => socket.destroy()));
-  return () => {
-    silent = true;
-    for (const socket of sockets) socket.unpipe();
-  };
 }
 
 async function startNamed(hosts: HostsFile, config: Config = {}, workerConfig: Config = {}) {
@@ -76,7 +55,7 @@ test('names that move away from a silent address are followed, long before the J
     {},
     { 'pushserver.port': pushPort, 'fetchserver.port': fetchPort },
   );
-  const silence = await relay('127.0.0.2', [port, pushPort, fetchPort]);
+  const { silence } = await relay('127.0.0.2', [port, pushPort, fetchPort]);
   await relay('127.0.0.3', [port, pushPort, fetchPort]);
   const patience = { 'rss.rpc.timeout': '10s', 'rss.fetch.chunk.timeout': '8s' };
   await java('open', {

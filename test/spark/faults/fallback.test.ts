@@ -6,12 +6,16 @@ import type { ProcessCluster } from '#daemon/local/process-cluster';
 import { startSecure } from '../../security/fixture.ts';
 import { Authority, Secret } from '../../support/credentials.ts';
 import { startCluster } from '../../support/cluster.ts';
+import { waitFor } from '../../support/cluster-state.ts';
+import { privateHost } from '../../support/group-cluster.ts';
+import { freePort } from '../../support/ports.ts';
 import { temporaryFolder } from '../../support/temporary-folder.ts';
 import { Tmpfs } from '../../support/tmpfs.ts';
 import { printLogs, workersMetric } from '../support/fixture.ts';
 import { FULL, VERSIONS } from '../support/matrix.ts';
+import { relay } from '../support/relay.ts';
 import { runSql } from '../support/scenarios.ts';
-import { localCluster, SparkDriver } from '../support/spark-driver.ts';
+import { localCluster, SparkDriver, type Task } from '../support/spark-driver.ts';
 import { liveShuffles, PUSHED } from './daemons.ts';
 import { Gate } from './gate.ts';
 import { expectUndisturbed, failures, Job, MAPS, mapsRun, RECORDS, span } from './job.ts';
@@ -140,6 +144,50 @@ describe.each(VERSIONS)('Spark %s', (version) => {
         expect.objectContaining({ outcome: 'FetchFailed' }),
       );
       expect(Object.keys(await counters())).toEqual(['fallbacks', 'fallbacks.unreachable']);
+    },
+  );
+
+  /** Cuts off the worker's fetch port while tasks are at the gate, until one has failed. Shoal itself stays well. */
+  async function loseReads(shape: 'PLAIN' | 'INDETERMINATE' | 'MIXED', conf: Config): Promise<Task[]> {
+    const [host, pushPort, fetchPort] = [privateHost(), await freePort(), await freePort()];
+    const cluster = await startCluster({ ...DAEMONS, workers: 0 });
+    const config = { 'advertise.host': host, 'pushserver.port': pushPort, 'fetchserver.port': fetchPort };
+    await relay(host, [pushPort]);
+    const fetches = await relay(host, [fetchPort]);
+    await cluster.startWorker(0, { config });
+    await open(cluster, { ...conf, 'spark.rss.fetch.chunk.timeout': '8s' });
+    const gate = new Gate(shape === 'PLAIN' ? 'REDUCE' : 'MIDDLE', { from: 4, afterRecords: 10 });
+    const tasks: Task[] = [];
+    await new Job(spark, { shape, gates: [gate] }).check(async () => {
+      await gate.reachedBy(SLOTS);
+      fetches.cut();
+      gate.open();
+      await waitFor('a task to fail', async () => {
+        tasks.push(...(await spark.takeTasks()));
+        return failures(tasks).length === 0 && 'none has';
+      });
+      fetches.restore();
+    });
+    return [...tasks, ...(await spark.takeTasks())];
+  }
+
+  test.runIf(FULL).each(['PLAIN', 'INDETERMINATE'] as const)(
+    'only tries a task again when it cannot reach a worker that the master can (%s)',
+    async (shape) => {
+      const tasks = await loseReads(shape, { 'spark.master': `local[${SLOTS}, 4]` });
+      expect(new Set(failures(tasks).map(({ outcome }) => outcome))).toEqual(new Set(['ExceptionFailure']));
+      expect(tasks.filter(({ stageAttempt }) => stageAttempt > 0)).toEqual([]);
+      expect(await counters()).toEqual({});
+    },
+  );
+
+  test.runIf(FULL)(
+    'rolls a stage back when it gives up a determinate input beside an indeterminate one',
+    async () => {
+      const tasks = await loseReads('MIXED', LOCAL);
+      const [{ stage }] = failures(tasks) as [Task];
+      const firstPartition = tasks.filter((task) => task.stage === stage && task.partition === 0);
+      expect(firstPartition.map(({ outcome }) => outcome)).toEqual(['Success', 'Success']);
     },
   );
 

@@ -9,7 +9,7 @@ export const PARTITIONS = 12;
 
 /** See `Plan.java`. */
 interface Plan {
-  readonly shape?: 'PLAIN' | 'BARRIER' | 'UNION' | 'INDETERMINATE' | 'RANDOM_SQL';
+  readonly shape?: 'PLAIN' | 'BARRIER' | 'UNION' | 'INDETERMINATE' | 'MIXED' | 'RANDOM_SQL';
   readonly maps?: number;
   readonly gates?: readonly Gate[];
 }

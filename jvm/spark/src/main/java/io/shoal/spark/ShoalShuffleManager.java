@@ -11,8 +11,10 @@ import io.shoal.spark.driver.DriverService;
 import io.shoal.spark.read.ReduceReader;
 import io.shoal.spark.settings.SparkSettings;
 import io.shoal.spark.settings.SparkVersions;
+import io.shoal.spark.write.DeferredWriter;
 import io.shoal.spark.write.MapWriter;
 import java.util.Optional;
+import java.util.function.Function;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
@@ -67,9 +69,13 @@ public final class ShoalShuffleManager extends SortShuffleManager implements Sho
             ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
         if (!(handle instanceof ShoalHandle)) return super.getWriter(handle, mapId, context, metrics);
         var ours = (ShoalHandle<K, V, ?>) handle;
-        Optional<Shuffle> shuffle = link.shuffleToWrite(ours.shape(), new SparkTask(context));
-        if (!shuffle.isPresent()) return super.getWriter(ours.builtIn(), mapId, context, metrics);
-        return new MapWriter<>(ours, shuffle.get(), link, settings, mapId, context, metrics);
+        var task = new SparkTask(context);
+        Function<Optional<Shuffle>, ShuffleWriter<K, V>> writerFor = shuffle -> shuffle.isPresent()
+                ? new MapWriter<>(ours, shuffle.get(), link, settings, mapId, context, metrics)
+                : super.getWriter(ours.builtIn(), mapId, context, metrics);
+        return link.knowsWhereToWrite(ours.shape(), task)
+                ? writerFor.apply(link.shuffleToWrite(ours.shape(), task))
+                : new DeferredWriter<>(() -> link.shuffleToWrite(ours.shape(), task), writerFor);
     }
 
     @Override

@@ -13,6 +13,7 @@ final class BatchStream implements AutoCloseable {
 
     private final Reading reading;
     private final int to;
+    private final Openings openings;
     /** The first partition whose manifests are not yet known. */
     private int unknown;
 
@@ -32,6 +33,7 @@ final class BatchStream implements AutoCloseable {
         this.reading = reading;
         this.to = to;
         unknown = reading.attempts().size() == 0 ? to : from;
+        openings = new Openings(reading, unknown, to);
     }
 
     /** Gives null only when every counter equals its manifest. The batch before may be overwritten. */
@@ -49,8 +51,9 @@ final class BatchStream implements AutoCloseable {
                 merge = beginMerge();
             } else if (unknown < to) {
                 range = reading.view().rangeOf(unknown);
-                counters = Manifests.gather(
-                        reading, range, unknown, Math.min(to, reading.view().endOf(range)));
+                int end = Math.min(to, reading.view().endOf(range));
+                counters = Manifests.gather(reading, range, unknown, end, openings.get(range));
+                if (counters.isDone()) openings.take(range, null);
                 unknown = counters.to();
                 mergeIn = 0;
             } else {
@@ -63,6 +66,7 @@ final class BatchStream implements AutoCloseable {
     public void close() {
         Merge open = merge;
         if (open != null) open.close();
+        openings.close();
     }
 
     private Merge beginMerge() {
@@ -74,13 +78,14 @@ final class BatchStream implements AutoCloseable {
             walkedPartition = partition;
             if (epochs > 1 && epochs <= MAX_MERGED_EPOCHS && partition + 1 < counters.to() && mergeIn-- <= 0) {
                 mergedAt = partition;
-                return new Merge(reading, counters, walk, walk.oneOfEach(helpful), counters.to());
+                openings.take(range, null);
+                return new Merge(reading, counters, walk, walk.oneOfEach(helpful), counters.to(), null);
             }
         }
         Source source = walk.next();
         // With several epochs, a partition must be finished in all of them before the next begins.
         int end = reading.view().locationsOf(range).size() > 1 ? partition + 1 : counters.to();
-        return new Merge(reading, counters, walk, ImmutableList.of(source), end);
+        return new Merge(reading, counters, walk, ImmutableList.of(source), end, openings.take(range, source));
     }
 
     private void endMerge() {

@@ -6,6 +6,7 @@ import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.ConnectionException;
 import io.shoal.client.net.DataConnection;
+import io.shoal.client.net.LastProblem;
 import io.shoal.client.session.AvoidList;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.protocol.CopyKey;
@@ -46,14 +47,13 @@ final class CopyWalk {
     private final AvoidList avoided;
     private final int range;
     private final List<Candidate> candidates = new ArrayList<>();
+    private final LastProblem problem = new LastProblem("its copies lack part of it");
     private Pass pass;
     private boolean passAdded;
     private Candidate current;
     private boolean advanced;
     private boolean failed;
-    private boolean refused;
     private Stall stall;
-    private String problem = "its copies lack part of it";
 
     CopyWalk(Reading reading, int range) {
         this.reading = reading;
@@ -92,15 +92,14 @@ final class CopyWalk {
         reading.attempts().knownTo(source.endpoint);
         advanced = true;
         passAdded = true;
-        refused = false;
+        problem.answered();
     }
 
     /** This source has failed. Throws what no other copy would mend. */
     void failed(Source source, ShoalException error) {
         if (!LOCAL.contains(error.code())) throw error;
         failed = true;
-        if (!refused) problem = error.getMessage();
-        refused |= error instanceof ConnectionException broken && broken.refused();
+        problem.failed(error);
         reading.attempts().resendTo(source.endpoint);
         // A connection that broke after serving may only have been idle for too long.
         if (error instanceof ConnectionException lost && (lost.silent() || !advanced && !lost.afterPause()))
@@ -135,7 +134,7 @@ final class CopyWalk {
         }
         if (pass == Pass.FIRST) return Pass.ALL;
         if (pass == Pass.LAST_RESORT) {
-            stall.pause(problem, refused ? Code.UNAUTHENTICATED : Code.UNAVAILABLE);
+            stall.pause(problem.text(), problem.codeOr(Code.UNAVAILABLE));
             return Pass.FIRST;
         }
         long version = view.version();

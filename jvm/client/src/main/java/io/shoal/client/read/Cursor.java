@@ -6,6 +6,7 @@ import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.DataConnection;
 import io.shoal.client.net.Reply;
+import io.shoal.client.read.CopyWalk.Source;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.wire.Batch;
 import io.shoal.client.wire.BundleReader;
@@ -32,12 +33,15 @@ final class Cursor implements AutoCloseable {
     private volatile boolean ended;
 
     /** The {@code cursors} of one read share how far it asks ahead. */
-    Cursor(Reading reading, DataConnection connection, Fetch.Builder fetch, int cursors) {
+    Cursor(Reading reading, Source source, Fetch.Builder starts, int from, int to, int cursors) {
         this.reading = reading;
-        this.connection = connection;
+        connection = source.connection();
         name = CursorRequest.newBuilder().setCursor(connection.nextId()).build();
-        range = fetch.getKey().getRange();
+        range = source.key().getRange();
         ahead = Math.max(1, 2 * reading.view().session().settings().get(Keys.FETCHES_IN_FLIGHT) / cursors);
+        Fetch.Builder fetch = starts.setKey(source.key())
+                .setAttempts(reading.attempts().nameFor(source.endpoint()))
+                .setPartitions(Manifests.span(from, to));
         ask(Frame.FETCH, fetch.setCursor(name.getCursor()).setBundles(true).build());
     }
 

@@ -2,6 +2,7 @@ package io.shoal.client.read;
 
 import com.google.common.collect.ImmutableList;
 import io.shoal.client.ShoalException;
+import io.shoal.client.net.Reply;
 import io.shoal.client.read.CopyWalk.Source;
 import io.shoal.client.wire.Frame;
 import io.shoal.protocol.Interval;
@@ -10,6 +11,7 @@ import io.shoal.protocol.ManifestReply;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.concurrent.Future;
 
 /** Learns how many batches to expect. */
 final class Manifests {
@@ -17,25 +19,19 @@ final class Manifests {
 
     /**
      * Gathers answers about some partitions of one range until they cover every attempt's manifest once. The counters
-     * may end before {@code to}.
+     * may end before {@code to}. {@code opening}, if there is one, has asked the same already.
      */
-    static Counters gather(Reading reading, int range, int from, int to) {
+    static Counters gather(Reading reading, int range, int from, int to, Opening opening) {
         Attempts attempts = reading.attempts();
         var walk = new CopyWalk(reading, range);
         var covered = new BitSet();
         List<ManifestReply> answers = new ArrayList<>();
         var query = ManifestQuery.newBuilder().setPartitions(span(from, to));
-        while (covered.nextClearBit(0) < attempts.size()) {
+        for (boolean first = true; covered.nextClearBit(0) < attempts.size(); first = false) {
             Source source = walk.next();
-            query.setKey(source.key()).setAttempts(attempts.nameFor(source.endpoint()));
+            boolean asked = first && opening != null && opening.isAt(source);
             try {
-                ManifestReply answer = reading.await(source.connection()
-                                .request(
-                                        Frame.MANIFESTS,
-                                        query.build(),
-                                        ImmutableList.of(),
-                                        ManifestReply.parser(),
-                                        reading.timeout()))
+                ManifestReply answer = reading.await(asked ? opening.manifests() : ask(reading, source, query))
                         .message();
                 if (answer.getCoveredCount() == 0) continue;
                 walk.advanced(source);
@@ -49,6 +45,12 @@ final class Manifests {
         }
         return new Counters(
                 answers, attempts.size(), from, query.getPartitions().getTo());
+    }
+
+    static Future<Reply<ManifestReply>> ask(Reading reading, Source source, ManifestQuery.Builder query) {
+        query.setKey(source.key()).setAttempts(reading.attempts().nameFor(source.endpoint()));
+        return source.connection()
+                .request(Frame.MANIFESTS, query.build(), ImmutableList.of(), ManifestReply.parser(), reading.timeout());
     }
 
     static Interval span(int from, int to) {

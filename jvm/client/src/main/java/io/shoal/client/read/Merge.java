@@ -22,19 +22,18 @@ final class Merge implements AutoCloseable {
     private final BitSet failed = new BitSet();
     private int at;
 
-    Merge(Reading reading, Counters counters, CopyWalk walk, List<Source> sources, int to) {
+    /** {@code opened}, if there is one, is the cursor of the only source. */
+    Merge(Reading reading, Counters counters, CopyWalk walk, List<Source> sources, int to, Cursor opened) {
         this.reading = reading;
         this.counters = counters;
         this.walk = walk;
         this.sources = sources;
         this.to = to;
-        for (Source source : sources) {
-            Fetch.Builder fetch = Fetch.newBuilder()
-                    .setKey(source.key())
-                    .setAttempts(reading.attempts().nameFor(source.endpoint()))
-                    .setPartitions(Manifests.span(counters.partition(), to));
-            counters.addStarts(fetch);
-            cursors.add(new Cursor(reading, source.connection(), fetch, sources.size()));
+        if (opened != null) cursors.add(opened);
+        for (Source source : sources.subList(cursors.size(), sources.size())) {
+            Fetch.Builder starts = Fetch.newBuilder();
+            counters.addStarts(starts);
+            cursors.add(new Cursor(reading, source, starts, counters.partition(), to, sources.size()));
         }
     }
 

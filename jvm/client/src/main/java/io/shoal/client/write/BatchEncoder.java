@@ -13,17 +13,9 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.util.Optional;
-import net.jpountz.lz4.LZ4Compressor;
-import net.jpountz.lz4.LZ4Factory;
 
 /** Numbers, compresses and checksums one attempt's batches. */
 final class BatchEncoder {
-    private static final LZ4Compressor LZ4 = LZ4Factory.fastestInstance().fastCompressor();
-    /** Below this, a call to the compressor costs more than it can save. */
-    private static final int MIN_LZ4_BYTES = 256;
-    /** Whoever chooses zstd would rather save bytes than time. */
-    private static final int MIN_ZSTD_BYTES = 32;
-
     record Options(AttemptId attempt, int map, Codec codec, Zstd zstd, int batchBytes, Optional<Envelope> envelope) {}
 
     interface Sink {
@@ -33,12 +25,13 @@ final class BatchEncoder {
     private final Options options;
     private final Tallies tallies;
     private final Sink sink;
-    private byte[] packed = {};
+    private final Compressor compressor;
 
     BatchEncoder(Options options, Tallies tallies, Sink sink) {
         this.options = options;
         this.tallies = tallies;
         this.sink = sink;
+        compressor = Compressor.of(options.codec, options.zstd);
     }
 
     int batchBytes() {
@@ -87,34 +80,18 @@ final class BatchEncoder {
         int number = tally.batches++;
         tally.crc.update(raw, offset, length);
 
-        int packedLength = compress(raw, offset, length);
-        // A batch that hardly shrinks is stored raw, and costs the reader nothing.
-        Codec codec =
-                packedLength < length - length / (options.codec == Codec.ZSTD ? 32 : 16) ? options.codec : Codec.NONE;
+        int packedLength = compressor.compress(raw, offset, length);
+        Codec codec = packedLength < 0 ? Codec.NONE : options.codec;
         int kind = options.envelope.isPresent() ? Batch.WRAPPED : Batch.RECORDS;
         var header = new Batch.Header(
                 options.attempt, options.map, partition, number, records, length, codec.ordinal(), fragment, kind);
         Batch batch = codec != Codec.NONE
-                ? new Batch(header, packed, 0, packedLength)
+                ? new Batch(header, compressor.packed(), 0, packedLength)
                 : new Batch(header, raw, offset, length);
         if (kind == Batch.WRAPPED) batch = wrap(batch, options.envelope.get());
 
         tally.storedBytes += batch.length();
         sink.accept(partition, number, batch.encode());
-    }
-
-    /** Gives the length in {@code packed}, which is no less than {@code length} if that is of no use. */
-    private int compress(byte[] raw, int offset, int length) {
-        if (options.codec == Codec.NONE || length < (options.codec == Codec.ZSTD ? MIN_ZSTD_BYTES : MIN_LZ4_BYTES))
-            return length;
-        if (packed.length < bound(length)) packed = new byte[bound(Math.min(2 * length, batchBytes()))];
-        return options.codec == Codec.ZSTD
-                ? options.zstd.compress(raw, offset, length, packed)
-                : LZ4.compress(raw, offset, length, packed, 0, packed.length);
-    }
-
-    private int bound(int length) {
-        return options.codec == Codec.ZSTD ? Zstd.maxCompressedLength(length) : LZ4.maxCompressedLength(length);
     }
 
     private static Batch wrap(Batch batch, Envelope envelope) {

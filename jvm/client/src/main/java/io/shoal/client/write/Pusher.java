@@ -100,8 +100,9 @@ final class Pusher {
             if (RunningClock.now() > deadline) {
                 String stuck = "no push was acknowledged in " + Waiting.seconds(timeout);
                 throw new ShoalException(
-                        requests.wasRefused() ? Code.UNAUTHENTICATED : Code.TIMEOUT,
-                        stuck + " (rss.limit.inflight.timeout): " + requests.problem());
+                        requests.problem().codeOr(Code.TIMEOUT),
+                        stuck + " (rss.limit.inflight.timeout): "
+                                + requests.problem().text());
             }
             task.checkCancelled();
             pump();
@@ -125,8 +126,8 @@ final class Pusher {
         try {
             router.route(active);
         } catch (ShoalException failure) {
-            if (failure.code() != Code.NO_CAPACITY || !requests.wasRefused()) throw failure;
-            throw new ShoalException(Code.UNAUTHENTICATED, requests.problem(), failure);
+            if (failure.code() != Code.NO_CAPACITY || !requests.problem().isRefusal()) throw failure;
+            throw new ShoalException(Code.UNAUTHENTICATED, requests.problem().text(), failure);
         }
         Map<DataConnection, List<RangeStream>> lanes = sendableByConnection();
         // One request for each connection in turn, until none takes more.

@@ -5,6 +5,7 @@ import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.net.ConnectionException;
 import io.shoal.client.net.DataConnection;
+import io.shoal.client.net.LastProblem;
 import io.shoal.client.net.Reply;
 import io.shoal.client.net.Waiting;
 import io.shoal.client.session.Session;
@@ -42,9 +43,8 @@ final class Requests {
     private final int limit;
     private final BlockingQueue<Answer> answers;
     private final Map<String, Endpoint> targets = new HashMap<>();
+    private final LastProblem problem = new LastProblem("no worker has answered");
     private int inFlight;
-    private boolean refused;
-    private String problem = "no worker has answered";
 
     Requests(ShuffleView view, AttemptId attempt) {
         session = view.session();
@@ -54,14 +54,8 @@ final class Requests {
         answers = new LinkedBlockingQueue<>(limit);
     }
 
-    /** The last thing that went wrong. */
-    String problem() {
+    LastProblem problem() {
         return problem;
-    }
-
-    /** A request has failed over a certificate or a pass, and none was answered since. */
-    boolean wasRefused() {
-        return refused;
     }
 
     /** With nothing in flight, no answer would wake the writer when the congestion ends. */
@@ -130,7 +124,7 @@ final class Requests {
         try {
             List<SectionResult> results =
                     Waiting.join(answer.reply, Waiting.NO_CHECK).message().getResultsList();
-            refused = false;
+            problem.answered();
             if (results.size() < sections.size()) {
                 throw new ShoalException(Code.INTERNAL, "a worker left part of a push unanswered");
             }
@@ -139,8 +133,7 @@ final class Requests {
                 listener.accept(section, resultOf(section.stream().location(), results.get(index)));
             }
         } catch (ConnectionException failure) {
-            if (!refused) problem = failure.getMessage();
-            refused |= failure.refused();
+            problem.failed(failure);
             boolean again =
                     sections.stream().anyMatch(section -> section.stream().retries(RetryAction.RETRY) > 0);
             if (failure.silent() || again && !failure.afterPause())
@@ -153,7 +146,7 @@ final class Requests {
     private SendResult resultOf(Location location, SectionResult result) {
         Endpoint first = location.getCopies(0);
         if (!result.getDetail().isEmpty()) {
-            problem = "worker " + first.getHost() + ":" + first.getPushPort() + ": " + result.getDetail();
+            problem.told("worker " + first.getHost() + ":" + first.getPushPort() + ": " + result.getDetail());
         }
         return switch (result.getOutcome()) {
             case STORED -> SendResult.STORED;

@@ -1,5 +1,6 @@
 package io.shoal.it.faults;
 
+import com.google.common.collect.Iterators;
 import io.shoal.it.faults.Plan.Stage;
 import java.io.Serializable;
 import java.util.concurrent.ThreadLocalRandom;
@@ -30,6 +31,7 @@ final class Pipelines {
             case BARRIER -> inBarrier(ids(spark, plan));
             case UNION -> unionOfShuffles(spark, plan);
             case INDETERMINATE -> scatter(ids(spark, plan), plan);
+            case MIXED -> steadyThenScattered(spark, plan);
             case RANDOM_SQL -> scatterInSql(spark, plan);
         };
         return ids.mapToPair(Tally::stamped).partitionBy(new HashPartitioner(plan.partitions()));
@@ -66,6 +68,18 @@ final class Pipelines {
                 .partitionBy(new HashPartitioner(plan.partitions()))
                 .values()
                 .mapPartitions(scattered -> plan.gated(Stage.MIDDLE, scattered));
+    }
+
+    /** The determinate half is read first, and is large enough for its read to be the one that fails. */
+    private static JavaRDD<Long> steadyThenScattered(SparkSession spark, Plan plan) {
+        JavaRDD<Long> steady = ids(spark, plan)
+                .filter(id -> id % 2 == 0)
+                .mapToPair(id -> new Tuple2<>(id / 2, Tally.stamped(id)._2()))
+                .partitionBy(new HashPartitioner(plan.partitions()))
+                .map(half -> 2 * half._1());
+        JavaRDD<Long> scattered = scatter(ids(spark, plan).filter(id -> id % 2 == 1), plan);
+        return steady.zipPartitions(
+                scattered, (first, second) -> Iterators.concat(plan.gated(Stage.MIDDLE, first), second));
     }
 
     /** Spark's own {@code rand()} would not do: it repeats itself in a rerun. */

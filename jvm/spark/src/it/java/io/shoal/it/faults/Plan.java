@@ -18,6 +18,8 @@ record Plan(String name, Shape shape, int maps, int records, int partitions, Lis
         UNION,
         /** A first shuffle by random keys, which tells Spark that it is indeterminate. */
         INDETERMINATE,
+        /** One stage reads half of the records through a determinate shuffle, and then half through such a one. */
+        MIXED,
         /** A first shuffle by random keys in SQL, which only a row checksum can give away. */
         RANDOM_SQL
     }

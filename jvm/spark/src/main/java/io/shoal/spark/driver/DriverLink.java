@@ -59,6 +59,11 @@ public final class DriverLink {
         patience = settings.get(Keys.RPC_TIMEOUT).multipliedBy(3).plus(SLACK);
     }
 
+    /** Says that {@link #shuffleToWrite} would call nobody. */
+    public boolean knowsWhereToWrite(Shape shape, SparkTask task) {
+        return fallenBack.contains(shape.shuffleId()) || isConfirmed(open.get(shape.shuffleId()), task);
+    }
+
     /** Gives nothing if the map must be written by Spark's own shuffle. */
     public Optional<Shuffle> shuffleToWrite(Shape shape, SparkTask task) {
         if (fallenBack.contains(shape.shuffleId())) return Optional.empty();
@@ -141,7 +146,7 @@ public final class DriverLink {
      */
     private Optional<Shuffle> find(Shape shape, boolean toWrite, SparkTask task) {
         Opened known = open.get(shape.shuffleId());
-        if (known != null && known.confirmedFor.equals(task.stageAttempt())) return Optional.of(known.shuffle);
+        if (isConfirmed(known, task)) return Optional.of(known.shuffle);
         Whereabouts told = Whereabouts.from(ask(driver -> driver.locate(shape, toWrite, null), String[].class, task));
         if (told.equals(Whereabouts.FALLEN_BACK)) return Optional.empty();
         Shuffle shuffle;
@@ -155,6 +160,10 @@ public final class DriverLink {
         }
         open.put(shape.shuffleId(), new Opened(told.handle(), shuffle, task.stageAttempt()));
         return Optional.of(shuffle);
+    }
+
+    private static boolean isConfirmed(Opened known, SparkTask task) {
+        return known != null && known.confirmedFor.equals(task.stageAttempt());
     }
 
     /** A master that has been waited for in vain is not waited for again by every task. */
