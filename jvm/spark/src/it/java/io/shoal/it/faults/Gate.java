@@ -43,7 +43,7 @@ record Gate(String folder, Plan.Stage stage, int from, int to, int afterRecords,
     private void pass(TaskContext task) {
         long pid = ProcessHandle.current().pid();
         try {
-            Files.createFile(Path.of(folder, "arrived-" + task.taskAttemptId() + "-" + pid));
+            Files.write(Path.of(folder, "arrived-" + task.taskAttemptId() + "-" + pid), new byte[0]);
             while (!Files.exists(Path.of(folder, "open"))) {
                 task.killTaskIfInterrupted();
                 Thread.sleep(POLL_MS);
