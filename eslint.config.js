@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 export default defineConfig(
-  globalIgnores(['.cache/', 'dist/', 'data/', 'packages/common/src/protocol/generated/']),
+  globalIgnores(['.cache/', 'dist/', 'data/', 'python/', 'packages/common/src/protocol/generated/']),
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },

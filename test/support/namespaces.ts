@@ -125,3 +125,9 @@ export class BridgedNetwork {
 function ip(...args: string[]): string {
   return execFileSync('ip', args, { encoding: 'utf8' });
 }
+
+/** Wraps a command so that it can reach only itself, since Ray looks for cloud metadata addresses at its start. */
+export function onLoopbackOnly(command: readonly string[]): string[] {
+  const asRoot = process.getuid?.() === 0 ? [] : ['--map-root-user'];
+  return ['unshare', '--net', ...asRoot, 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command];
+}

@@ -1,0 +1,1 @@
+"""Arrow tables as records. It is imported on first use, since pyarrow is slow to load."""

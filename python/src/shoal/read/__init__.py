@@ -1,0 +1,1 @@
+"""The path of a read: winners, manifests, chunk, batch, record."""

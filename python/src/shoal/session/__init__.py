@@ -1,0 +1,1 @@
+"""What a process knows of a cluster, and shares between its threads."""

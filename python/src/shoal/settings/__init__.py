@@ -1,0 +1,1 @@
+"""The client's settings, which docs/configuration.md explains."""

@@ -1,0 +1,1 @@
+"""The path of a write: record, batch, range stream, push."""
