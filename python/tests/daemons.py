@@ -1,6 +1,7 @@
 """Real masters and workers, which test/python/host.ts runs."""
 
 import json
+import re
 import subprocess
 import time
 import urllib.request
@@ -48,6 +49,19 @@ class Cluster:
     def get(self, path):
         with urllib.request.urlopen(f"{self.masters[0]['url']}/api/v1/{path}", timeout=20) as response:
             return json.load(response)
+
+    def metric(self, name):
+        """Adds up the workers' values."""
+        total = 0
+        for worker in self.workers:
+            with urllib.request.urlopen(f"{worker['url']}/metrics", timeout=20) as response:
+                values = re.findall(rf"^{name}(?:{{.*}})? (\S+)", response.read().decode(), re.MULTILINE)
+            assert values, f"there is no metric {name}"
+            total += sum(map(float, values))
+        return total
+
+    def pushed_bytes(self):
+        return self.metric("shoal_worker_pushed_bytes_total")
 
 
 def wait_for(condition, seconds=60):

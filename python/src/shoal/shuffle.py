@@ -176,6 +176,8 @@ class Shuffle:
         return view_in(self._attachment.session(lambda session: view_in(session).lease))
 
     def _read(self, partition: object, maps: object, follow: object, wait: object) -> Read:
+        if not isinstance(maps, range | None):
+            arguments.refuse("maps", "a range", maps)
         view = self._view()
         return Read(
             view,

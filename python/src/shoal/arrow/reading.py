@@ -29,9 +29,7 @@ class _Record(NamedTuple):
 def read_table(read: Read, schema: object) -> pa.Table:
     _check_schema(schema)
     # Maps interleave in no fixed order, and a table should be the same each time.
-    records = sorted(_records(read), key=lambda record: (record.partition, record.map))
-    # The types of a table with no rows are often guesses.
-    records = [record for record in records if record.batches] or records[:1]
+    records = sorted(_with_rows(read), key=lambda record: (record.partition, record.map))
     batches = [batch for record in records for batch in record.batches]
     if schema is None:
         schema = common_schema(record.schema for record in records) if records else _borrow_schema(read)
@@ -42,9 +40,9 @@ def read_table(read: Read, schema: object) -> pa.Table:
 
 def read_batches(read: Read, schema: object) -> pa.RecordBatchReader:
     _check_schema(schema)
-    records = _records(read)
+    records = _with_rows(read)
     if schema is None:
-        first = _first_with_rows(records)
+        first = next(records, None)
         schema = first.schema if first else _borrow_schema(read)
         records = chain([first] if first else [], records)
     batches = (conformed(batch, schema) for record in records for batch in record.batches)
@@ -73,23 +71,26 @@ def _records(read: Read) -> Iterator[_Record]:
                 yield _Record(batch.partition, batch.map, stream.schema, tables)
 
 
-def _first_with_rows(records: Iterator[_Record]) -> _Record | None:
-    """Gives an empty one if there is no other."""
-    record = None
-    for record in records:
-        if record.batches:
-            break
-    return record
+def _with_rows(read: Read) -> Iterator[_Record]:
+    """The types of a table with no rows are often guesses."""
+    return (record for record in _records(read) if record.batches)
 
 
 def _borrow_schema(read: Read) -> pa.Schema:
-    """A read that has no records takes the schema of the largest partition's first rows."""
-    if read.view not in _borrowed_schemas:
-        sizes = read_sizes(read.view, read.attachment)
-        if not any(sizes):
-            return pa.schema([])
-        largest = sizes.index(max(sizes))
-        # It follows, since only the maps that have committed are sure to be there.
-        records = _records(replace(read, partitions=range(largest, largest + 1), maps=None, follow=True))
-        _borrowed_schemas[read.view] = next(records).schema
-    return _borrowed_schemas[read.view]
+    """A read that has no rows takes the schema of the largest partition's first rows."""
+    if (known := _borrowed_schemas.get(read.view)) is not None:
+        return known
+    sizes, schema = read_sizes(read.view, read.attachment), pa.schema([])
+    largest = sizes.index(max(sizes))
+    # This read follows with no wait, and so takes just the maps that have committed.
+    committed = replace(read, partitions=range(largest, largest + 1), maps=None, follow=True, wait=0)
+    try:
+        for record in _records(committed):
+            schema = record.schema
+            if record.batches:
+                _borrowed_schemas[read.view] = schema
+                break
+    except ShoalError as error:
+        if error.code != "MAPS_PENDING":
+            raise
+    return schema

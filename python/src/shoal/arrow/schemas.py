@@ -75,27 +75,24 @@ def _column(batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
     if column.null_count == len(column):
         return pa.nulls(len(column), field.type)
     try:
-        cast = column.cast(field.type)
-        # Arrow calls it safe to round a float, or to turn a number into text.
-        if _kind(cast.type) != _kind(column.type) or _rounded(column, cast):
-            raise pa.ArrowInvalid("its values would change")
-        return cast
+        if not _may_hold(field.type, column.type):
+            raise pa.ArrowInvalid("its values might change")
+        return column.cast(field.type)
     except _ARROW_REFUSALS as error:
         raise _misfit(f"column {field.name!r} is {column.type} and not {field.type}: {error}") from error
 
 
-def _kind(kind: pa.DataType) -> str:
-    if types.is_dictionary(kind):
-        return _kind(kind.value_type)
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
-        return "number"
-    return "time" if types.is_temporal(kind) else "flag" if types.is_boolean(kind) else "other"
+def _may_hold(wide: pa.DataType, narrow: pa.DataType) -> bool:
+    """Arrow's safe cast checks for overflow, but would round a float, drop a field or parse text."""
+    wide, narrow = (one.value_type if types.is_dictionary(one) else one for one in (wide, narrow))
+    if wide == narrow or any(all(map(test, (wide, narrow))) for test in (types.is_integer, _is_text)):
+        return True
+    schemas = [pa.schema({"value": one}) for one in (wide, narrow)]
+    return bool(pa.unify_schemas(schemas, promote_options="permissive") == schemas[0])
 
 
-def _rounded(column: pa.Array, cast: pa.Array) -> bool:
-    if not (types.is_floating(column.type) and types.is_floating(cast.type)):
-        return False
-    return bool(cast.type.bit_width < column.type.bit_width)
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _misfit(why: str) -> ShoalError:
