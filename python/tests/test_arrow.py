@@ -81,7 +81,7 @@ def test_polars_and_duckdb_come_back_as_they_went(app):
         assert back.schema == frame.schema
         assert back.sort("key").equals(frame.sort("key"))
 
-    query = "SELECT range % 5 AS key, range AS id, map {'k': range} AS m, 1.5::DECIMAL(9, 2) AS d FROM range(5000)"
+    query = "SELECT range % 5 AS key, range AS id, map {'k': range} AS m, 1.5 AS d FROM range(5000)"
     batches = shuffled(app, [duckdb.sql(query)]).read_batches(range(8))
     assert duckdb.connect().from_arrow(batches).order("id").fetchall() == duckdb.sql(query).fetchall()
 

@@ -79,9 +79,7 @@ class MasterClient:
                 return reply.FromString(answer.message)
         except (OSError, DecodeError) as cause:
             self.masters.failed(master, None)
-            raise ShoalError(
-                "UNAVAILABLE", f"cannot reach the master at {master}: {self._why(cause)}"
-            ) from cause
+            raise ShoalError("UNAVAILABLE", f"cannot reach the master at {master}: {_why(cause)}") from cause
         error = _failure_in(answer, master)
         if error.code == "UNAVAILABLE":
             leader = answer.headers.get("shoal-leader")
@@ -104,11 +102,10 @@ class MasterClient:
         self.idle.give(master, connection)
         return answer
 
-    def _why(self, cause: Exception) -> str:
-        if getattr(cause, "reason", None) in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-            return "it does not use TLS, and this client does"
-        unsure = isinstance(cause, ConnectionError) and not isinstance(cause, ConnectionRefusedError)
-        return f"{cause} (if it uses TLS, set rss.tls.ca.file)" if unsure and not self._tls else str(cause)
+
+def _why(cause: Exception) -> str:
+    plain = getattr(cause, "reason", None) in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+    return "it does not use TLS, and this client does" if plain else str(cause)
 
 
 def _failure_in(answer: Answer, master: Address) -> ShoalError:
