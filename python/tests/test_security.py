@@ -69,7 +69,7 @@ def test_a_refusal_names_its_cause(secure, cluster, keys):
         (secure.address, {"config": keys["stranger"]}, "UNAUTHENTICATED", "certificate verify failed"),
         (secure.address, {"config": stranger, "token": token}, "UNAUTHENTICATED", "certificate"),
         (secure.address, {"config": {**client, "tls.serverName": "other"}}, "UNAUTHENTICATED", "'other'"),
-        (secure.address, {"config": {}}, "UNAUTHENTICATED", "the master uses TLS"),
+        (secure.address, {"config": {}}, "INVALID_CONFIG", "the master uses TLS"),
         (cluster.address, {"config": client}, "UNAUTHENTICATED", "it does not use TLS"),
         (secure.address, {"config": {"tls.ca.file": keys["secret"]}}, "INVALID_CONFIG", "rss.tls.ca.file"),
     ]:
