@@ -8,6 +8,10 @@ export interface Codec<T> {
   decode(bytes: Uint8Array): T;
 }
 
+/** What `codecs.ordered` takes. */
+export type OrderedKey =
+  null | boolean | number | bigint | Date | string | Uint8Array | readonly OrderedKey[];
+
 export interface KeyValueOptions<K, V> {
   /** Keys are equal, and ordered, by their bytes. `codecs.json` puts the fields of a key in order first. */
   key: Codec<K>;

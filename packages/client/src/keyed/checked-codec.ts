@@ -2,13 +2,13 @@ import { isUint8Array } from 'node:util/types';
 import { ShoalError } from '#common/errors';
 import { checkMethods, refuse } from '#common/arguments';
 import type { Codec } from './api.ts';
-import { codecs } from './codecs.ts';
+import * as plain from './plain-codecs.ts';
 import { isPromise, refusePromise, ResultCheck } from './result-check.ts';
 
 /** Wraps a caller's codec, to refuse results that would be stored or read as something else. */
-export function checkedCodec<T>(role: 'key' | 'value', codec: Codec<T>): Codec<T> {
+export function checkedCodec<T>(role: string, codec: Codec<T>): Codec<T> {
   checkMethods(role, 'a codec, such as codecs.utf8', codec, ['encode', 'decode']);
-  if (Object.values(codecs).includes(codec as Codec<never>)) return codec;
+  if ([plain.bytes, plain.utf8, plain.json].includes(codec)) return codec;
   const [encoder, decoder] = [`the ${role} codec's encode()`, `the ${role} codec's decode()`];
   const decoded = new ResultCheck(decoder);
   return {

@@ -1,57 +1,7 @@
-import { isUint8Array } from 'node:util/types';
-import { messageOf, ShoalError } from '#common/errors';
-import type { Codec } from './api.ts';
-import { toJson } from './json.ts';
+import { ordered } from './ordered-codec.ts';
+import { bytes, json, utf8 } from './plain-codecs.ts';
+import { bigint, date, number } from './scalar-codecs.ts';
+import { descending, tuple } from './tuple-codecs.ts';
 
-const decoder = new TextDecoder('utf-8', { ignoreBOM: true, fatal: true });
-
-function refuse(codec: string, what: string): never {
-  throw new ShoalError('INVALID_ARGUMENT', `the ${codec} codec cannot take ${what}`);
-}
-
-function unreadable(codec: string, cause: unknown): ShoalError {
-  const fault = `the ${codec} codec cannot read a record that was written some other way`;
-  return new ShoalError('INVALID_ARGUMENT', `${fault}: ${messageOf(cause)}`, { cause });
-}
-
-const bytes: Codec<Uint8Array> = {
-  encode: (value) => (isUint8Array(value) ? value : refuse('bytes', `a value of type ${typeof value}`)),
-  decode: (value) => value,
-};
-
-const utf8: Codec<string> = {
-  encode(text) {
-    if (typeof text !== 'string') refuse('utf8', `a value of type ${typeof text}`);
-    // UTF-8 would turn different keys into the same bytes.
-    return /\p{Surrogate}/u.test(text) ? refuse('utf8', 'half of a surrogate pair') : Buffer.from(text);
-  },
-  decode(value) {
-    try {
-      return decoder.decode(value);
-    } catch (cause) {
-      throw unreadable('utf8', cause);
-    }
-  },
-};
-
-const json: Codec<unknown> = {
-  encode: (value) => Buffer.from(toJson(value)),
-  decode(value): unknown {
-    try {
-      return JSON.parse(decoder.decode(value));
-    } catch (cause) {
-      throw unreadable('json', cause);
-    }
-  },
-};
-
-export const codecs: {
-  readonly bytes: Codec<Uint8Array>;
-  readonly utf8: Codec<string>;
-  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- like JSON.parse, it leaves the type to the caller
-  readonly json: Codec<any>;
-} = {
-  bytes,
-  utf8,
-  json,
-};
+/** All but `json` give bytes that are in the order of their values. */
+export const codecs = { bytes, utf8, json, number, bigint, date, tuple, descending, ordered } as const;

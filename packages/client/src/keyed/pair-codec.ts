@@ -2,9 +2,9 @@ import { ShoalError } from '#common/errors';
 import { checkOptions } from '#common/arguments';
 import type { Codec, KeyValueOptions } from './api.ts';
 import { checkedCodec } from './checked-codec.ts';
-import { codecs } from './codecs.ts';
 import { canonicalKey } from './json.ts';
 import { joinRecord, KEYS_AND_VALUES, KEYS_ONLY, type Layout, view } from './layout.ts';
+import { json } from './plain-codecs.ts';
 
 /** Turns a key and a value into one record, and back. */
 export class PairCodec<K, V> {
@@ -18,7 +18,7 @@ export class PairCodec<K, V> {
     const { key, value } = options;
     this.#key = checkedCodec('key', key);
     this.value = value === undefined ? undefined : checkedCodec('value', value);
-    this.#hasJsonKeys = key.encode === codecs.json.encode;
+    this.#hasJsonKeys = key.encode === json.encode;
     this.layout = value ? KEYS_AND_VALUES : KEYS_ONLY;
   }
 
