@@ -1,5 +1,6 @@
 import { execFileSync, spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { resolve as resolvePath } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { ROOT, cleanEnvironment } from '../support/command.ts';
 
@@ -23,9 +24,9 @@ export interface JobOptions {
   readonly env?: Record<string, string>;
 }
 
-/** Starts a script of the repository in a process group that ends with the current test. */
+/** Starts a script, whose path may be relative to the repository, in a process group that ends with the current test. */
 export function startJob(script: string, args: readonly string[], { cwd, env }: JobOptions): Job {
-  const child = spawn(process.execPath, [join(ROOT, script), ...args], {
+  const child = spawn(process.execPath, [resolvePath(ROOT, script), ...args], {
     cwd,
     env: { ...cleanEnvironment(), ...env },
     detached: true,
@@ -44,6 +45,16 @@ export function startJob(script: string, args: readonly string[], { cwd, env }: 
     await ended;
   });
   return { child, ended, signalGroup };
+}
+
+/** The descendants of a process whose command lines have this text. */
+export function descendantsOf(pid: number, text: string): number[] {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
+    .split(' ')
+    .filter(Boolean)
+    .map(Number);
+  const matches = (child: number): boolean => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes(text);
+  return children.flatMap((child) => (matches(child) ? [child] : descendantsOf(child, text)));
 }
 
 /** A named pipe holds a job at a known point: opening either end waits for the other. */

@@ -5,7 +5,7 @@ import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { seededBytes } from '#client/jobs/random-bytes';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import { temporaryFolder } from '../support/temporary-folder.ts';
-import { makePipe, startJob, type Job } from './job.ts';
+import { descendantsOf, makePipe, startJob, type Job } from './job.ts';
 
 const QUIET_SUCCESS = { code: 0, stdout: '', stderr: '' };
 
@@ -55,6 +55,17 @@ describe('shoal sort', () => {
     expect(fs.readdirSync(cwd)).toEqual(['in0', 'in1', 'in2', 'in3', 'out']);
     expect(fs.readdirSync(scratch)).toEqual([]);
     expect(await applications()).toEqual([]);
+  });
+
+  it('replaces a task process that is killed', async () => {
+    const text = seededBytes(2)(3 * 2 ** 20).toString('latin1');
+    write('in', text);
+    const job = sort('in', '-o', 'out', '--tasks', '2');
+    const tasks = (): number[] => descendantsOf(job.child.pid!, 'task-main');
+    await expect.poll(() => tasks().length, { interval: 10 }).toBeGreaterThan(0);
+    process.kill(tasks()[0]!, 'SIGKILL');
+    expect(await job.ended).toMatchObject({ code: 0, stderr: expect.stringContaining('killed by SIGKILL') });
+    expect(read('out') === sorted(text)).toBe(true);
   });
 
   it('spills a partition that one repeated line makes too large for memory', async () => {

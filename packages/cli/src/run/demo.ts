@@ -8,7 +8,7 @@ import { runInterruptible } from '#common/terminal/interrupt';
 import { seededBytes } from '#client/jobs/random-bytes';
 import { scratchDirectory } from '#common/runtime/temporary-path';
 import { startLocalCluster } from '#daemon/local/index';
-import { NEWLINE, readLineBlocks } from '#client/jobs/sort/line-reader';
+import { NEWLINE, readLineBlocks } from '#client/jobs/files/line-reader';
 import { sortFiles } from '#client/jobs/sort/sort-files';
 
 const LINE_BYTES = 100;

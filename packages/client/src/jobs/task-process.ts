@@ -1,9 +1,23 @@
-import { fork, type ChildProcess } from 'node:child_process';
+import { fork, type ChildProcess, type ForkOptions } from 'node:child_process';
 import { ShoalError } from '#common/errors';
 import { connectRpc, type Rpc } from '#common/runtime/rpc';
 
 /** The functions that a task process offers, by name. */
 export type Tasks = Record<string, (input: never) => Promise<unknown>>;
+
+export class ProcessEndedError extends ShoalError {
+  /** It did not end by itself. */
+  readonly wasKilled: boolean;
+
+  constructor(cause: string, wasKilled: boolean) {
+    super('INTERNAL', `a task process ended early: ${cause}`);
+    this.wasKilled = wasKilled;
+  }
+}
+
+export interface Launch extends Pick<ForkOptions, 'execArgv' | 'env' | 'cwd'> {
+  readonly args?: readonly string[];
+}
 
 /** A child process that runs the tasks of a module which calls `serveTasks`, one at a time. */
 export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
@@ -12,9 +26,10 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
   #endedError: ShoalError | undefined;
   readonly #tasks: Rpc<Tasks>;
 
-  constructor(module: URL, signal: AbortSignal, execArgv: string[] = []) {
-    this.#child = fork(module, {
-      execArgv,
+  constructor(module: URL | string, signal?: AbortSignal, { args = [], ...launch }: Launch = {}) {
+    this.#child = fork(module, args, {
+      execArgv: [],
+      ...launch,
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
       signal,
@@ -29,10 +44,11 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
     );
     this.#ended = new Promise((resolve) => {
       let cause: string | undefined;
-      this.#child.on('error', (error) => (cause = error.message));
+      // An error after the start is a send to a process that is ending, and the end says more.
+      this.#child.on('error', (error) => (cause = this.pid === undefined ? error.message : undefined));
       this.#child.on('close', (code, killedBy) => {
         cause ??= killedBy ? `it was killed by ${killedBy}` : `it exited with status ${code}`;
-        this.#endedError = new ShoalError('INTERNAL', `a task process ended early: ${cause}`);
+        this.#endedError = new ProcessEndedError(cause, killedBy !== null);
         this.#tasks.$close(this.#endedError);
         resolve();
       });
@@ -49,6 +65,16 @@ export class TaskProcess<Offered extends Tasks> implements AsyncDisposable {
   ): Promise<Awaited<ReturnType<Offered[Name]>>> {
     if (this.#endedError) throw this.#endedError;
     return await this.#tasks.$call(name, input);
+  }
+
+  /** A process that fails to get ready is of no use, and nobody else would end it. */
+  async endIfFails<T>(preparation: Promise<T>): Promise<T> {
+    try {
+      return await preparation;
+    } catch (error) {
+      await this[Symbol.asyncDispose]();
+      throw error;
+    }
   }
 
   /** Resolves once the process is gone, so the caller may remove the files that it used. */

@@ -1,16 +1,15 @@
 import { lengthBytes, readLength } from '../batch-payload.ts';
 import { compareBytes, type Layout, view } from './layout.ts';
 import { BATCH_RECORDS } from './sort-buffer.ts';
-import type { Run, SpillFile } from './spill-file.ts';
+import type { Extent } from './spill-file.ts';
 
-/** Merges runs, holding a block or a record of each. Equal keys keep the order of their runs. */
+/** Merges runs, holding a block or a record of each. Equal keys keep the order of their runs in a file. */
 export async function* mergeRuns(
-  file: SpillFile,
-  runs: readonly Run[],
+  runs: readonly Extent[],
   layout: Layout,
   blockBytes: number,
 ): AsyncGenerator<Uint8Array[], void> {
-  const heap = runs.map((run) => new Cursor(file, run, layout, blockBytes));
+  const heap = runs.map((run) => new Cursor(run, layout, blockBytes));
   for (const cursor of heap) await cursor.nextBlock();
   heap.sort(compare);
   let batch: Uint8Array[] = [];
@@ -29,21 +28,19 @@ export async function* mergeRuns(
 
 /** The current record of a run is `block[start, end)`. Blocks are never overwritten. */
 class Cursor {
-  readonly run: Run;
+  readonly run: Extent;
   block: Uint8Array = new Uint8Array(0);
   start = 0;
   end = 0;
   keyStart = 0;
   keyEnd = 0;
-  readonly #file: SpillFile;
   readonly #layout: Layout;
   readonly #blockBytes: number;
   /** This is where the block starts in the file. */
   #position: number;
 
-  constructor(file: SpillFile, run: Run, layout: Layout, blockBytes: number) {
+  constructor(run: Extent, layout: Layout, blockBytes: number) {
     this.run = run;
-    this.#file = file;
     this.#layout = layout;
     this.#blockBytes = blockBytes;
     this.#position = run.from;
@@ -69,10 +66,10 @@ class Cursor {
     this.end = 0;
     const left = this.run.to - this.#position;
     if (left === 0) return false;
-    this.block = await this.#file.read(this.#position, Math.min(left, this.#blockBytes));
+    this.block = await this.run.file.read(this.#position, Math.min(left, this.#blockBytes));
     if (this.nextRecord()) return true;
     const length = readLength(this.block, 0);
-    this.block = await this.#file.read(this.#position, lengthBytes(length) + length);
+    this.block = await this.run.file.read(this.#position, lengthBytes(length) + length);
     return this.nextRecord();
   }
 }

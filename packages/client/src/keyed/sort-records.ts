@@ -55,12 +55,12 @@ export async function* sortRecords(
     buffer = undefined;
     for (let groups; (groups = mergeGroups(file.runs, memoryBytes)).length > 1;) {
       const merged = await SpillFile.create(spillDirectory);
-      await using earlier: SpillFile = file;
+      await using _earlier: SpillFile = file;
       file = merged;
       for (const runs of groups)
-        await merged.addRun(checked(mergeRuns(earlier, runs, layout, blockBytes)), blockBytes);
+        await merged.addRun(checked(mergeRuns(runs, layout, blockBytes)), blockBytes);
     }
-    yield* checked(mergeRuns(file, file.runs, layout, blockBytes));
+    yield* checked(mergeRuns(file.runs, layout, blockBytes));
   } finally {
     await file?.[Symbol.asyncDispose]();
   }

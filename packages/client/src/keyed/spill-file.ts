@@ -1,17 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import { lengthBytes, writeLength } from '../batch-payload.ts';
 
-/** A run is a stretch of sorted records in a spill file, each after its length. */
-export interface Run {
+export interface Extent {
+  readonly file: SpillFile;
   readonly from: number;
   readonly to: number;
+}
+
+/** A run is a stretch of sorted records in a spill file, each after its length. */
+export interface Run extends Extent {
   readonly longestBytes: number;
 }
 
-/** A file of runs. It has no name from the start, so it goes with its descriptor, however the process ends. */
+/** A file of runs. */
 export class SpillFile implements AsyncDisposable {
   readonly runs: Run[] = [];
   readonly #handle: FileHandle;
@@ -23,6 +27,7 @@ export class SpillFile implements AsyncDisposable {
     this.#directory = directory;
   }
 
+  /** The file has no name from the start, so it goes with its descriptor, however the process ends. */
   static async create(directory: string): Promise<SpillFile> {
     const path = join(directory, `shoal-spill-${randomUUID()}`);
     const file = new SpillFile(await explained(directory, open(path, 'wx+', 0o600)), directory);
@@ -31,6 +36,11 @@ export class SpillFile implements AsyncDisposable {
       throw error;
     });
     return file;
+  }
+
+  /** A file with a name passes runs from one process to another. */
+  static async named(path: string, flags: 'w' | 'r'): Promise<SpillFile> {
+    return new SpillFile(await explained(dirname(path), open(path, flags, 0o600)), dirname(path));
   }
 
   async addRun(
@@ -59,7 +69,7 @@ export class SpillFile implements AsyncDisposable {
       }
     }
     await this.#append(block.subarray(0, filled));
-    this.runs.push({ from, to: this.#sizeBytes, longestBytes });
+    this.runs.push({ file: this, from, to: this.#sizeBytes, longestBytes });
   }
 
   /** Gives a buffer of its own. */

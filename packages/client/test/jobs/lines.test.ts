@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { readLineBlocks, type LineFile, type Piece } from '../../src/jobs/sort/line-reader.ts';
+import { readLineBlocks, type LineFile, type Piece } from '../../src/jobs/files/line-reader.ts';
 import { planSort } from '../../src/jobs/sort/plan.ts';
 
 let directory: string;

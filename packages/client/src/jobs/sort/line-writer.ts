@@ -1,5 +1,5 @@
 import { writeSync } from 'node:fs';
-import { NEWLINE } from './line-reader.ts';
+import { NEWLINE } from '../files/line-reader.ts';
 
 const BUFFER_BYTES = 2 ** 20;
 

@@ -2,7 +2,8 @@ import { open, type FileHandle } from 'node:fs/promises';
 import { rangeBounds } from '../../partitioning/range.ts';
 import { MIB } from '#common/protocol/limits';
 import { explainingFailure } from '#common/runtime/file-error';
-import { NEWLINE, type LineFile, type Piece } from './line-reader.ts';
+import { NEWLINE, type LineFile, type Piece } from '../files/line-reader.ts';
+import { cutSplits, taskCount } from '../files/splits.ts';
 
 const MIN_TASK_BYTES = MIB;
 const MAX_MAP_BYTES = 64 * MIB;
@@ -28,36 +29,15 @@ export async function planSort(
 ): Promise<SortPlan> {
   const inputBytes = files.reduce((sum, file) => sum + file.sizeBytes, 0);
   const processes = Math.max(1, Math.min(maxProcesses, Math.floor(inputBytes / MIN_TASK_BYTES)));
-  const inWholeRounds = (taskBytes: number): number =>
-    processes * Math.max(1, Math.ceil(inputBytes / taskBytes / processes));
   // A quarter of what a task sorts in memory leaves room for the sample's error.
-  const partitions = Math.min(MAX_PARTITIONS, inWholeRounds(Math.min(MAX_PARTITION_BYTES, sortBytes / 4)));
+  const partitionBytes = Math.min(MAX_PARTITION_BYTES, sortBytes / 4);
+  const partitions = Math.min(MAX_PARTITIONS, taskCount(inputBytes, partitionBytes, processes));
   const sample = await sampleLines(files, inputBytes / (partitions * SAMPLES_PER_PARTITION), signal);
   return {
-    splits: cutSplits(files, Math.ceil(inputBytes / inWholeRounds(MAX_MAP_BYTES))),
+    splits: cutSplits(files, Math.ceil(inputBytes / taskCount(inputBytes, MAX_MAP_BYTES, processes))),
     bounds: rangeBounds(sample, partitions),
     processes,
   };
-}
-
-/** Cuts large files and groups small ones. */
-function cutSplits(files: readonly LineFile[], splitBytes: number): Piece[][] {
-  const splits: Piece[][] = [];
-  let split: Piece[] = [];
-  let roomBytes = 0;
-  for (const file of files) {
-    for (let from = 0; from < file.sizeBytes;) {
-      if (roomBytes === 0) {
-        splits.push((split = []));
-        roomBytes = splitBytes;
-      }
-      const to = Math.min(file.sizeBytes, from + roomBytes);
-      split.push({ file, from, to });
-      roomBytes -= to - from;
-      from = to;
-    }
-  }
-  return splits;
 }
 
 /** The start of about one line in every `strideBytes`. The steps vary, so a periodic input cannot fool it. */

@@ -1,19 +1,20 @@
 import { availableParallelism } from 'node:os';
 import { sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
-import { KIB, MIB } from '#common/protocol/limits';
+import { MIB } from '#common/protocol/limits';
 import { scratchDirectory } from '#common/runtime/temporary-path';
-import { runPlan } from './coordinator.ts';
-import { checkInputs, spoolInputs } from './inputs.ts';
-import { prepareOutput } from './output.ts';
+import { checkInputs, spoolInputs } from '../files/inputs.ts';
+import { prepareOutput } from '../files/output.ts';
+import type { StartCluster } from '../runner/cluster.ts';
+import { coordinate } from '../runner/coordinator.ts';
 import { planSort } from './plan.ts';
+import { sortJob } from './sort-job.ts';
 
 const DEFAULT_MAX_TASKS = 8;
 /** A process costs about a second of CPU to start and warm up, which less work than this would not repay. */
 const INPUT_BYTES_PER_TASK = 256 * MIB;
 const DEFAULT_TASK_BYTES = 96 * MIB;
 const LEAST_TASK_BYTES = 8 * MIB;
-const POOL_BUFFER_BYTES = 256 * KIB;
 
 export interface SortOptions {
   readonly inputs: readonly string[];
@@ -26,39 +27,38 @@ export interface SortOptions {
   /** Client keys, each with its `rss.` prefix. */
   readonly config: Record<string, string>;
   readonly signal: AbortSignal;
-  /** This is `startLocalCluster` of `shoal/local`, which the SDK itself does not load. */
-  readonly startCluster: (options: {
-    mode: 'inline' | 'processes';
-    workers: number;
-    config: Record<string, number>;
-  }) => Promise<{ address: string; stop(): Promise<void> }>;
+  readonly startCluster: StartCluster;
 }
 
 /** Writes what `LC_ALL=C sort` writes. The output is untouched unless this resolves. */
 export async function sortFiles(options: SortOptions): Promise<void> {
-  const { signal } = options;
+  const { master, config, startCluster, signal } = options;
   // A mistake in the options is reported before any input is read.
   shareMemory(options, 0);
   const inputs = await checkInputs(options.inputs);
   using scratch = await scratchDirectory('sort');
-  using output = await prepareOutput(options.output, scratch.path);
+  using output = await prepareOutput(options.output, { job: 'sort', scratch: scratch.path, overwrite: true });
   const files = await spoolInputs(inputs, scratch.path, signal);
   const { processes, shareBytes } = shareMemory(
     options,
     sum(files, ({ sizeBytes }) => sizeBytes),
   );
   const plan = await planSort(files, { processes, sortBytes: shareBytes }, signal);
-  {
-    await using cluster = await clusterFor(options, plan.processes, shareBytes);
-    await runPlan(plan, {
-      master: cluster.master,
-      config: { 'rss.push.memory': String(shareBytes), ...cluster.config },
-      sortBytes: shareBytes,
-      scratch: scratch.path,
-      output: { name: options.output, stagingPath: output.stagingPath },
-      signal,
-    });
-  }
+  const job = sortJob(plan, {
+    sortBytes: shareBytes,
+    scratch: scratch.path,
+    output: { name: options.output, stagingPath: output.stagingPath },
+  });
+  await coordinate(job, {
+    master,
+    config: { 'rss.push.memory': shareBytes, ...config },
+    ownCluster: {
+      start: startCluster,
+      mode: plan.processes === 1 ? 'inline' : 'processes',
+      poolBytes: shareBytes,
+    },
+    signal,
+  });
   await output.publish(signal);
 }
 
@@ -89,33 +89,4 @@ function shareMemory(
       ? DEFAULT_TASK_BYTES
       : Math.min(Math.floor(memoryBytes / (processes + pools)), 1024 * MIB);
   return { processes, shareBytes };
-}
-
-interface Cluster extends AsyncDisposable {
-  readonly master: string;
-  readonly config: Record<string, string>;
-}
-
-async function clusterFor(
-  { master, config, startCluster }: SortOptions,
-  processes: number,
-  poolBytes: number,
-): Promise<Cluster> {
-  if (master !== undefined) return { master, config, [Symbol.asyncDispose]: () => Promise.resolve() };
-  const cluster = await startCluster({
-    mode: processes === 1 ? 'inline' : 'processes',
-    workers: 1,
-    config: { 'rss.worker.flush.queue.capacity': Math.floor(poolBytes / POOL_BUFFER_BYTES) },
-  });
-  return {
-    master: cluster.address,
-    // On one machine a second copy would only double the disk space, and compression saves no network.
-    config: {
-      'rss.compression.codec': 'none',
-      ...config,
-      'rss.push.data.replicate': 'false',
-      'rss.push.data.minCopies': '1',
-    },
-    [Symbol.asyncDispose]: () => cluster.stop(),
-  };
 }

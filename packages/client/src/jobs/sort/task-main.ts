@@ -1,12 +1,13 @@
 // This is a task process of the sort.
+import type { MapTask } from '../runner/job.ts';
 import { serveTasks } from '../task-process.ts';
-import { type Attachment, type MapTask, type ReduceTask, TaskRunner } from './task-runner.ts';
+import { type Attachment, type ReduceTask, SortRunner } from './sort-runner.ts';
 
 // `attach` is the first task of every process.
-let runner: TaskRunner;
+let runner: SortRunner;
 
 const tasks = {
-  attach: async (job: Attachment) => void (runner = await TaskRunner.attach(job)),
+  attach: async (job: Attachment) => void (runner = await SortRunner.attach(job)),
   map: (task: MapTask) => runner.map(task),
   reduce: (task: ReduceTask) => runner.reduce(task),
 };

@@ -2,7 +2,7 @@ import { constants, createReadStream, createWriteStream, fstatSync } from 'node:
 import { access, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { ShoalError } from '#common/errors';
+import { messageOf, ShoalError } from '#common/errors';
 import { explainingFailure } from '#common/runtime/file-error';
 import { abortable } from '#common/runtime/waiting';
 import type { LineFile } from './line-reader.ts';
@@ -56,4 +56,11 @@ async function spool(name: string, path: string, signal: AbortSignal): Promise<L
   const target = createWriteStream(path);
   await explainingFailure(`copy ${name} to ${path}`, () => pipeline(source, target, { signal }));
   return { name, path, sizeBytes: target.bytesWritten };
+}
+
+/** Gives something of each file that changes when it is written, replaced or removed. */
+export function stampsOf(files: readonly LineFile[]): Promise<string[]> {
+  const stampOf = ({ path }: LineFile): Promise<string> =>
+    stat(path).then(({ size, mtimeMs }) => `${size} ${mtimeMs}`, messageOf);
+  return Promise.all(files.map(stampOf));
 }

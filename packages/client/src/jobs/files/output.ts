@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { constants, createReadStream, createWriteStream, type Stats } from 'node:fs';
-import { access, open, readlink, realpath, rename, stat, writeFile } from 'node:fs/promises';
+import { access, link, open, readlink, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode, ShoalError } from '#common/errors';
@@ -17,8 +17,16 @@ export interface Output extends Disposable {
   publish(signal: AbortSignal): Promise<void>;
 }
 
+export interface OutputOptions {
+  /** The name of the job goes into that of the staging file. */
+  readonly job: string;
+  readonly scratch: string;
+  readonly overwrite: boolean;
+}
+
 /** Fails now, before any work, if `name` cannot be written. */
-export async function prepareOutput(name: string, scratch: string): Promise<Output> {
+export async function prepareOutput(name: string, options: OutputOptions): Promise<Output> {
+  const { scratch, overwrite } = options;
   if (name === '') throw new ShoalError('INVALID_ARGUMENT', 'the name of the output file is empty');
   return explainingFailure(`write ${name}`, async () => {
     if (STANDARD_OUTPUT.includes(name)) return streamOutput(name, scratch);
@@ -26,18 +34,23 @@ export async function prepareOutput(name: string, scratch: string): Promise<Outp
     if (existing?.isDirectory() || name.endsWith('/')) {
       throw new ShoalError('INVALID_ARGUMENT', `cannot write ${name}: it is a directory`);
     }
-    if (!existing) return fileOutput(name, undefined);
+    if (!existing) return fileOutput(name, undefined, options);
     await access(name, constants.W_OK);
     const replaceable = existing.isFile() && !DESCRIPTOR_PATH.test(name);
-    return replaceable ? fileOutput(name, existing) : streamOutput(name, scratch);
+    if (replaceable && !overwrite) throw alreadyExists(name);
+    return replaceable ? fileOutput(name, existing, options) : streamOutput(name, scratch);
   });
 }
 
 /** A regular file is replaced by a rename, so it holds either all the old bytes or all the new. */
-async function fileOutput(name: string, existing: Stats | undefined): Promise<Output> {
+async function fileOutput(
+  name: string,
+  existing: Stats | undefined,
+  { job, overwrite }: OutputOptions,
+): Promise<Output> {
   const target = await followLinks(name);
   const directory = dirname(target);
-  const stagingPath = join(directory, `.shoal-sort-${randomBytes(6).toString('hex')}`);
+  const stagingPath = join(directory, `.shoal-${job}-${randomBytes(6).toString('hex')}`);
   await explainingFailure(`write ${name}, which needs a new file in ${directory}`, () =>
     writeFile(stagingPath, '', { flag: 'wx', mode: existing ? 0o600 : 0o666 }),
   );
@@ -45,9 +58,26 @@ async function fileOutput(name: string, existing: Stats | undefined): Promise<Ou
     explainingFailure(`replace ${name}`, async () => {
       await finishFile(stagingPath, existing);
       signal.throwIfAborted();
-      await rename(stagingPath, target);
+      if (overwrite) await rename(stagingPath, target);
+      else if (!(await moveUnlessTaken(stagingPath, target))) throw alreadyExists(name);
     });
   return { ...removeLater(stagingPath), stagingPath, publish };
+}
+
+function alreadyExists(name: string): ShoalError {
+  return new ShoalError('CONFLICT', `${name} exists already: remove it, or give the job overwrite: true`);
+}
+
+/** The target may have appeared while the job ran. A link fails then, where a rename would replace it. */
+async function moveUnlessTaken(path: string, target: string): Promise<boolean> {
+  try {
+    await link(path, target);
+  } catch {
+    // Some file systems have no links, and any other trouble stops the rename too.
+    if (await unlessMissing(stat(target))) return false;
+    await rename(path, target);
+  }
+  return true;
 }
 
 async function finishFile(path: string, replaced: Stats | undefined): Promise<void> {
@@ -93,9 +123,9 @@ async function followLinks(name: string): Promise<string> {
   const resolved = await unlessMissing(realpath(name));
   if (resolved !== undefined) return resolved;
   const directory = await realpath(dirname(name));
-  const link = await unlessMissing(readlink(name));
-  if (link === undefined) return join(directory, basename(name));
-  return followLinks(isAbsolute(link) ? link : `${directory}/${link}`);
+  const linked = await unlessMissing(readlink(name));
+  if (linked === undefined) return join(directory, basename(name));
+  return followLinks(isAbsolute(linked) ? linked : `${directory}/${linked}`);
 }
 
 async function unlessMissing<T>(lookup: Promise<T>): Promise<T | undefined> {

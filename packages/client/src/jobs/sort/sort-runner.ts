@@ -1,27 +1,19 @@
 import { open } from 'node:fs/promises';
-import {
-  codecs,
-  keyValue,
-  openShuffle,
-  rangePartitioner,
-  type Shuffle,
-  type ShuffleHandle,
-  type Writer,
-} from '../../index.ts';
 import { ShoalError } from '#common/errors';
-import { KIB, MAX_RECORD_BYTES, MIB } from '#common/protocol/limits';
+import { KIB } from '#common/protocol/limits';
 import { explainingFailure } from '#common/runtime/file-error';
 import { checkAborted } from '#common/runtime/waiting';
+import type { Shuffle, Writer } from '../../api.ts';
+import { openShuffle } from '../../connect.ts';
+import { codecs } from '../../keyed/codecs.ts';
+import { keyValue } from '../../keyed/key-value.ts';
 import { RECORD_OVERHEAD_BYTES } from '../../keyed/sort-buffer.ts';
-import { NEWLINE, readLineBlocks, type Piece } from './line-reader.ts';
+import { rangePartitioner } from '../../partitioning/range.ts';
+import { NEWLINE, readLineBlocks } from '../files/line-reader.ts';
+import type { MapTask, Runner, ShuffleAccess } from '../runner/job.ts';
 import { LineWriter } from './line-writer.ts';
 
-const LINE_LIMITS = { blockBytes: MIB, maxLineBytes: MAX_RECORD_BYTES };
-
-export interface Attachment {
-  readonly handle: ShuffleHandle;
-  readonly master: string;
-  readonly config: Record<string, string>;
+export interface Attachment extends ShuffleAccess {
   readonly bounds: readonly string[];
   readonly scratch: string;
   /** What one task sorts in memory. */
@@ -35,11 +27,6 @@ export function newSizes(partitions: number): Sizes {
   return { bytes: new Float64Array(partitions), lines: new Float64Array(partitions) };
 }
 
-export interface MapTask {
-  readonly map: number;
-  readonly pieces: readonly Piece[];
-}
-
 /** The partition belongs in the output's bytes from `from` up to `to`. */
 export interface ReduceTask {
   readonly partition: number;
@@ -49,7 +36,7 @@ export interface ReduceTask {
 }
 
 /** Runs a sort's tasks, one at a time, in the calling process. */
-export class TaskRunner implements AsyncDisposable {
+export class SortRunner implements Runner<Sizes, ReduceTask> {
   readonly #job: Attachment;
   readonly #shuffle: Shuffle;
   readonly #signal: AbortSignal | undefined;
@@ -62,9 +49,9 @@ export class TaskRunner implements AsyncDisposable {
     this.#partitionOf = rangePartitioner(job.bounds);
   }
 
-  static async attach(job: Attachment, signal?: AbortSignal): Promise<TaskRunner> {
+  static async attach(job: Attachment, signal?: AbortSignal): Promise<SortRunner> {
     const { handle, master, config } = job;
-    return new TaskRunner(job, await openShuffle(handle, { master, config, signal }), signal);
+    return new SortRunner(job, await openShuffle(handle, { master, config, signal }), signal);
   }
 
   /** Pushes each line as a record, which to `keyValue` is a key with no value. It gives what they add to each partition. */
@@ -74,7 +61,7 @@ export class TaskRunner implements AsyncDisposable {
     await using writer = this.#shuffle.writer(map);
     for (const piece of pieces) {
       await explainingFailure(`read ${piece.file.name}`, async () => {
-        for await (const block of readLineBlocks(piece, LINE_LIMITS)) {
+        for await (const block of readLineBlocks(piece)) {
           checkAborted(signal);
           for (let at = 0; (at = this.#pushLines(block, at, writer, sizes)) >= 0;)
             await writer.drain({ signal });

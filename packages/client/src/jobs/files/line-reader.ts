@@ -1,5 +1,6 @@
 import { open, type FileHandle } from 'node:fs/promises';
 import { ShoalError } from '#common/errors';
+import { MAX_RECORD_BYTES, MIB } from '#common/protocol/limits';
 
 export const NEWLINE = 0x0a;
 
@@ -23,11 +24,13 @@ export interface LineLimits {
   readonly maxLineBytes: number;
 }
 
+const LINE_LIMITS: LineLimits = { blockBytes: MIB, maxLineBytes: MAX_RECORD_BYTES };
+
 /**
  * Yields a piece as blocks of whole lines. Every line ends in a newline, even where the file's last does
  * not. A block is overwritten by the next.
  */
-export async function* readLineBlocks(piece: Piece, limits: LineLimits): AsyncGenerator<Buffer, void> {
+export async function* readLineBlocks(piece: Piece, limits = LINE_LIMITS): AsyncGenerator<Buffer, void> {
   const { file, from, to } = piece;
   const handle = await open(file.path, 'r');
   try {
@@ -83,7 +86,7 @@ async function findNewline(source: Source, from: number, to: number): Promise<nu
 async function readAt({ file, handle }: Source, target: Buffer, position: number): Promise<Buffer> {
   for (let filled = 0; filled < target.length;) {
     const { bytesRead } = await handle.read(target, filled, target.length - filled, position + filled);
-    if (bytesRead === 0) throw new ShoalError('CONFLICT', `${file.name} shrank while it was being sorted`);
+    if (bytesRead === 0) throw new ShoalError('CONFLICT', `${file.name} shrank while it was being read`);
     filled += bytesRead;
   }
   return target;
