@@ -168,6 +168,11 @@ def test_an_application_is_found_again_by_its_id(cluster):
         app.delete()
 
 
+def test_an_application_keeps_the_settings_that_it_began_with(app, monkeypatch):
+    monkeypatch.setenv("RSS_TLS_ENABLED", "true")
+    assert read_all(shuffle := written(app)) == everything(shuffle, range(3))
+
+
 def test_an_aborted_attempt_is_freed(start_cluster):
     cluster = start_cluster(workers=1)
     with shoal.connect(cluster.address) as app:

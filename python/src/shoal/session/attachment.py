@@ -27,10 +27,11 @@ class Attachment:
         if self._session is None or self._session.inherited:
             self._lease = None
             self.check_open()
-            session = self.ticket.session()
-            lease = lease_in(session)
             # A parent holds the lease for its children, which close with it.
-            if not self._parent or self._parent._lease is not lease:
+            parents = self._parent and self._parent._session
+            session = parents if parents and not parents.inherited else self.ticket.session()
+            lease = lease_in(session)
+            if session is not parents:
                 lease.freshen()
                 lease.hold(self)
             self._session, self._lease = session, lease
