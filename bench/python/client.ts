@@ -33,21 +33,23 @@ async function inPython(
   return JSON.parse(stdout) as Seconds & { peakBytes: number };
 }
 
-async function inSdk(cluster: ProcessCluster, batches: number): Promise<Seconds> {
+/** Without `arrow`, it moves the same bytes, and neither encodes nor decodes them. */
+async function inSdk(cluster: ProcessCluster, batches: number, arrow: boolean): Promise<Seconds> {
   const column = (): Float64Array => Float64Array.from({ length: ROWS }, Math.random);
   const table = tableFromArrays({ a: column(), b: column(), c: column(), d: column() });
+  const encoded = tableToIPC(table);
   const config = { 'rss.push.data.replicate': false };
   const app = await connect({ master: cluster.address, name: 'Arrow', config });
   const shuffle = await app.createShuffle({ maps: 1, partitions: PARTITIONS });
   const started = performance.now();
   const writer = shuffle.writer(0);
   for (let index = 0; index < batches; index++)
-    if (!writer.write(index % PARTITIONS, tableToIPC(table))) await writer.drain();
+    if (!writer.write(index % PARTITIONS, arrow ? tableToIPC(table) : encoded)) await writer.drain();
   await writer.commit();
   const pushed = performance.now();
   let rows = 0;
   for await (const batch of shuffle.read({ from: 0, to: PARTITIONS }))
-    for (const record of batch) rows += tableFromIPC(record).numRows;
+    for (const record of batch) rows += arrow ? tableFromIPC(record).numRows : ROWS;
   const fetched = performance.now();
   await app.delete();
   await emptied(cluster);
@@ -66,7 +68,8 @@ async function onOneWorker<T>(run: Run, round: (cluster: ProcessCluster) => Prom
 
 const speed: Measure = async (run) => {
   const rounds = await onOneWorker(run, async (cluster) => ({
-    sdk: await inSdk(cluster, SPEED_MIB),
+    'the SDK': await inSdk(cluster, SPEED_MIB, true),
+    'its bare bytes': await inSdk(cluster, SPEED_MIB, false),
     'in turn': await inPython(cluster, SPEED_MIB, 'in turn'),
     'by key': await inPython(cluster, SPEED_MIB, 'by key'),
   }));
@@ -75,10 +78,15 @@ const speed: Measure = async (run) => {
     { id: 'python-fetch', title: 'Fetch Arrow batches', how: 'in turn', step: 'fetch', target: 0.8 },
     { id: 'python-push-by-key', title: 'Split rows by key, and push', how: 'by key', step: 'push' },
   ] as const;
-  return rows.map(({ how, step, ...heading }) =>
-    summarize(
-      { ...heading, unit: 'MiB/s', better: 'higher', against: 'the SDK' },
-      rounds.map((one) => ({ value: SPEED_MIB / one[how][step], baseline: SPEED_MIB / one.sdk[step] })),
+  return rows.flatMap(({ id, how, step, ...heading }) =>
+    (['the SDK', 'its bare bytes'] as const).map((against) =>
+      summarize(
+        { ...heading, id: `${id}-${against}`, unit: 'MiB/s', better: 'higher', against },
+        rounds.map((one) => ({
+          value: SPEED_MIB / one[how][step],
+          baseline: SPEED_MIB / one[against][step],
+        })),
+      ),
     ),
   );
 };
