@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import shoal
@@ -122,6 +123,16 @@ def test_no_partition_gets_the_others_text(app, encode):
     shuffle = shuffled(app, [pa.table({"key": encode(words)})], partitions=100)
     assert sum(shuffle.sizes()) < 1.5 * words.nbytes
     assert sorted(whole(shuffle)["key"].to_pylist()) == sorted(words.to_pylist())
+
+
+def test_runs_and_list_views_are_taken(app):
+    numbers = [at // 1000 for at in range(70_000)]
+    lists = pa.array([[number] if number % 3 else None for number in numbers[::-1]], pa.list_view(pa.int64()))
+    lists = lists.take(np.arange(70_000)[::-1])
+    table = pa.table({"key": pc.run_end_encode(numbers), "lists": lists})
+    shuffle = shuffled(app, [table], partitions=100)
+    assert sum(shuffle.sizes()) < 2 * 70_000 * 24
+    assert whole(shuffle).sort_by("key").to_pydict() == table.to_pydict()
 
 
 def test_small_dictionaries_that_differ_become_one_categorical(app):

@@ -1,30 +1,34 @@
 """Changes how rows are laid out, where a slice of them would otherwise carry far more than its own data."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from shoal.errors import InvalidArgumentError
+
 # A dictionary up to this size goes whole into each record, which keeps pandas' unused categories.
 _SMALL_DICTIONARY_BYTES = 16 * 1024
+_CONVERTED_ROWS = 32 * 1024
 
 
 def plain_schema(schema: pa.Schema) -> pa.Schema:
     """Has neither views, whose slices keep all their parent's buffers, nor runs."""
-    fields = [
-        field.with_type(field.type.value_type) if types.is_run_end_encoded(field.type) else field
-        for field in schema
-    ]
-    return pa.schema(map(_plain_field, fields), schema.metadata)
-
-
-def in_schema(batch: pa.RecordBatch, plain: pa.Schema) -> pa.RecordBatch:
-    if batch.schema == plain:
-        return batch
-    columns = [pc.run_end_decode(one) if types.is_run_end_encoded(one.type) else one for one in batch.columns]
-    return pa.record_batch(
-        [one.cast(field.type) for one, field in zip(columns, plain, strict=True)], schema=plain
+    return pa.schema(
+        (_plain_field(field.with_type(_flat_type(field.type))) for field in schema), schema.metadata
     )
+
+
+def in_schema(batch: pa.RecordBatch, plain: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """To convert is to copy, so that is done a slice at a time."""
+    if batch.schema == plain:
+        yield batch
+        return
+    for at in range(0, len(batch), _CONVERTED_ROWS):
+        columns = zip(map(_flat, batch.slice(at, _CONVERTED_ROWS).columns), plain.types, strict=True)
+        yield pa.record_batch([one.cast(kind) for one, kind in columns], schema=plain)
 
 
 def large_dictionaries(batch: pa.RecordBatch) -> list[int]:
@@ -49,11 +53,27 @@ def pruned(batch: pa.RecordBatch, columns: list[int]) -> pa.RecordBatch:
     return batch
 
 
+def _flat_type(kind: pa.DataType) -> pa.DataType:
+    if isinstance(kind, pa.ListViewType | pa.LargeListViewType):
+        return pa.large_list(kind.value_field)
+    return kind.value_type if types.is_run_end_encoded(kind) else kind
+
+
+def _flat(column: pa.Array) -> pa.Array:
+    """Arrow's casts do not serve for these."""
+    if isinstance(column.type, pa.ListViewType | pa.LargeListViewType):
+        offsets = np.append(0, np.cumsum(pc.list_value_length(column).fill_null(0)))
+        return pa.LargeListArray.from_arrays(offsets, column.flatten(), mask=column.is_null())
+    return pc.run_end_decode(column) if types.is_run_end_encoded(column.type) else column
+
+
 def _plain_field(field: pa.Field) -> pa.Field:
     return field.with_type(_plain_type(field.type))
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if _flat_type(kind) != kind:
+        raise InvalidArgumentError(f"{kind} can be a column's type, but cannot be within another type")
     if types.is_string_view(kind):
         return pa.large_string()
     if types.is_binary_view(kind):

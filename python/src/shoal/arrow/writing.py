@@ -57,11 +57,14 @@ class Splitter:
         """Cuts large batches, and joins small ones."""
         held: list[pa.RecordBatch] = []
         held_bytes = 0
-        for batch in filter(len, self._reader):
+        batches = (
+            plain for one in self._reader if len(one) for plain in layouts.in_schema(one, self._schema)
+        )
+        for batch in batches:
             size = _row_data_bytes(batch)
             step = -(-len(batch) // max(1, -(-size // self._piece_bytes)))
             for at in range(0, len(batch), step):
-                piece = layouts.in_schema(batch.slice(at, step), self._schema)
+                piece = batch.slice(at, step)
                 piece_bytes = size * len(piece) // len(batch)
                 if held and (
                     held_bytes + piece_bytes > self._piece_bytes or not _same_dictionaries(held[0], piece)
