@@ -177,7 +177,7 @@ def test_map_groups_with_pandas_and_tensors(both):
         tensors = ray.data.range_tensor(30, shape=(2, 2), override_num_blocks=3)
         keyed = tensors.map_batches(lambda rows: {**rows, "key": rows["data"][:, 0, 0] % 4})
         frames = keyed.map_batches(lambda frame: frame, batch_format="pandas")
-        return frames.groupby("key").map_groups(lambda rows: {"sum": rows["data"].sum(0, keepdims=True)})
+        return frames.groupby("key").map_groups(lambda rows: {"sum": rows["data"].sum(0, keepdims=True)}, batch_format="numpy")
 
     theirs, ours = both(program)
     assert len(rows_of(ours)) == 4
