@@ -22,7 +22,7 @@ function measure(job: string, title: string): Measure {
   return async (run) => {
     const interpreter = await python();
     const cluster = await ProcessCluster.start();
-    const args = [join(import.meta.dirname, 'ray_jobs.py'), job, cluster.address, run.folder];
+    const args = [join(import.meta.dirname, 'ray_jobs.py'), job, cluster.address];
     const driver = spawn(interpreter, args, { stdio: ['pipe', 'pipe', 'inherit'] });
     const ended = once(driver, 'close');
     const lines = createInterface({ input: driver.stdout })[Symbol.asyncIterator]();

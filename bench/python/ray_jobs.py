@@ -5,35 +5,34 @@ import logging
 import os
 import sys
 import time
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import ray
 from ray.data.aggregate import Count, Max, Sum
 
 import shoal.ray
 
-FILES = PARTITIONS = 16
+BLOCKS = PARTITIONS = 16
 # A row has 64 bytes, so this makes 1 GiB.
 ROWS = 2**24
 GROUPS = ROWS // 4
 
 
-def generate(folder: Path) -> None:
-    folder.mkdir()
-    random, count = np.random.default_rng(1), ROWS // FILES
+def generate() -> Iterator[pa.Table]:
+    random, count = np.random.default_rng(1), ROWS // BLOCKS
     notes = pa.array([f"{word:028x}" for word in random.integers(2**63, size=1000)])
-    for index in range(FILES):
-        columns = {
-            "key": random.integers(2**62, size=count),
-            "group": random.integers(GROUPS, size=count),
-            "amount": random.integers(10_000, size=count),
-            "price": random.random(count),
-            "note": notes.take(random.integers(len(notes), size=count)),
-        }
-        pq.write_table(pa.table(columns), folder / f"{index}.parquet", compression="none")
+    for _ in range(BLOCKS):
+        yield pa.table(
+            {
+                "key": random.integers(2**62, size=count),
+                "group": random.integers(GROUPS, size=count),
+                "amount": random.integers(10_000, size=count),
+                "price": random.random(count),
+                "note": notes.take(random.integers(len(notes), size=count)),
+            }
+        )
 
 
 def describe(block: pa.Table) -> dict[str, object]:
@@ -52,9 +51,9 @@ def describe(block: pa.Table) -> dict[str, object]:
     }
 
 
-def run(job: str, folder: Path) -> dict[str, object]:
+def run(job: str, tables: list[ray.ObjectRef]) -> dict[str, object]:
+    rows = ray.data.from_arrow_refs(tables)
     started = time.perf_counter()
-    rows = ray.data.read_parquet(str(folder))
     if job == "sort":
         result = rows.sort("key")
     else:
@@ -68,12 +67,9 @@ def run(job: str, folder: Path) -> dict[str, object]:
     return {"seconds": seconds, "digest": f"{sum(block['rows'] for block in blocks)} rows, {checksum:x}"}
 
 
-def main(job: str, master: str, scratch: str) -> None:
+def main(job: str, master: str) -> None:
     # Ray prints too.
     answers, sys.stdout = sys.stdout, sys.stderr
-    folder = Path(scratch) / "rows"
-    if not folder.exists():
-        generate(folder)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Ray would otherwise end idle workers after a second, and much of each run would be Python's start.
     system = {"idle_worker_killing_time_threshold_ms": 3_600_000}
@@ -82,12 +78,13 @@ def main(job: str, master: str, scratch: str) -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.default_hash_shuffle_parallelism = PARTITIONS
+    tables = [ray.put(table) for table in generate()]
     for shuffle in map(str.strip, sys.stdin):
         shoal.ray.disable()
         context.use_disk_based_hash_shuffle = shuffle == "disk"
         if shuffle in ("one copy", "two copies"):
             shoal.ray.enable(master, config={"rss.push.data.replicate": str(shuffle == "two copies").lower()})
-        print(json.dumps(run(job, folder)), file=answers, flush=True)
+        print(json.dumps(run(job, tables)), file=answers, flush=True)
         # One run's cleaning up must not be charged to the next.
         time.sleep(1)
 

@@ -157,6 +157,34 @@ def test_sort(both, keys, options):
         )
 
 
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([127, -128, 0, 5, 5, -1], pa.int8()),
+        pa.array([2**64 - 1, 0, 2**63, 5, 5], pa.uint64()),
+        pa.array([0.0, -0.0, np.inf, -np.inf, 5.0, 0.1]),
+        pa.array([0.0, np.nan, 5.0]),
+        pa.array([9, None, 5]),
+        pa.array([9, -3, 5, 5], pa.timestamp("ms", "Asia/Kolkata")),
+    ],
+)
+def test_the_faster_sort_cuts_the_same_shards(values, descending):
+    from ray.data._internal.planner.exchange.sort_task_spec import SortKey
+
+    from shoal.ray.sorting import RangePartitioner, SortRangePartitioner
+
+    keys = values.take(np.random.default_rng(1).integers(len(values), size=1000))
+    rows = pa.table({"key": pa.chunked_array([keys[:300], keys[300:]]), "id": range(1000)})
+    planned = SortRangePartitioner(SortKey("key", descending), 1, None, ray.data.DataContext.get_current())
+    planned._set_boundaries([(values.to_numpy(zero_copy_only=False)[-1],)])
+    theirs, ours = (
+        {partition: shard["id"].to_pylist() for partition, shard in cut(rows).items()}
+        for cut in (planned, RangePartitioner(planned))
+    )
+    assert ours == theirs
+
+
 @pytest.mark.parametrize(
     ("keys", "aggregations"),
     [
@@ -322,7 +350,7 @@ def test_a_second_attempt_reports_the_winner(job):
 
 
 def test_lost_data_is_an_error_and_the_next_run_works(nodes, start_cluster, tmp_path):
-    fragile = start_cluster(workers=1)
+    fragile = start_cluster(workers=1, config={"worker.timeout": "4s"})
     gate = tmp_path / "gate"
     with enabled(fragile, config={"rss.push.data.replicate": "false"}) as application:
         source = counted(ray.data.range(40, override_num_blocks=2), tmp_path / "maps", gate, held=20)

@@ -5,10 +5,14 @@ import threading
 from typing import Any
 
 from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_tasks import DiskShuffleWriteFn
+from ray.data._internal.execution.operators.shuffle_operators.sort_shuffle_map_operator import (
+    SortRangePartitioner,
+)
 
 from shoal.application import Application
 from shoal.errors import ShoalError
 from shoal.ray.maps import Summary, WriteMap
+from shoal.ray.sorting import RangePartitioner
 from shoal.shuffle import Shuffle
 
 _STAGE_CHARACTERS = 200
@@ -30,7 +34,10 @@ class Exchange:
         if not self.shuffle:
             partitions = self._planned._num_partitions + 1
             self.shuffle = self._application.shuffle(partitions=partitions, origin={"stage": self._stage})
-        return WriteMap, (self.shuffle, self._planned._partition_fn, self._planned._block_transformer)
+        partitioner = self._planned._partition_fn
+        if isinstance(partitioner, SortRangePartitioner):
+            partitioner = RangePartitioner(partitioner)
+        return WriteMap, (self.shuffle, partitioner, self._planned._block_transformer)
 
     def seal(self, reported: set[int]) -> list[Summary]:
         """Gives the maps that Ray has given up on, as max_errored_blocks allows. They are committed empty."""
