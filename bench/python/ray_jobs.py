@@ -1,4 +1,4 @@
-"""The Ray driver of ray.ts. Each line of input names a shuffle, and each line of output is one run with it."""
+"""The Ray driver of ray.ts. Each line of input names a shuffle, and each of output is a run with it."""
 
 import json
 import logging
@@ -62,7 +62,8 @@ def run(job: str, tables: list[ray.ObjectRef]) -> dict[str, object]:
     seconds = time.perf_counter() - started
     if job == "sort":
         ends = [block[end] for block in blocks for end in ("first", "last")]
-        assert ends == sorted(ends) and all(block["ordered"] for block in blocks), "it is not sorted"
+        assert ends == sorted(ends), "the blocks are out of order"
+        assert all(block["ordered"] for block in blocks), "a block is not sorted"
     checksum = sum(int(block["sum"]) for block in blocks) % 2**64
     return {"seconds": seconds, "digest": f"{sum(block['rows'] for block in blocks)} rows, {checksum:x}"}
 
@@ -86,7 +87,7 @@ def main(job: str, master: str) -> None:
             shoal.ray.enable(master, config={"rss.push.data.replicate": str(shuffle == "two copies").lower()})
         print(json.dumps(run(job, tables)), file=answers, flush=True)
         # One run's cleaning up must not be charged to the next.
-        time.sleep(1)
+        time.sleep(0.5)
 
 
 if __name__ == "__main__":

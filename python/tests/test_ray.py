@@ -1,4 +1,4 @@
-"""Ray Data through Shoal, on a real Ray cluster whose head runs no tasks. Ray's own shuffle is the reference."""
+"""Ray Data through Shoal and through Ray's own shuffle, on a real cluster whose head runs no tasks."""
 
 import gc
 import os
@@ -26,7 +26,11 @@ import shoal.ray
 from daemons import ROOT, wait_for
 
 NODE = {"num_cpus": 2, "object_store_memory": 300 << 20}
-JOINS = "inner left_outer right_outer full_outer left_semi right_semi left_anti right_anti".split()
+JOINS = [
+    "inner",
+    "full_outer",
+    *(f"{side}_{kind}" for side in ("left", "right") for kind in ("outer", "semi", "anti")),
+]
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +88,9 @@ def both(nodes, cluster, capsys):
 
 
 def blocks_of(dataset):
-    return [block for bundle in dataset.iter_internal_ref_bundles() for block in ray.get(list(bundle.block_refs))]
+    return [
+        block for bundle in dataset.iter_internal_ref_bundles() for block in ray.get(list(bundle.block_refs))
+    ]
 
 
 def rows_of(blocks):
@@ -205,7 +211,9 @@ def test_map_groups_with_pandas_and_tensors(both):
         tensors = ray.data.range_tensor(30, shape=(2, 2), override_num_blocks=3)
         keyed = tensors.map_batches(lambda rows: {**rows, "key": rows["data"][:, 0, 0] % 4})
         frames = keyed.map_batches(lambda frame: frame, batch_format="pandas")
-        return frames.groupby("key").map_groups(lambda rows: {"sum": rows["data"].sum(0, keepdims=True)}, batch_format="numpy")
+        return frames.groupby("key").map_groups(
+            lambda rows: {"sum": rows["data"].sum(0, keepdims=True)}, batch_format="numpy"
+        )
 
     theirs, ours = both(program)
     assert len(rows_of(ours)) == 4
@@ -384,7 +392,9 @@ def test_tokens_and_tls_in_a_plan_that_an_actor_runs(nodes, host, start_cluster,
     credential = shuffle.handle["credential"]
     assert sorted(np.concatenate([rows["id"] for rows in (first, *batches)])) == list(range(200_000))
     assert token.encode() not in ray.cloudpickle.dumps(dataset.context)
-    logs = [path.read_bytes() for path in Path(nodes.head_node.get_logs_dir_path()).rglob("*") if path.is_file()]
+    logs = [
+        path.read_bytes() for path in Path(nodes.head_node.get_logs_dir_path()).rglob("*") if path.is_file()
+    ]
     assert any(b"ShoalHashShuffleMap" in log for log in logs)
     assert not any(secret.encode() in log for log in logs for secret in (token, credential))
 
@@ -437,10 +447,10 @@ def runs(log):
 
 def test_losing_a_node_reruns_no_committed_map(nodes, cluster, tmp_path):
     """The only node that runs tasks is killed under a job that maps, one that reduces, and two results."""
-    logs = {name: tmp_path / name for name in ("own", "done", "mapping", "reducing", "reduces")}
+    logs = {name: tmp_path / name for name in ("plain", "done", "mapping", "reducing", "reduces")}
     gate, ids = tmp_path / "gate", list(range(200_000))
     once = Counter(range(0, 200_000, 50_000))
-    own = counted(large(), logs["own"]).repartition(2, keys=["id"]).materialize()
+    plain = counted(large(), logs["plain"]).materialize()
     with enabled(cluster):
         done = counted(large(), logs["done"]).sort("id").materialize()
         grouped = counted(large(), logs["reducing"]).groupby("id", num_partitions=1).count()
@@ -467,6 +477,6 @@ def test_losing_a_node_reruns_no_committed_map(nodes, cluster, tmp_path):
     assert runs(logs["mapping"]) == once + Counter([150_000])
     assert runs(logs["reduces"]).total() == 2
     assert runs(logs["reducing"]) == runs(logs["done"]) == once
-    # Ray's own shuffle shows that the loss was real.
-    assert sorted(column_of(ray.get(own.to_arrow_refs()), "id")) == ids
-    assert runs(logs["own"]).total() > once.total()
+    # The result with no shuffle shows that the loss was real.
+    assert sorted(column_of(ray.get(plain.to_arrow_refs()), "id")) == ids
+    assert runs(logs["plain"]).total() > once.total()

@@ -17,7 +17,7 @@ def enable(
     token: str | None = None,
     config: Config | None = None,
 ) -> Application:
-    """The datasets that are created from now on shuffle through Shoal. It takes `shoal.connect`'s arguments."""
+    """Datasets that are created from now on shuffle through Shoal. It takes `shoal.connect`'s arguments."""
     _check_release()
     import ray.data
 
@@ -33,7 +33,7 @@ def enable(
 
 
 def disable() -> None:
-    """The datasets that are created from now on shuffle as before. Those that exist keep using Shoal."""
+    """Datasets that are created from now on shuffle as before. Those that exist keep using Shoal."""
     _check_release()
     import ray.data
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import ray
 from ray._private.worker import global_worker
+from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.data._internal.execution.interfaces import (
     ExecutionResources,
     PhysicalOperator,
@@ -24,6 +25,7 @@ from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_reduc
 )
 from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_runtime import handle_from_block
 from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_tasks import DiskShuffleWriteFn
+from ray.data._internal.execution.streaming_executor import StreamingExecutor
 from ray.data._internal.output_buffer import OutputBlockSizeOption
 from ray.data._internal.remote_fn import cached_remote_fn
 
@@ -63,8 +65,11 @@ class ShoalRegroupOp(DiskHashShuffleRegroupOp):
 
     def teardown(self) -> None:
         if not self.handed_over:
-            for exchange in self.exchanges:
-                exchange.release()
+            self.release()
+
+    def release(self) -> None:
+        for exchange in self.exchanges:
+            exchange.release()
 
     def _record(self, summary: Summary, index: int) -> None:
         # The types of a table with no rows are often guesses.
@@ -123,7 +128,7 @@ class ShoalReduceOp(DiskHashShuffleReduceOp):
         super()._do_shutdown(force)
 
     def _put_program(self) -> "ray.ObjectRef[MapTransformer]":
-        """Ray keeps this object for as long as it may have to run a reducer again, and the shuffles with it."""
+        """Ray keeps this object while it may have to run a reducer again, and the shuffles go with it."""
         regroup = cast("ShoalRegroupOp", self.input_dependencies[0])
         exchanges = regroup.exchanges
         shuffles = [exchange.shuffle for exchange in exchanges]
@@ -137,6 +142,7 @@ class ShoalReduceOp(DiskHashShuffleReduceOp):
             program = program.fuse(self._fused_output_map_transformer)
         ref = ray.put(program)
 
+        # This must not refer to the operators, which lead to the results that keep the object.
         def release(_: bytes) -> None:
             for exchange in exchanges:
                 exchange.release()
@@ -145,12 +151,22 @@ class ShoalReduceOp(DiskHashShuffleReduceOp):
         return ref
 
 
+class DeleteAfterFailure(ExecutionCallback):
+    """An exception refers to the tasks that failed, and would keep their shuffles for as long as it lives."""
+
+    def after_execution_fails(self, executor: StreamingExecutor, error: Exception) -> None:
+        for operator in executor._topology or ():
+            if isinstance(operator, ShoalRegroupOp):
+                operator.release()
+
+
 def _take_over_writer(writer: PhysicalOperator, application: Application) -> Exchange:
     """Ray's writer is the last step of a map operator, or of the reduce of an earlier shuffle."""
     if isinstance(writer, MapOperator):
         program = writer.get_map_transformer()
     else:
-        assert isinstance(writer, DiskHashShuffleReduceOp) and writer._fused_output_map_transformer
+        assert isinstance(writer, DiskHashShuffleReduceOp)
+        assert writer._fused_output_map_transformer
         program = writer._fused_output_map_transformer
     step = program.get_transform_fns()[-1]
     assert isinstance(step._fn, DiskShuffleWriteFn)

@@ -1,6 +1,6 @@
 """A rule for Ray's optimizer, which moves a plan's disk shuffles to Shoal.
 
-Ray still plans, partitions, sorts, joins and aggregates. Only where the shards are kept changes.
+Ray still plans, and decides each row's partition. What changes is where the shards are kept.
 """
 
 import logging
@@ -15,7 +15,7 @@ from ray.data._internal.logical.rules import EnsureLocalAggregateReadsWholeParti
 from ray.data.context import ShuffleStrategy
 
 from shoal.application import Application
-from shoal.ray.operators import ShoalReduceOp, ShoalRegroupOp
+from shoal.ray.operators import DeleteAfterFailure, ShoalReduceOp, ShoalRegroupOp
 
 _KEY = "shoal"
 _NEEDED = {"shuffle_strategy": ShuffleStrategy.SHUFFLE_V2, "use_disk_based_hash_shuffle": True}
@@ -44,6 +44,7 @@ class _Setting:
 def switch_on(context: DataContext, application: Application) -> None:
     switch_off(context)
     context.set_config(_KEY, _Setting(application, {name: getattr(context, name) for name in _NEEDED}))
+    context.custom_execution_callback_classes.append(DeleteAfterFailure)
     for name, value in _NEEDED.items():
         setattr(context, name, value)
 
@@ -51,6 +52,7 @@ def switch_on(context: DataContext, application: Application) -> None:
 def switch_off(context: DataContext) -> None:
     if setting := context.get_config(_KEY):
         context.remove_config(_KEY)
+        context.custom_execution_callback_classes.remove(DeleteAfterFailure)
         for name, value in setting.replaced.items():
             setattr(context, name, value)
 

@@ -37,7 +37,7 @@ def read_shards(
     if tensors._AUTOLOAD_CLOUDPICKLE_TENSOR_METADATA:
         raise ShoalError(
             "UNSUPPORTED",
-            "with RAY_DATA_AUTOLOAD_CLOUDPICKLE_TENSOR_METADATA, Ray would unpickle what Shoal gives it: unset it",
+            "unset RAY_DATA_AUTOLOAD_CLOUDPICKLE_TENSOR_METADATA, which has Ray unpickle what Shoal gives",
         )
     tables: defaultdict[int, list[pa.Table]] = defaultdict(list)
     pieces: defaultdict[int, list[memoryview]] = defaultdict(list)
