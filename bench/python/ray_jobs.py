@@ -15,8 +15,8 @@ from ray.data.aggregate import Count, Max, Sum
 import shoal.ray
 
 BLOCKS = PARTITIONS = 16
-# A row has 64 bytes, so this makes 1 GiB.
-ROWS = 2**24
+# A row has 64 bytes, so this makes 512 MiB.
+ROWS = 2**23
 GROUPS = ROWS // 4
 
 
