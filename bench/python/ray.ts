@@ -71,7 +71,11 @@ if (Object.keys(networkInterfaces()).every((name) => name === 'lo')) {
 } else {
   // The packages are installed while there is still a network.
   const env = { ...process.env, SHOAL_PYTHON: await python() };
-  const [program, ...args] = onLoopbackOnly([process.execPath, ...process.execArgv, ...process.argv.slice(1)]);
+  const [program, ...args] = onLoopbackOnly([
+    process.execPath,
+    ...process.execArgv,
+    ...process.argv.slice(1),
+  ]);
   const { status, error } = spawnSync(program!, args, { env, stdio: 'inherit' });
   if (error) throw error;
   process.exitCode = status ?? 1;

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 from ray.data._internal.arrow_ops.transform_pyarrow import concat
 from ray.data._internal.execution.interfaces import TaskContext
-from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_runtime import handle_to_block
+from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_runtime import (
+    ShuffleHandle,
+    handle_to_block,
+)
 from ray.data._internal.execution.operators.shuffle_operators.shuffle_tasks import (
     BlockTransformer,
     PartitionFn,
@@ -24,7 +27,7 @@ from shoal.ray.shards import read_shards, refuse_pickles, write_shard
 from shoal.shuffle import Shuffle
 
 # This is what Ray calls a handle: a map's index, its schema, and its rows and bytes in each partition.
-Summary = dict[str, Any]
+Summary = ShuffleHandle
 
 
 @dataclass
@@ -93,4 +96,4 @@ class WriteMap:
 
 def _summary(map_index: int, counts: pa.Table, schema: pa.Schema | None) -> Summary:
     columns = {name: counts[name].to_numpy() for name in counts.column_names}
-    return {"map_id": map_index, "schema": schema, **columns}
+    return cast("Summary", {"map_id": map_index, "schema": schema, **columns})

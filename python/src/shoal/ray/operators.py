@@ -52,7 +52,7 @@ class ShoalRegroupOp(DiskHashShuffleRegroupOp):
             self.handed_over = False
 
     def _add_input_inner(self, refs: RefBundle, input_index: int) -> None:
-        for block in ray.get(list(refs.block_refs)):
+        for block in ray.get(cast("list[ray.ObjectRef[Any]]", list(refs.block_refs))):
             self._record(handle_from_block(block), input_index)
 
     def all_inputs_done(self) -> None:
@@ -147,7 +147,8 @@ class ShoalReduceOp(DiskHashShuffleReduceOp):
             for exchange in exchanges:
                 exchange.release()
 
-        regroup.handed_over = global_worker.core_worker.add_object_out_of_scope_callback(ref, release)
+        core = cast("Any", global_worker).core_worker
+        regroup.handed_over = core.add_object_out_of_scope_callback(ref, release)
         return ref
 
 
@@ -173,7 +174,7 @@ def _take_over_writer(writer: PhysicalOperator, application: Application) -> Exc
     name = writer._logical_operators[-1].name
     writer._name = writer.name.removesuffix(name) + _renamed(name)
     exchange = Exchange(application, step._fn, writer.name)
-    step._fn = exchange
+    step._fn = cast("Any", exchange)
     return exchange
 
 
