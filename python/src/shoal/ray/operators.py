@@ -77,7 +77,8 @@ class ShoalRegroupOp(DiskHashShuffleRegroupOp):
             self._schema_by_input[index] = None
         self._record_handle(summary, index)
         self._handle_map_ids_by_input[index].append(summary["map_id"])
-        self._handle_refs_by_input[index].append(summary["map_id"])
+        # Ray wants one entry for each map here, which Shoal's reducers never look at.
+        self._handle_refs_by_input[index].append(cast("Any", summary["map_id"]))
 
 
 class ShoalReduceOp(DiskHashShuffleReduceOp):
