@@ -5,6 +5,7 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ MAPS = 6
 
 
 def start_dask(**options):
+    # A while after each kill, Dask would close for good a worker that it finds restarting from a later one.
+    dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
     defaults = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     defaults |= {"protocol": "tcp", "host": "127.0.0.1"}
     # The scheduler then checks its own invariants at each step.
