@@ -42,6 +42,65 @@
   </dependencies>
 
   <build>
+    <!-- These make a plugin's jar, with the client inside, and copy it to where the docs say it is. -->
+    <pluginManagement>
+      <plugins>
+        <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.2</version>
+          <configuration>
+            <dependencyReducedPomLocation>${project.build.directory}/pom.xml</dependencyReducedPomLocation>
+            <artifactSet>
+              <excludes>
+                <exclude>*:*annotations</exclude>
+                <exclude>*:jsr305</exclude>
+                <exclude>*:jspecify</exclude>
+              </excludes>
+            </artifactSet>
+            <filters>
+              <filter>
+                <artifact>org.apache.commons:commons-text</artifact>
+                <includes><include>org/apache/commons/text/similarity/**</include></includes>
+              </filter>
+              <filter>
+                <artifact>*:*</artifact>
+                <excludes>
+                  <exclude>**/*.proto</exclude>
+                  <exclude>**/module-info.class</exclude>
+                  <exclude>META-INF/*.properties</exclude>
+                  <exclude>META-INF/INDEX.LIST</exclude>
+                  <exclude>META-INF/MANIFEST.MF</exclude>
+                  <exclude>META-INF/maven/**</exclude>
+                  <exclude>META-INF/native-image/**</exclude>
+                  <exclude>META-INF/services/reactor.*</exclude>
+                </excludes>
+              </filter>
+            </filters>
+            <relocations>
+              <relocation><pattern>com.google</pattern><shadedPattern>io.shoal.shaded.google</shadedPattern></relocation>
+              <relocation><pattern>io.grpc</pattern><shadedPattern>io.shoal.shaded.grpc</shadedPattern></relocation>
+              <relocation><pattern>io.netty</pattern><shadedPattern>io.shoal.shaded.netty</shadedPattern></relocation>
+              <relocation><pattern>io.perfmark</pattern><shadedPattern>io.shoal.shaded.perfmark</shadedPattern></relocation>
+              <relocation><pattern>org.apache.commons.text</pattern><shadedPattern>io.shoal.shaded.text</shadedPattern></relocation>
+            </relocations>
+            <transformers>
+              <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
+            </transformers>
+          </configuration>
+          <executions><execution><goals><goal>shade</goal></goals></execution></executions>
+        </plugin>
+        <plugin>
+          <artifactId>maven-antrun-plugin</artifactId>
+          <version>3.1.0</version>
+          <configuration>
+            <target>
+              <copy file="${project.build.directory}/${project.build.finalName}.jar" tofile="${project.basedir}/../../${engine}/target/shoal-${engine}.jar" overwrite="true"/>
+            </target>
+          </configuration>
+          <executions><execution><phase>package</phase><goals><goal>run</goal></goals></execution></executions>
+        </plugin>
+      </plugins>
+    </pluginManagement>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>

@@ -11,6 +11,7 @@
   <description>Shoal's shuffle plugin for Apache Spark, with the client inside.</description>
 
   <properties>
+    <engine>spark</engine>
     <!-- The oldest Spark that the jar serves. SparkApi bridges to the newer ones. -->
     <spark.version>3.2.4</spark.version>
   </properties>
@@ -104,60 +105,8 @@
 
   <build>
     <plugins>
-      <plugin>
-        <artifactId>maven-shade-plugin</artifactId>
-        <version>3.6.2</version>
-        <configuration>
-          <dependencyReducedPomLocation>${project.build.directory}/pom.xml</dependencyReducedPomLocation>
-          <artifactSet>
-            <excludes>
-              <exclude>*:*annotations</exclude>
-              <exclude>*:jsr305</exclude>
-              <exclude>*:jspecify</exclude>
-            </excludes>
-          </artifactSet>
-          <filters>
-            <filter>
-              <artifact>org.apache.commons:commons-text</artifact>
-              <includes><include>org/apache/commons/text/similarity/**</include></includes>
-            </filter>
-            <filter>
-              <artifact>*:*</artifact>
-              <excludes>
-                <exclude>**/*.proto</exclude>
-                <exclude>**/module-info.class</exclude>
-                <exclude>META-INF/*.properties</exclude>
-                <exclude>META-INF/INDEX.LIST</exclude>
-                <exclude>META-INF/MANIFEST.MF</exclude>
-                <exclude>META-INF/maven/**</exclude>
-                <exclude>META-INF/native-image/**</exclude>
-                <exclude>META-INF/services/reactor.*</exclude>
-              </excludes>
-            </filter>
-          </filters>
-          <relocations>
-            <relocation><pattern>com.google</pattern><shadedPattern>io.shoal.shaded.google</shadedPattern></relocation>
-            <relocation><pattern>io.grpc</pattern><shadedPattern>io.shoal.shaded.grpc</shadedPattern></relocation>
-            <relocation><pattern>io.netty</pattern><shadedPattern>io.shoal.shaded.netty</shadedPattern></relocation>
-            <relocation><pattern>io.perfmark</pattern><shadedPattern>io.shoal.shaded.perfmark</shadedPattern></relocation>
-            <relocation><pattern>org.apache.commons.text</pattern><shadedPattern>io.shoal.shaded.text</shadedPattern></relocation>
-          </relocations>
-          <transformers>
-            <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
-          </transformers>
-        </configuration>
-        <executions><execution><goals><goal>shade</goal></goals></execution></executions>
-      </plugin>
-      <plugin>
-        <artifactId>maven-antrun-plugin</artifactId>
-        <version>3.1.0</version>
-        <configuration>
-          <target>
-            <copy file="${project.build.directory}/${project.build.finalName}.jar" tofile="${project.basedir}/../../spark/target/shoal-spark.jar" overwrite="true"/>
-          </target>
-        </configuration>
-        <executions><execution><phase>package</phase><goals><goal>run</goal></goals></execution></executions>
-      </plugin>
+      <plugin><artifactId>maven-shade-plugin</artifactId></plugin>
+      <plugin><artifactId>maven-antrun-plugin</artifactId></plugin>
     </plugins>
   </build>
 </project>

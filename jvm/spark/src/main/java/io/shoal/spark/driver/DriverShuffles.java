@@ -1,5 +1,6 @@
 package io.shoal.spark.driver;
 
+import io.shoal.client.FallbackPolicy;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.Shuffle;
@@ -10,7 +11,6 @@ import io.shoal.client.settings.Settings;
 import io.shoal.client.wire.Limits;
 import io.shoal.spark.common.MapOutputs;
 import io.shoal.spark.common.Shape;
-import io.shoal.spark.fallback.FallbackPolicy;
 import io.shoal.spark.fallback.Fallbacks;
 import java.time.Duration;
 import java.util.HashMap;

@@ -1,10 +1,10 @@
 package io.shoal.spark.settings;
 
+import io.shoal.client.FallbackPolicy;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
 import io.shoal.client.settings.Keys;
 import io.shoal.client.settings.Settings;
-import io.shoal.spark.fallback.FallbackPolicy;
 import io.shoal.spark.fallback.ShuffleTracking;
 import java.util.HashMap;
 import java.util.Map;

@@ -1,11 +1,9 @@
-package io.shoal.spark.fallback;
+package io.shoal.client;
 
-import io.shoal.client.FallbackCause;
-import io.shoal.client.ShoalException;
 import io.shoal.client.settings.Key;
 import java.util.Optional;
 
-/** When a shuffle goes through Spark's own shuffle in place of Shoal. */
+/** When a shuffle goes through the engine's own shuffle in place of Shoal. */
 public enum FallbackPolicy {
     AUTO,
     NEVER,
