@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import ray
 from ray._private.worker import global_worker
+from ray.data._internal.execution.bundle_queue.bundler import EstimateBytes, RebundleQueue
 from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.data._internal.execution.interfaces import (
     ExecutionResources,
@@ -33,6 +34,9 @@ from shoal.application import Application
 from shoal.ray.exchange import Exchange
 from shoal.ray.maps import Summary
 from shoal.ray.reduces import ReadPartition
+from shoal.wire.limits import MIB
+
+_MAX_COMBINED_BYTES = 256 * MIB
 
 
 class ShoalRegroupOp(DiskHashShuffleRegroupOp):
@@ -172,6 +176,14 @@ def _take_over_writer(writer: PhysicalOperator, application: Application) -> Exc
         program = writer._fused_output_map_transformer
     step = program.get_transform_fns()[-1]
     assert isinstance(step._fn, DiskShuffleWriteFn)
+    if (
+        step._fn._block_transformer
+        and isinstance(writer, MapOperator)
+        and len(program.get_transform_fns()) == 1
+    ):
+        # An aggregation shrinks more when it sees more rows at once. Fused work keeps its own bundles.
+        size = min(writer.data_context.shuffle_input_batch_bytes, _MAX_COMBINED_BYTES)
+        writer._block_ref_bundler = RebundleQueue(EstimateBytes(size))
     name = writer._logical_operators[-1].name
     writer._name = writer.name.removesuffix(name) + _renamed(name)
     exchange = Exchange(application, step._fn, writer.name)
