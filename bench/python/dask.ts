@@ -1,12 +1,12 @@
 // `npm run bench:dask`: Dask's merge and sort on Shoal against P2P, also with a Dask worker killed late in the shuffle.
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import { PACKAGE, python } from '../../test/python/environment.ts';
 import { emptied } from '../../test/support/cluster-state.ts';
-import { onLoopbackOnly } from '../../test/support/namespaces.ts';
+import { hasLoopbackOnly, rerunOnLoopbackOnly } from '../../test/support/namespaces.ts';
 import { summarize } from '../runner/result.ts';
 import { inRounds, type Measure, runSuite } from '../runner/run.ts';
 
@@ -68,7 +68,7 @@ function measure(job: 'merge' | 'sort', kill: boolean): Measure {
   };
 }
 
-if (process.env.SHOAL_BENCH_ISOLATED) {
+if (hasLoopbackOnly()) {
   const measures = {
     merge: measure('merge', false),
     sort: measure('sort', false),
@@ -78,11 +78,5 @@ if (process.env.SHOAL_BENCH_ISOLATED) {
   await runSuite('dask', measures, 3);
 } else {
   // The packages are installed while there is still a network.
-  const env = { ...process.env, SHOAL_PYTHON: await python(), SHOAL_BENCH_ISOLATED: '1' };
-  const [program, ...args] = onLoopbackOnly([
-    process.execPath,
-    ...process.execArgv,
-    ...process.argv.slice(1),
-  ]);
-  process.exitCode = spawnSync(program!, args, { env, stdio: 'inherit' }).status ?? 1;
+  rerunOnLoopbackOnly({ SHOAL_PYTHON: await python() });
 }

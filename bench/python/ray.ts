@@ -1,12 +1,11 @@
 // `npm run bench:ray`: Ray Data's sort and group-by through Shoal, against both of Ray's own shuffles.
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import { python } from '../../test/python/environment.ts';
-import { onLoopbackOnly } from '../../test/support/namespaces.ts';
+import { hasLoopbackOnly, rerunOnLoopbackOnly } from '../../test/support/namespaces.ts';
 import { summarize } from '../runner/result.ts';
 import { inRounds, type Measure, runSuite } from '../runner/run.ts';
 
@@ -66,17 +65,9 @@ function measure(job: string, title: string): Measure {
   };
 }
 
-if (Object.keys(networkInterfaces()).every((name) => name === 'lo')) {
+if (hasLoopbackOnly()) {
   await runSuite('ray', { sort: measure('sort', 'Sort'), groupby: measure('groupby', 'Group by') }, 3);
 } else {
   // The packages are installed while there is still a network.
-  const env = { ...process.env, SHOAL_PYTHON: await python() };
-  const [program, ...args] = onLoopbackOnly([
-    process.execPath,
-    ...process.execArgv,
-    ...process.argv.slice(1),
-  ]);
-  const { status, error } = spawnSync(program!, args, { env, stdio: 'inherit' });
-  if (error) throw error;
-  process.exitCode = status ?? 1;
+  rerunOnLoopbackOnly({ SHOAL_PYTHON: await python() });
 }

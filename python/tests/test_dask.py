@@ -314,6 +314,17 @@ def borrowed(plain, start_cluster):
         wait_for(lambda: all(owner.ended for owner in plugin._owners))
 
 
+def test_a_killed_shoal_worker_reruns_no_map(borrowed, start_cluster, tmp_path):
+    service, journal = start_cluster(), Journal(tmp_path)
+    shoal.dask.enable(borrowed, service.address)
+    future = borrowed.compute(source(journal, held=[MAPS - 1]).shuffle("key"))
+    wait_for(lambda: journal.counts("held") and tasks_in(borrowed, "memory", "shuffle-transfer") == MAPS - 1)
+    service.kill_worker(0)
+    journal.open_gate()
+    assert_has_all_rows(future.result())
+    assert journal.counts("read") == ONCE_EACH
+
+
 def lose_data(client, start_cluster, frame, journal):
     """Has Shoal lose the only copy of a shuffle, of which some partitions have not been read."""
     service = start_cluster(workers=1, config={"rss.worker.timeout": "2s"})

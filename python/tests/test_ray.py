@@ -343,6 +343,29 @@ def test_pickles_are_neither_written_nor_read(job):
         read_shards(shuffle, 0)
 
 
+def test_the_plain_client_takes_no_pickles_of_rays_either(job):
+    from ray.data._internal.object_extensions.arrow import ArrowPythonObjectArray
+
+    things = pa.ListArray.from_arrays([0, 1], ArrowPythonObjectArray.from_objects([{1, 2}]))
+    objects, stream = pa.table({"things": things}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, objects.schema) as encoder:
+        encoder.write_table(objects)
+    shuffle = job.shuffle(maps=1, partitions=1)
+    with shuffle.writer(0) as writer:
+        with pytest.raises(shoal.ShoalError, match="column 'things' holds pickled"):
+            writer.write_table(objects, partition=0)
+        writer.write(0, stream.getvalue().to_pybytes())
+    with pytest.raises(shoal.ShoalError, match="column 'things' holds pickled"):
+        shuffle.read_table(0)
+
+
+def test_an_aggregation_combines_blocks_from_which_it_takes_some_columns(job):
+    blocks = [pa.table({"key": [1, 2], "amount": [block, 1], "unused": ["a", "b"]}) for block in range(6)]
+    sums = ray.data.from_arrow(blocks).groupby("key").sum("amount").materialize()
+    assert sorted(column_of(blocks_of(sums), "sum(amount)")) == [6, 15]
+    assert re.findall(r"Project->ShoalHashAggregateMap.*: (\d+) tasks", sums.stats()) == ["1"]
+
+
 def test_a_second_attempt_reports_the_winner(job):
     from shoal.ray.maps import WriteMap
 
@@ -480,3 +503,19 @@ def test_losing_a_node_reruns_no_committed_map(nodes, cluster, tmp_path):
     # The result with no shuffle shows that the loss was real.
     assert sorted(column_of(ray.get(plain.to_arrow_refs()), "id")) == ids
     assert runs(logs["plain"]).total() > once.total()
+
+
+def test_a_killed_shoal_worker_reruns_no_map(nodes, start_cluster, tmp_path):
+    cluster, log, gate = start_cluster(), tmp_path / "maps", tmp_path / "gate"
+    with enabled(cluster) as application:
+        mixed = counted(large(), log, gate, held=150_000).random_shuffle()
+    with ThreadPoolExecutor() as pool:
+        try:
+            result = pool.submit(blocks_of, mixed)
+            (shuffle,) = wait_for(application.shuffles)
+            wait_for(lambda: shuffle.status().committed == 3)
+            cluster.kill_worker(0)
+        finally:
+            gate.touch()
+        assert sorted(column_of(result.result(), "id")) == list(range(200_000))
+    assert runs(log) == Counter(range(0, 200_000, 50_000))

@@ -1,5 +1,6 @@
-import { type ChildProcessByStdio, execFileSync, spawn } from 'node:child_process';
+import { type ChildProcessByStdio, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { networkInterfaces } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
 
 /** A network namespace with no name. It lasts while a process is in it, so none outlives this one. */
@@ -124,6 +125,24 @@ export class BridgedNetwork {
 
 function ip(...args: string[]): string {
   return execFileSync('ip', args, { encoding: 'utf8' });
+}
+
+/** Says whether this process can reach only itself. */
+export function hasLoopbackOnly(): boolean {
+  return Object.keys(networkInterfaces()).every((name) => name === 'lo');
+}
+
+/** Runs this process's command line again where it can reach only itself, and takes over its exit code. */
+export function rerunOnLoopbackOnly(variables: NodeJS.ProcessEnv = {}): void {
+  const [program, ...args] = onLoopbackOnly([
+    process.execPath,
+    ...process.execArgv,
+    ...process.argv.slice(1),
+  ]);
+  const env = { ...process.env, ...variables };
+  const { status, error } = spawnSync(program!, args, { env, stdio: 'inherit' });
+  if (error) throw error;
+  process.exitCode = status ?? 1;
 }
 
 /** Wraps a command so that it can reach only itself, since Ray looks for cloud metadata addresses at its start. */

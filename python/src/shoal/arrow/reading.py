@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import pyarrow as pa
 
 from shoal import arguments
+from shoal.arrow.pickles import refuse_pickles
 from shoal.arrow.schemas import common_schema, conformed, with_room_for_dictionaries
 from shoal.errors import ShoalError
 from shoal.read.read import Read
@@ -55,11 +56,14 @@ def _check_schema(schema: object) -> None:
 
 
 def _records(read: Read) -> Iterator[_Record]:
+    checked = None
     with closing(read.batches()) as batches:
         for batch, records in batches:
             for record in records:
                 try:
                     stream = pa.ipc.open_stream(record)
+                    if stream.schema != checked:
+                        refuse_pickles(checked := stream.schema)
                     tables = list(filter(len, stream))
                     for table in tables:
                         table.validate()

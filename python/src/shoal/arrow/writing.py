@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from shoal import arguments
 from shoal.arrow import layouts
 from shoal.arrow.hashing import partitions_of
+from shoal.arrow.pickles import refuse_pickles
 from shoal.errors import InvalidArgumentError, ShoalError
 from shoal.wire.limits import MAX_RECORD_BYTES, MIB
 
@@ -26,6 +27,7 @@ class Splitter:
         if (by is None) == (partition is None):
             raise InvalidArgumentError("write_table takes either by=[columns] or partition=")
         self._reader = _reader_of(table)
+        refuse_pickles(self._reader.schema)
         self._schema = layouts.plain_schema(self._reader.schema)
         self._partitions = partitions
         self._piece_bytes = min(max(_MIN_PIECE_BYTES, partitions * _PIECE_BYTES_PER_PARTITION), memory_bytes)

@@ -22,12 +22,15 @@ from ray.data._internal.execution.operators.shuffle_operators.shuffle_tasks impo
 from ray.data._internal.utils.transform_pyarrow import _create_empty_table
 from ray.data.block import Block, BlockAccessor
 
+from shoal.arrow.pickles import refuse_pickles
 from shoal.errors import ShoalError
-from shoal.ray.shards import read_shards, refuse_pickles, write_shard
+from shoal.ray.shards import read_shards, write_shard
 from shoal.shuffle import Shuffle
 
 # This is what Ray calls a handle: a map's index, its schema, and its rows and bytes in each partition.
 Summary = ShuffleHandle
+
+_PICKLE_ADVICE = "give it a type of Arrow's, or create this dataset after shoal.ray.disable()"
 
 
 @dataclass
@@ -67,7 +70,7 @@ class WriteMap:
         schema = None
         with self.shuffle.writer(map_index) as writer:
             for table in self._tables(blocks):
-                refuse_pickles(table.schema)
+                refuse_pickles(table.schema, _PICKLE_ADVICE)
                 if not rows.any():
                     schema = table.schema
                 if len(table) == 0:

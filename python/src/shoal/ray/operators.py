@@ -27,8 +27,10 @@ from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_reduc
 from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_runtime import handle_from_block
 from ray.data._internal.execution.operators.shuffle_operators.disk_shuffle_tasks import DiskShuffleWriteFn
 from ray.data._internal.execution.streaming_executor import StreamingExecutor
+from ray.data._internal.logical.operators import Project
 from ray.data._internal.output_buffer import OutputBlockSizeOption
 from ray.data._internal.remote_fn import cached_remote_fn
+from ray.data.expressions import ColumnExpr
 
 from shoal.application import Application
 from shoal.ray.exchange import Exchange
@@ -176,12 +178,8 @@ def _take_over_writer(writer: PhysicalOperator, application: Application) -> Exc
         program = writer._fused_output_map_transformer
     step = program.get_transform_fns()[-1]
     assert isinstance(step._fn, DiskShuffleWriteFn)
-    if (
-        step._fn._block_transformer
-        and isinstance(writer, MapOperator)
-        and len(program.get_transform_fns()) == 1
-    ):
-        # An aggregation shrinks more when it sees more rows at once. Fused work keeps its own bundles.
+    if step._fn._block_transformer and isinstance(writer, MapOperator) and _only_picks_columns(writer):
+        # An aggregation shrinks more when it sees more rows at once.
         size = min(writer.data_context.shuffle_input_batch_bytes, _MAX_COMBINED_BYTES)
         writer._block_ref_bundler = RebundleQueue(EstimateBytes(size))
     name = writer._logical_operators[-1].name
@@ -189,6 +187,14 @@ def _take_over_writer(writer: PhysicalOperator, application: Application) -> Exc
     exchange = Exchange(application, step._fn, writer.name)
     step._fn = cast("Any", exchange)
     return exchange
+
+
+def _only_picks_columns(writer: MapOperator) -> bool:
+    """Other work that is fused before the writer keeps its bundles, since its output has no known size."""
+    return all(
+        isinstance(earlier, Project) and all(isinstance(one, ColumnExpr) for one in earlier.exprs)
+        for earlier in writer._logical_operators[:-1]
+    )
 
 
 def _renamed(name: str) -> str:

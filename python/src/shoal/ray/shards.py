@@ -7,9 +7,9 @@ import struct
 from collections import defaultdict
 
 import pyarrow as pa
-from ray.data._internal.object_extensions.arrow import _contains_pickle_object_type
 from ray.data._internal.tensor_extensions import arrow as tensors
 
+from shoal.arrow.pickles import refuse_pickles
 from shoal.errors import ShoalError
 from shoal.shuffle import Shuffle
 from shoal.wire.limits import MIB
@@ -51,13 +51,3 @@ def read_shards(
             tables[map_index].append(stream.read_all())
             tables[map_index][-1].validate()
     return [tables[map_index] for map_index in sorted(tables)]
-
-
-def refuse_pickles(schema: pa.Schema) -> None:
-    for field in schema:
-        if _contains_pickle_object_type(field.type):
-            raise ShoalError(
-                "UNSUPPORTED",
-                f"column {field.name!r} holds pickled Python objects, and nothing from Shoal is unpickled: "
-                "give it a type of Arrow's, or create this dataset after shoal.ray.disable()",
-            )
