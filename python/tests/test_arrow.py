@@ -1,5 +1,6 @@
 import pickle
 from datetime import datetime
+from decimal import Decimal
 
 import duckdb
 import numpy as np
@@ -210,3 +211,56 @@ def test_a_stream_that_fails_halfway_cannot_be_committed(app):
         writer.write_table(pa.RecordBatchReader.from_batches(batch.schema, batches()), by="key")
     with pytest.raises(shoal.ShoalError, match="the source has failed"):
         writer.commit()
+
+
+@pytest.mark.parametrize("ids", [[100, 101, 102, 103], [7, 3, 9, 1]])
+@pytest.mark.parametrize("by", ["key", "id"])
+def test_a_named_index_stays_with_its_rows(app, ids, by):
+    frame = pd.DataFrame({"id": ids, "key": list("abab")}).set_index("id")
+    other = pd.DataFrame({"key": ["c", "d"]}, pd.RangeIndex(20, 22, name="id"))
+    read = whole(shuffled(app, [frame, other], by=by)).to_pandas()
+    assert read.key.to_dict() == pd.concat([frame, other]).key.to_dict()
+
+
+def test_row_numbers_are_left_out_and_any_other_index_is_kept(app):
+    frame = pd.DataFrame({"key": [1] * 6, "value": range(6)})
+    shuffle = shuffled(app, [frame[frame.value < 2], frame[frame.value != 2]], partitions=1)
+    assert shuffle.read_batches(0).read_all().shape == (7, 2)
+    dated = frame.set_index(pd.date_range("2020", periods=6))
+    assert list(whole(shuffled(app, [dated])).to_pandas().index) == list(dated.index)
+
+
+def test_a_range_that_a_table_only_describes_labels_no_other_rows(app):
+    table = pa.table(pd.DataFrame({"key": list("abab")}, pd.RangeIndex(100, 104, name="id")))
+    assert whole(shuffled(app, [table])).to_pandas().index.equals(pd.RangeIndex(4))
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide", "value"),
+    [
+        ("Float32", "Float64", 16777217.0),
+        ("Int8", "Int64", 1000),
+        ("Int64", "float64", 1.5),
+        ("UInt8", "Int8", -1),
+    ],
+)
+def test_pandas_does_not_narrow_a_widened_column_again(app, narrow, wide, value):
+    frames = [pd.DataFrame({"v": pd.array([one], kind)}) for one, kind in ((1, narrow), (value, wide))]
+    assert whole(shuffled(app, frames, partition=0)).to_pandas().v.tolist() == [1, value]
+
+
+@pytest.mark.parametrize("nest", [lambda value: value, lambda value: [value]])
+def test_a_decimal_is_not_rounded_to_a_float(app, nest):
+    tables = [pa.table({"v": [nest(value)]}) for value in (Decimal("12345678901234567890.12"), 1.5)]
+    with pytest.raises(shoal.ShoalError, match="its values might change"):
+        whole(shuffled(app, tables, partition=0))
+
+
+@pytest.mark.parametrize("kind", [pa.table, pd.DataFrame, pl.DataFrame])
+def test_too_few_partition_numbers_leave_the_attempt_as_it_was(app, kind):
+    shuffle = app.shuffle(maps=1, partitions=2)
+    with shuffle.writer(0) as writer:
+        with pytest.raises(shoal.InvalidArgumentError, match="has 2 numbers, and the table has 3 rows"):
+            writer.write_table(kind({"a": [1, 2, 3]}), partition=[0, 1])
+        writer.write_table(kind({"a": [4]}), partition=[1])
+    assert whole(shuffle)["a"].to_pylist() == [4]

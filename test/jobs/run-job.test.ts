@@ -247,6 +247,11 @@ describe('a job in the calling process', () => {
     await expect(inProcess({})).rejects.toThrow(/line 2 of .*in is not UTF-8/);
   });
 
+  it('refuses UTF-16 that has no byte order mark', async () => {
+    write('in', Buffer.from('one\ntwo\n', 'utf16le'));
+    await expect(inProcess({})).rejects.toThrow(/line 1 of .*in is not UTF-8/);
+  });
+
   it.each([
     [{ map: (line: string) => [line, 1] }, /line 1 of .*must be a \[key, value\] pair, not a string/],
     [{ map: (line: string) => [[line, Number(line)]] }, /line 2 of .*cannot take NaN/],

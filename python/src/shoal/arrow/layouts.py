@@ -21,10 +21,22 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
     )
 
 
+def nested_types(kind: pa.DataType) -> Iterator[pa.DataType]:
+    """Gives the type, and every type within it."""
+    yield kind
+    if isinstance(kind, pa.BaseExtensionType):
+        yield from nested_types(kind.storage_type)
+    elif types.is_dictionary(kind):
+        yield from nested_types(kind.value_type)
+    else:
+        for index in range(kind.num_fields):
+            yield from nested_types(kind.field(index).type)
+
+
 def in_schema(batch: pa.RecordBatch, plain: pa.Schema) -> Iterator[pa.RecordBatch]:
     """To convert is to copy, so that is done a slice at a time."""
     if batch.schema == plain:
-        yield batch
+        yield batch.replace_schema_metadata(plain.metadata)
         return
     for at in range(0, len(batch), _CONVERTED_ROWS):
         columns = zip(map(_flat, batch.slice(at, _CONVERTED_ROWS).columns), plain.types, strict=True)

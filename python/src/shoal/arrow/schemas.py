@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 from pyarrow import types
 
+from shoal.arrow.layouts import nested_types
+from shoal.arrow.pandas_metadata import with_widened_dtypes
 from shoal.errors import ShoalError
 
 _ARROW_REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
@@ -28,7 +30,7 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
         ) from error
     everywhere = set.intersection(*(set(one.names) for one in distinct))
     fields = [field if field.name in everywhere else field.with_nullable(True) for field in common]
-    return pa.schema(fields, distinct[0].metadata)
+    return with_widened_dtypes(pa.schema(fields, distinct[0].metadata), distinct)
 
 
 def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -83,12 +85,19 @@ def _column(batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
 
 
 def _may_hold(wide: pa.DataType, narrow: pa.DataType) -> bool:
-    """Arrow's safe cast checks for overflow, but would round a float, drop a field or parse text."""
+    """Arrow's safe cast checks for overflow, but would round a number, drop a field or parse text."""
     wide, narrow = (one.value_type if types.is_dictionary(one) else one for one in (wide, narrow))
     if wide == narrow or any(all(map(test, (wide, narrow))) for test in (types.is_integer, _is_text)):
         return True
+    # Arrow counts a float as wider than a decimal.
+    if _decimals_in(wide) < _decimals_in(narrow):
+        return False
     schemas = [pa.schema({"value": one}) for one in (wide, narrow)]
     return bool(pa.unify_schemas(schemas, promote_options="permissive") == schemas[0])
+
+
+def _decimals_in(kind: pa.DataType) -> int:
+    return sum(map(types.is_decimal, nested_types(kind)))
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -1,6 +1,6 @@
 """Splits rows by partition into records. Each is a whole Arrow IPC stream, which any language can read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shoal import arguments
-from shoal.arrow import layouts
+from shoal.arrow import layouts, pandas_metadata
 from shoal.arrow.hashing import partitions_of
 from shoal.arrow.pickles import refuse_pickles
 from shoal.errors import InvalidArgumentError, ShoalError
@@ -28,7 +28,7 @@ class Splitter:
             raise InvalidArgumentError("write_table takes either by=[columns] or partition=")
         self._reader = _reader_of(table)
         refuse_pickles(self._reader.schema)
-        self._schema = layouts.plain_schema(self._reader.schema)
+        self._schema = pandas_metadata.without_range_index(layouts.plain_schema(self._reader.schema))
         self._partitions = partitions
         self._piece_bytes = min(max(_MIN_PIECE_BYTES, partitions * _PIECE_BYTES_PER_PARTITION), memory_bytes)
         self._keys = [] if by is None else _key_columns(by, self._schema)
@@ -101,12 +101,11 @@ class Splitter:
 def _reader_of(table: Any) -> pa.RecordBatchReader:
     if isinstance(table, pa.RecordBatchReader):
         return table
-    if isinstance(table, pa.Table):
-        return table.to_reader()
     if not hasattr(table, "__arrow_c_stream__"):
         arguments.refuse("table", "a pyarrow table, or something else with __arrow_c_stream__", table)
     try:
-        return pa.RecordBatchReader.from_stream(table)
+        table = pandas_metadata.as_arrow(table)
+        return table.to_reader() if isinstance(table, pa.Table) else pa.RecordBatchReader.from_stream(table)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
         raise InvalidArgumentError(
             f"Arrow cannot take this {type(table).__name__} as a table: {error}"
@@ -134,13 +133,14 @@ def _checked_targets(partition: Any, partitions: int, table: Any) -> NDArray[np.
         raise InvalidArgumentError("partition must be an integer, or an array of integers with no nulls")
     for extreme in (targets.min(), targets.max()) if len(targets) else ():
         arguments.integer("each row's partition", int(extreme), 0, partitions - 1)
-    if isinstance(table, pa.Table | pa.RecordBatch) and len(table) != len(targets):
-        raise _wrong_length(len(targets))
+    # A stream has no length, and DuckDB would run its query to give one.
+    if isinstance(table, Sized) and "duckdb" not in type(table).__module__ and len(table) != len(targets):
+        raise _wrong_length(len(targets), str(len(table)))
     return targets.astype(np.uint32, copy=False)
 
 
-def _wrong_length(count: int) -> InvalidArgumentError:
-    return InvalidArgumentError(f"partition has {count} numbers, and the table has another number of rows")
+def _wrong_length(count: int, rows: str = "another number of") -> InvalidArgumentError:
+    return InvalidArgumentError(f"partition has {count} numbers, and the table has {rows} rows")
 
 
 def _row_data_bytes(batch: pa.RecordBatch) -> int:

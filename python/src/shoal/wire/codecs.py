@@ -1,9 +1,9 @@
 """The codecs of a batch's payload. They release the interpreter while they work."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
-import lz4.block
+import cramjam
 import zstandard
 
 from shoal.wire.batch import Batch, Bytes
@@ -21,10 +21,8 @@ class Compressor:
 
     def __init__(self, codec: int, zstd_level: int) -> None:
         self._codec = codec
-        self._compress: Callable[[Bytes], bytes] = (
-            zstandard.ZstdCompressor(zstd_level).compress
-            if codec == ZSTD
-            else partial(lz4.block.compress, store_size=False)
+        self._compress: Callable[[Bytes], Bytes] = (
+            zstandard.ZstdCompressor(zstd_level).compress if codec == ZSTD else _lz4_compress
         )
 
     def pack(self, raw: Bytes) -> tuple[int, Bytes]:
@@ -45,12 +43,12 @@ class Decompressor:
         raw = batch.payload
         try:
             if batch.codec == LZ4:
-                raw = lz4.block.decompress(raw, uncompressed_size=batch.raw_bytes)
+                raw = _lz4_decompress(raw, batch.raw_bytes)
             elif batch.codec == ZSTD:
                 if zstandard.frame_content_size(raw) != batch.raw_bytes:
                     raise ValueError("its zstd frame does not state its raw length")
                 raw = self._zstd.decompress(raw, allow_extra_data=False)
-        except (lz4.block.LZ4BlockError, zstandard.ZstdError) as error:
+        except (cramjam.DecompressionError, zstandard.ZstdError) as error:
             raise ValueError(str(error)) from error
         if len(raw) != batch.raw_bytes:
             raise ValueError("its length is not the one in its header")
@@ -59,3 +57,12 @@ class Decompressor:
     @cached_property
     def _zstd(self) -> zstandard.ZstdDecompressor:
         return zstandard.ZstdDecompressor()
+
+
+def _lz4_compress(raw: Bytes) -> Bytes:
+    return memoryview(cramjam.lz4.compress_block(raw, store_size=False))
+
+
+def _lz4_decompress(packed: Bytes, limit: int) -> Bytes:
+    raw = bytearray(limit)
+    return memoryview(raw)[: cramjam.lz4.decompress_block_into(packed, raw, output_len=limit)]

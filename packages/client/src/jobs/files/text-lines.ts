@@ -24,9 +24,9 @@ export async function* readTextBlocks(piece: Piece): AsyncGenerator<TextBlock, v
       const before = count;
       const numberOf = async (index: number): Promise<number> =>
         (await countLines({ file, from: 0, to: from })) + before + index + 1;
-      if (!isUtf8(bytes)) {
+      if (!isText(bytes)) {
         const index = linesOf(bytes.toString('latin1')).findIndex(
-          (line) => !isUtf8(Buffer.from(line, 'latin1')),
+          (line) => !isText(Buffer.from(line, 'latin1')),
         );
         throw notText(file, await numberOf(index), bytes);
       }
@@ -44,6 +44,11 @@ export async function* readTextBlocks(piece: Piece): AsyncGenerator<TextBlock, v
 export async function readFirstLine(file: LineFile): Promise<string | undefined> {
   for await (const { lines } of readTextBlocks({ file, from: 0, to: 1 })) return lines[0];
   return undefined;
+}
+
+/** NUL is valid UTF-8, but in a file it marks UTF-16 or binary data. */
+function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
 }
 
 function linesOf(block: string): string[] {
