@@ -26,17 +26,24 @@ import org.slf4j.LoggerFactory;
 public final class Settings {
     private static final Logger LOG = LoggerFactory.getLogger(Settings.class);
 
+    private final String prefix;
     private final Map<String, Key<?>> known;
 
     private final Map<Key<?>, Object> values = new HashMap<>();
     private final Map<Key<?>, String> typedNames = new HashMap<>();
 
-    private Settings(Key<?>[] engineKeys) {
+    private Settings(String prefix, Key<?>[] engineKeys) {
+        this.prefix = prefix;
         known = Maps.uniqueIndex(Iterables.concat(Keys.all(), Arrays.asList(engineKeys)), key -> fold(key.name()));
     }
 
     public static Settings parse(Map<String, String> config, Key<?>... engineKeys) {
-        var settings = new Settings(engineKeys);
+        return parse("rss.", config, engineKeys);
+    }
+
+    /** Messages put {@code prefix} before the keys that they suggest. */
+    static Settings parse(String prefix, Map<String, String> config, Key<?>[] engineKeys) {
+        var settings = new Settings(prefix, engineKeys);
         Limits.required("config", config)
                 .forEach((name, text) ->
                         Limits.required("the value of " + Limits.required("a key of config", name), text));
@@ -63,6 +70,11 @@ public final class Settings {
         return isSet(Keys.TLS) ? get(Keys.TLS) : isSet(Keys.TLS_CA) || isSet(Keys.TLS_CERT);
     }
 
+    public boolean namesMaster() {
+        return Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS, Keys.MASTER_HOST)
+                .anyMatch(this::isSet);
+    }
+
     public List<HostAndPort> masters() {
         List<HostAndPort> listed = Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS)
                 .filter(this::isSet)
@@ -81,13 +93,10 @@ public final class Settings {
         if (fold(name).equals("haenable")) return;
         // To run without it might leave open what was meant to be closed.
         if (key == null && fold(name).matches("(auth|tls|ssl).*")) {
-            throw refusal(name + " is no setting of Shoal's client; the nearest is rss." + nearest(name));
+            throw refusal(name + " is no setting of Shoal's client; the nearest is " + nearest(name));
         }
         if (key == null) {
-            LOG.warn(
-                    "{} is no setting of Shoal's client, and has no effect; the nearest is rss.{}",
-                    name,
-                    nearest(name));
+            LOG.warn("{} is no setting of Shoal's client, and has no effect; the nearest is {}", name, nearest(name));
             return;
         }
         Object value = key.parse(name, text);
@@ -100,10 +109,10 @@ public final class Settings {
 
     private void crossCheck() {
         if (isSet(Keys.TLS_CERT) != isSet(Keys.TLS_KEY)) {
-            throw refusal("rss.tls.cert.file and rss.tls.key.file must be set together");
+            throw refusal(prefix + "tls.cert.file and " + prefix + "tls.key.file must be set together");
         }
         if (isSet(Keys.TLS_SERVER_NAME) && !usesTls()) {
-            throw refusal(cite(Keys.TLS_SERVER_NAME) + " needs rss.tls.enabled true");
+            throw refusal(cite(Keys.TLS_SERVER_NAME) + " needs " + prefix + "tls.enabled true");
         }
         if (get(Keys.PUSH_MEMORY) < 8 * get(Keys.BATCH_BYTES)) {
             throw refusal(cite(Keys.PUSH_MEMORY) + " must be at least 8 times " + cite(Keys.BATCH_BYTES));
@@ -114,17 +123,18 @@ public final class Settings {
     }
 
     private String cite(Key<?> key) {
-        return typedNames.getOrDefault(key, "rss." + key.name()) + " (" + get(key) + ")";
+        return typedNames.getOrDefault(key, prefix + key.name()) + " (" + get(key) + ")";
     }
 
     private static ShoalException refusal(String message) {
         return new ShoalException(Code.INVALID_CONFIG, message);
     }
 
-    /** One spelling for {@code rss.a.bEnabled} and {@code spark.rss.a.benable}. */
+    /** One spelling for {@code rss.a.bEnabled}, {@code spark.rss.a.benable} and {@code shoal.a.bEnabled}. */
     private static String fold(String name) {
         return name.toLowerCase(Locale.ROOT)
-                .replaceFirst("^(spark\\.)?rss[._]", "")
+                .replaceFirst("^shoal\\.master$", Keys.MASTER_ADDRESS.name())
+                .replaceFirst("^((spark\\.)?rss[._]|shoal\\.)", "")
                 .replaceAll("[._]", "")
                 .replaceFirst("enabled$", "enable");
     }
@@ -132,6 +142,6 @@ public final class Settings {
     private String nearest(String name) {
         Comparator<Key<?>> byDistance = Comparator.comparing(
                 key -> LevenshteinDistance.getDefaultInstance().apply(fold(name), fold(key.name())));
-        return Collections.min(known.values(), byDistance).name();
+        return prefix + Collections.min(known.values(), byDistance).name();
     }
 }
