@@ -10,6 +10,7 @@ import io.shoal.client.session.Session;
 import io.shoal.client.session.ShuffleView;
 import io.shoal.client.wire.Limits;
 import io.shoal.client.write.AttemptWriter;
+import io.shoal.client.write.Discards;
 import io.shoal.protocol.MasterGrpc;
 import io.shoal.protocol.OpenShuffleReply;
 import io.shoal.protocol.ProgressReport;
@@ -82,6 +83,14 @@ public final class Shuffle {
         Limits.check("finishedMaps", finishedMaps, 0, view.maps());
         var report = ProgressReport.newBuilder().setShuffle(id()).setFinishedMaps(finishedMaps);
         view.session().master().call(MasterGrpc.getReportProgressMethod(), report.build());
+    }
+
+    /**
+     * Asks the workers to free what these attempts wrote, for an engine that will never read them. It does not wait for
+     * an answer: what a worker keeps goes with the shuffle.
+     */
+    public void discard(List<AttemptId> attempts) {
+        Discards.send(view, Limits.required("attempts", attempts));
     }
 
     public void delete() {

@@ -22,6 +22,9 @@ public interface Writer extends AutoCloseable {
      */
     boolean commit(boolean allowChange);
 
+    /** Abandons the attempt even if it has finished, for an engine that knows that it cannot win. */
+    void discard();
+
     /** Abandons the attempt, unless it has finished. */
     @Override
     void close();

@@ -137,7 +137,11 @@ public final class AttemptWriter implements Writer {
 
     @Override
     public void close() {
-        if (state == State.FINISHED) return;
+        if (state != State.FINISHED) discard();
+    }
+
+    @Override
+    public void discard() {
         state = State.ENDED;
         releaseMemory();
         pusher.discard();

@@ -16,7 +16,6 @@ import io.shoal.client.wire.Frame;
 import io.shoal.client.write.RangeStream.RetryAction;
 import io.shoal.client.write.RangeStream.Section;
 import io.shoal.client.write.RangeStream.SendResult;
-import io.shoal.protocol.Discard;
 import io.shoal.protocol.Endpoint;
 import io.shoal.protocol.Location;
 import io.shoal.protocol.Push;
@@ -111,11 +110,7 @@ final class Requests {
 
     /** Lets the workers free what they have in memory of an attempt that can never win. */
     void discard() {
-        if (session.connections().isClosed()) return;
-        Discard discard =
-                Discard.newBuilder().setShuffle(shuffle).setAttempt(attempt).build();
-        for (Endpoint target : targets.values())
-            session.connections().forPush(target, 0).tell(Frame.DISCARD, discard);
+        Discards.send(session, shuffle, attempt, targets.values());
         targets.clear();
     }
 
