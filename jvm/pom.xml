@@ -20,6 +20,7 @@
   <modules>
     <module>client</module>
     <module>spark</module>
+    <module>flink</module>
   </modules>
 
   <properties>
