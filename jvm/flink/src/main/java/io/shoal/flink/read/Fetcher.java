@@ -22,6 +22,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.flink.core.memory.MemorySegment;
 import org.apache.flink.core.memory.MemorySegmentFactory;
@@ -116,9 +117,8 @@ final class Fetcher {
                 .collect(Collectors.toList());
         try {
             Shuffle shuffle = connection.open(span.shuffle, task);
-            Layout layout = span.shuffle.layout();
-            if (span.to == layout.sizesPartition() && byMap.containsKey(layout.maps() - 1))
-                reportFinished(shuffle, layout.maps());
+            if (readsTheEnd(span, byMap.keySet()))
+                reportFinished(shuffle, span.shuffle.layout().maps());
             List<AttemptId> attempts =
                     partitions.stream().map(ShoalDescriptor::attempt).collect(Collectors.toList());
             try (Reader reader = shuffle.reader(attempts, span.from, span.to, task)) {
@@ -155,6 +155,13 @@ final class Fetcher {
             }
             at += bytes;
         }
+    }
+
+    private boolean readsTheEnd(Span span, Set<Integer> maps) {
+        Layout layout = span.shuffle.layout();
+        if (layout.kind() == Layout.Kind.BROADCAST
+                && owner.getExecutionAttemptID().getSubtaskIndex() > 0) return false;
+        return span.to == layout.sizesPartition() && maps.contains(layout.maps() - 1);
     }
 
     /** The shuffle master never hears that producers have finished, so the consumer of the last one frees their slots. */

@@ -8,9 +8,12 @@ import java.util.HashMap;
 import java.util.Map;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.executiongraph.ExecutionAttemptID;
+import org.apache.flink.runtime.executiongraph.ExecutionGraphID;
 import org.apache.flink.runtime.io.network.partition.ResultPartitionID;
 import org.apache.flink.runtime.io.network.partition.ResultPartitionManager;
 import org.apache.flink.runtime.io.network.partition.consumer.SingleInputGate;
+import org.apache.flink.runtime.jobgraph.JobVertexID;
+import org.apache.flink.runtime.scheduler.strategy.ExecutionVertexID;
 import org.apache.flink.runtime.shuffle.NettyShuffleDescriptor;
 import org.apache.flink.runtime.shuffle.NettyShuffleDescriptor.LocalExecutionPartitionConnectionInfo;
 import org.apache.flink.runtime.shuffle.ShuffleIOOwnerContext;
@@ -20,12 +23,15 @@ import org.apache.flink.runtime.shuffle.ShuffleIOOwnerContext;
  * can mix them with partitions that fell back, and Flink itself counts their ends and merges their watermarks.
  */
 public final class ShoalInput {
+    private static final JobVertexID STAND_IN = new JobVertexID();
+
     private final ShuffleIOOwnerContext owner;
     private final ResourceID taskManager;
     private final ResultPartitionManager manager;
     private final Connection connection;
     /** A stand-in's id must differ from those that other gates of this TaskManager have for the same partition. */
-    private final ExecutionAttemptID localProducer = ExecutionAttemptID.randomId();
+    private final ExecutionAttemptID localProducer =
+            new ExecutionAttemptID(new ExecutionGraphID(), new ExecutionVertexID(STAND_IN, 0), 0);
 
     private final Map<ResultPartitionID, ShoalDescriptor> standIns = new HashMap<>();
     private SingleInputGate gate;
@@ -41,6 +47,10 @@ public final class ShoalInput {
         this.taskManager = taskManager;
         this.manager = manager;
         this.connection = connection;
+    }
+
+    public static boolean isStandIn(ResultPartitionID partition) {
+        return partition.getProducerId().getJobVertexId().equals(STAND_IN);
     }
 
     /** Gives what the gate should be told in place of this partition. */

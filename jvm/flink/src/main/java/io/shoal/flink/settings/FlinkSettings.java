@@ -1,5 +1,6 @@
 package io.shoal.flink.settings;
 
+import com.google.common.base.Joiner;
 import io.shoal.client.FallbackPolicy;
 import io.shoal.client.ShoalException;
 import io.shoal.client.ShoalException.Code;
@@ -58,11 +59,11 @@ public final class FlinkSettings {
         return settings;
     }
 
-    /** Gives the settings of a client that knows these masters from its start. */
+    /** Gives the settings of a client that knows these masters too from its start. */
     public Settings client(String masters) {
         Map<String, String> entries = new HashMap<>(config.toMap());
         entries.keySet().removeIf(key -> key.equalsIgnoreCase(EngineSettings.PREFIX + Keys.MASTER_ADDRESS.name()));
-        entries.put(EngineSettings.MASTER, masters);
+        entries.put(EngineSettings.MASTER, Joiner.on(',').join(settings.masters()) + "," + masters);
         return parse(entries);
     }
 

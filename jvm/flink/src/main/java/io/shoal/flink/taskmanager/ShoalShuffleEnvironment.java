@@ -120,9 +120,12 @@ public final class ShoalShuffleEnvironment implements ShuffleEnvironment<ResultP
         netty.releasePartitionsLocally(partitions);
     }
 
+    /** Flink keeps an idle TaskManager for as long as this gives any. */
     @Override
     public Collection<ResultPartitionID> getPartitionsOccupyingLocalResources() {
-        return netty.getPartitionsOccupyingLocalResources();
+        return netty.getPartitionsOccupyingLocalResources().stream()
+                .filter(partition -> !ShoalInput.isStandIn(partition))
+                .collect(Collectors.toList());
     }
 
     @Override
