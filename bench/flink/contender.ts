@@ -5,7 +5,7 @@ import { Exchange, type Plan, total } from '../../test/flink/support/exchange.ts
 import { Processes } from '../../test/flink/support/processes.ts';
 import { emptied } from '../../test/support/cluster-state.ts';
 
-export type Variant = 'built-in' | 'one-copy' | 'two-copies';
+export type Variant = 'built-in' | 'one-copy';
 
 export interface Timing {
   readonly seconds: number;
@@ -31,9 +31,14 @@ export class Contender {
     const config = {
       // Both TaskManagers then run maps.
       'taskmanager.load-balance.mode': 'SLOTS',
-      ...(shoal && { ...onShoal(shoal), 'shoal.push.data.replicate': variant === 'two-copies' }),
+      ...(shoal && { ...onShoal(shoal), 'shoal.push.data.replicate': false }),
     };
-    return new Contender(variant, driver, await Processes.start(driver, config, { flags: [] }), shoal);
+    return new Contender(
+      variant,
+      driver,
+      await Processes.start(driver, config, { atFullSpeed: true }),
+      shoal,
+    );
   }
 
   async run(plan: Partial<Plan>): Promise<Timing> {

@@ -13,7 +13,8 @@ const STREAMING = { 'execution.runtime-mode': 'streaming', 'execution.checkpoint
 onEachFlink((driver, version) => {
   test('keeps jobs apart, shows each by its id, and leaves a streaming job alone', async () => {
     const shoal = await startCluster();
-    const flink = await driver().miniCluster(onShoal(shoal));
+    // The jobs take turns at four slots.
+    const flink = await driver().miniCluster({ ...onShoal(shoal), 'slot.idle.timeout': '500ms' });
     const stream = new Exchange(driver(), flink, { edge: 'hash', maps: 2 });
     const flow = stream.hold('writing');
     await stream.start(STREAMING);
@@ -76,7 +77,11 @@ onEachFlink((driver, version) => {
   });
 
   test("takes its buffers from Flink's network memory", async () => {
-    const small = { 'taskmanager.memory.network.min': '2m', 'taskmanager.memory.network.max': '2m' };
+    const small = {
+      'taskmanager.network.sort-shuffle.min-buffers': 512,
+      'taskmanager.memory.network.min': '2m',
+      'taskmanager.memory.network.max': '2m',
+    };
     const flink = await driver().miniCluster({ ...onShoal(await startCluster()), ...small });
     await expectWhole(await new Exchange(driver(), flink).start());
     await expect(new Exchange(driver(), flink, { reducers: 0 }).run(subpartitions(100))).rejects.toThrow(

@@ -79,9 +79,10 @@ export class Exchange {
   }
 
   reached(point: Point, count = 1): Promise<void> {
+    let [polls, state] = [0, 'unknown'];
     const obstacle = async (): Promise<string | false> => {
       if (this.runs(point).length >= count) return false;
-      const { state } = await this.#cluster.job(this.id).catch(() => ({ state: 'unknown' }));
+      if (++polls % 20 === 0) ({ state } = await this.#cluster.job(this.id).catch(() => ({ state })));
       if (state === 'FAILED') await this.#cluster.finished(this.id);
       return `the job is ${state}, with [${this.runs(point).join()}] there`;
     };

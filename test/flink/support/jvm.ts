@@ -10,8 +10,8 @@ const OPENS = ['lang', 'net', 'io', 'nio', 'util', 'util.concurrent', 'time'].ma
 );
 
 export interface JvmOptions {
-  /** Default: flags that trade peak speed for a cheap start. */
-  readonly flags?: readonly string[] | undefined;
+  /** Leaves out the flags that trade peak speed for a cheap start. */
+  readonly atFullSpeed?: boolean | undefined;
   readonly logLevel?: 'warn' | 'info' | undefined;
 }
 
@@ -21,11 +21,7 @@ export class Jvm {
   readonly exited: Promise<unknown>;
   #log = '';
 
-  constructor(
-    folder: string,
-    args: readonly string[],
-    { flags = QUICK_START, logLevel = 'warn' }: JvmOptions = {},
-  ) {
+  constructor(folder: string, args: readonly string[], { atFullSpeed, logLevel = 'warn' }: JvmOptions = {}) {
     const properties = [
       `-Dlog4j.configurationFile=${LOGGING}`,
       `-Dlog.level=${logLevel}`,
@@ -34,7 +30,7 @@ export class Jvm {
     const env = Object.fromEntries(
       Object.entries(process.env).filter(([name]) => !/^(RSS|FLINK)_/.test(name)),
     );
-    const java = ['java', ...flags, ...OPENS, ...properties, ...args];
+    const java = ['java', ...(atFullSpeed ? [] : QUICK_START), ...OPENS, ...properties, ...args];
     this.child = spawn('setpriv', ['--pdeathsig', 'KILL', ...java], { cwd: folder, env });
     this.child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.#log = (this.#log + text).slice(-KEPT_LOG_CHARACTERS);

@@ -9,7 +9,9 @@ import { Jvm, type JvmOptions } from './jvm.ts';
 import { Rest } from './rest.ts';
 
 const RUNTIME = 'org.apache.flink.runtime';
+const TASK_MANAGER = `${RUNTIME}.taskexecutor.TaskManagerRunner`;
 
+/** Only TaskManagers heed `atFullSpeed`. */
 export interface ProcessOptions extends JvmOptions {
   readonly taskManagers?: number;
   /** A TaskManager's heap, of which Flink's default has about 512. */
@@ -63,9 +65,7 @@ export class Processes extends Rest {
   /** Its direct memory is what Flink's scripts would allow: the network's, and the framework's. */
   startTaskManager(): void {
     const limits = [`-Xmx${this.#options.heapMib}m`, '-XX:MaxDirectMemorySize=256m'];
-    this.taskManagers.push(
-      this.#spawn(limits, `${RUNTIME}.taskexecutor.TaskManagerRunner`, '--configDir', this.folder),
-    );
+    this.taskManagers.push(this.#spawn(limits, TASK_MANAGER, '--configDir', this.folder));
   }
 
   /** Waits until the JobManager knows just the TaskManagers that are running. */
@@ -130,7 +130,10 @@ export class Processes extends Rest {
   }
 
   #spawn(flags: readonly string[], ...main: string[]): Jvm {
-    const jvm = new Jvm(this.folder, [...flags, '-cp', this.#classPath, ...main], this.#options);
+    const jvm = new Jvm(this.folder, [...flags, '-cp', this.#classPath, ...main], {
+      logLevel: this.#options.logLevel,
+      atFullSpeed: this.#options.atFullSpeed && main[0] === TASK_MANAGER,
+    });
     this.#all.push(jvm);
     return jvm;
   }

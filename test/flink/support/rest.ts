@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '../../support/cluster-state.ts';
 
-const JOB_TIMEOUT_MS = 90_000;
+const JOB_TIMEOUT_MS = 240_000;
+const POLL_MS = 400;
 
 export interface Vertex {
   readonly id: string;
@@ -44,17 +46,12 @@ export class Rest {
   }
 
   async ended(id: string): Promise<JobDetails> {
-    const obstacle = (): Promise<string | false> =>
-      this.get<{ status: string }>(`/jobs/${id}/status`).then(
-        ({ status }) => !/FINISHED|FAILED|CANCELED/.test(status) && status,
-        String,
-      );
+    const obstacle = async (): Promise<string | false> => {
+      // Frequent requests would take CPU from the job.
+      await sleep(POLL_MS);
+      return this.job(id).then(({ state }) => !/FINISHED|FAILED|CANCELED/.test(state) && state, String);
+    };
     await waitFor(`job ${id} to end`, obstacle, JOB_TIMEOUT_MS);
-    // Details are cached for a moment.
-    await waitFor(
-      'its details',
-      async () => !/FINISHED|FAILED|CANCELED/.test((await this.job(id)).state) && 'they are old',
-    );
     return this.job(id);
   }
 

@@ -47,10 +47,10 @@ public final class FlinkSettings {
     public static FlinkSettings forJobManager(Configuration config) {
         var made = new FlinkSettings(config);
         // The client then gives up, with its reason, before a registration's deadline.
-        made.settings.setIfMissing(
-                Keys.RPC_TIMEOUT,
-                RpcOptions.ASK_TIMEOUT_DURATION.key(),
-                made.registrationDeadline().toMillis() * 7 / 8 + "ms");
+        long patienceMs = Math.min(
+                made.registrationDeadline().toMillis() * 7 / 8,
+                made.settings.get(Keys.RPC_TIMEOUT).toMillis());
+        made.settings.setIfMissing(Keys.RPC_TIMEOUT, RpcOptions.ASK_TIMEOUT_DURATION.key(), patienceMs + "ms");
         UnusedSettings.report(config.toMap(), made.settings);
         return made;
     }
