@@ -17,18 +17,15 @@ import io.shoal.protocol.CreateShuffleRequest;
 import io.shoal.protocol.Fallbacks;
 import io.shoal.protocol.JoinApplicationRequest;
 import io.shoal.protocol.MasterGrpc;
-import io.shoal.protocol.OpenShuffleReply;
-import io.shoal.protocol.ShuffleOrigin;
 import java.time.Duration;
 import java.util.Optional;
-import java.util.UUID;
 
 /** Owns shuffles. The master removes them when it is deleted, or when no process has kept it alive for a while. */
 public final class Application implements AutoCloseable {
     private static final long MIN_RENEWAL_PATIENCE_MS = 2000;
 
     private final Session session;
-    private final CodecNegotiation codecs;
+    private final SharedApplication shared;
     private final Renewer lease;
     private final JoinApplicationRequest join;
     private final MasterClient asUser;
@@ -40,7 +37,7 @@ public final class Application implements AutoCloseable {
         asUser = client.master().as(Token.of(client.settings()));
         terms = join(origin, client.settings());
         session = client.of(terms);
-        codecs = new CodecNegotiation(session.settings().get(Keys.CODEC));
+        shared = new SharedApplication(session, terms.getApplication());
         // A failure is then known well before the application expires, which takes at least four periods.
         Duration patience = Duration.ofMillis(Math.max(terms.getRenewEveryMs(), MIN_RENEWAL_PATIENCE_MS));
         lease = new Renewer(
@@ -83,28 +80,20 @@ public final class Application implements AutoCloseable {
     }
 
     public Shuffle createShuffle(int maps, int partitions, Task task, ShuffleSource source) {
-        Limits.required("source", source);
-        Limits.check("maps", maps, 0, Limits.MAX_MAPS);
-        Limits.check("partitions", partitions, 1, Limits.MAX_PARTITIONS);
         ShoalException lapse = leaseFailure().orElse(null);
         if (lapse != null && lapse.code() == Code.NOT_FOUND)
             throw new ShoalException(Code.NOT_FOUND, lapse.getMessage(), lapse);
-        Settings settings = session.settings();
-        var create = CreateShuffleRequest.newBuilder()
-                .setApplication(terms.getApplication())
-                .setToken(UUID.randomUUID().toString())
-                .setMaps(maps)
-                .setOrigin(ShuffleOrigin.newBuilder()
-                        .setStage(Limits.fitName(source.stage()))
-                        .setCallSite(Limits.fitName(source.callSite())))
-                .setPartitions(partitions)
-                .setCopies(settings.get(Keys.REPLICATE) ? 2 : 1)
-                .setMinCopies(settings.get(Keys.MIN_COPIES))
-                .mergeFrom(codecs.offer())
-                .build();
-        OpenShuffleReply opened = session.place(MasterGrpc.getCreateShuffleMethod(), create, task);
-        codecs.answered(opened.getShape());
-        return new Shuffle(session, opened);
+        return shared.create(CreateShuffleRequest.newBuilder(), maps, partitions, task, source);
+    }
+
+    /** Finds the shuffle of this name, or creates it, so that a restarted engine gets back what it had. */
+    public Shuffle namedShuffle(String name, int maps, int partitions, Task task, ShuffleSource source) {
+        return shared.namedShuffle(name, maps, partitions, task, source);
+    }
+
+    /** Other processes {@link ShoalClient#openApplication open} it by this. Keep it as a password. */
+    public String handle() {
+        return shared.handleOf(terms.getApplication());
     }
 
     /** Removes it with all of its shuffles. */

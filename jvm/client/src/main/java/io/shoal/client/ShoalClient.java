@@ -7,6 +7,8 @@ import io.shoal.client.settings.Settings;
 import io.shoal.client.settings.Token;
 import io.shoal.client.wire.Limits;
 import io.shoal.client.wire.Zstd;
+import io.shoal.protocol.ApplicationLease;
+import io.shoal.protocol.ApplicationRequest;
 import io.shoal.protocol.MasterGrpc;
 import io.shoal.protocol.OpenShuffleReply;
 import io.shoal.protocol.OpenShuffleRequest;
@@ -46,21 +48,28 @@ public final class ShoalClient implements AutoCloseable {
     /** The same, with a task whose cancellation ends the wait for the master. */
     public Shuffle openShuffle(String handle, Task task) {
         Limits.required("task", task);
-        // The message does not quote it, since it may hold a credential.
-        if (!Limits.required("handle", handle).matches(HANDLE)) {
-            throw new ShoalException(Code.INVALID_ARGUMENT, "handle must be what Shuffle.handle() gave, and no more");
-        }
-        String[] parts = handle.split(Shuffle.BEFORE_CREDENTIAL, 2);
-        String credential = parts.length == 2 ? parts[1] : Token.of(session.settings());
+        String[] parts = split(handle, "Shuffle");
         var request = OpenShuffleRequest.newBuilder()
                 .setShuffle(parts[0])
                 .addFeatures(Zstd.FEATURE)
                 .build();
         OpenShuffleReply opened = session.master()
-                .as(credential)
+                .as(credentialIn(parts))
                 .checking(task::checkCancelled)
                 .call(MasterGrpc.getOpenShuffleMethod(), request);
         return new Shuffle(session.of(opened.getLease()), opened);
+    }
+
+    /** Takes an {@link Application#handle}. It does not keep the application alive. */
+    public SharedApplication openApplication(String handle, Task task) {
+        Limits.required("task", task);
+        String[] parts = split(handle, "Application");
+        var request = ApplicationRequest.newBuilder().setApplication(parts[0]).build();
+        ApplicationLease lease = session.master()
+                .as(credentialIn(parts))
+                .checking(task::checkCancelled)
+                .call(MasterGrpc.getGetLeaseMethod(), request);
+        return new SharedApplication(session.of(lease), parts[0]);
     }
 
     /** Names every master that this client has heard of, for {@code rss.master.address} in other processes. */
@@ -71,5 +80,18 @@ public final class ShoalClient implements AutoCloseable {
     @Override
     public void close() {
         session.close();
+    }
+
+    private static String[] split(String handle, String giver) {
+        // The message does not quote it, since it may hold a credential.
+        if (!Limits.required("handle", handle).matches(HANDLE)) {
+            throw new ShoalException(
+                    Code.INVALID_ARGUMENT, "handle must be what " + giver + ".handle() gave, and no more");
+        }
+        return handle.split(Shuffle.BEFORE_CREDENTIAL, 2);
+    }
+
+    private String credentialIn(String[] handle) {
+        return handle.length == 2 ? handle[1] : Token.of(session.settings());
     }
 }
