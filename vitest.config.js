@@ -5,7 +5,7 @@ export default defineConfig({
   ssr: { resolve: { conditions: ['shoal-source', 'node'] } },
   test: {
     include: ['{packages/*/test,bench/test,test}/**/*.test.ts'],
-    exclude: ['test/system/**', 'test/ha/**', 'test/spark/**', 'test/flink/**'],
+    exclude: ['test/{system,ha,spark,flink,hadoop}/**'],
     // Many tests start whole clusters, so more files at once would only compete for memory.
     maxWorkers: Math.min(Math.max(availableParallelism(), 2), 4),
     testTimeout: 60_000,

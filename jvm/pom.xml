@@ -21,6 +21,9 @@
     <module>client</module>
     <module>spark</module>
     <module>flink</module>
+    <module>hadoop</module>
+    <module>mapreduce</module>
+    <module>tez</module>
   </modules>
 
   <properties>
