@@ -113,6 +113,33 @@
             <exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion>
           </exclusions>
         </dependency>
+        <dependency>
+          <groupId>org.apache.hive</groupId>
+          <artifactId>hive-standalone-metastore-server</artifactId>
+          <version>${hive}</version>
+          <exclusions>
+            <exclusion><groupId>org.apache.hadoop</groupId><artifactId>*</artifactId></exclusion>
+            <exclusion><groupId>org.apache.tez</groupId><artifactId>*</artifactId></exclusion>
+            <exclusion><groupId>org.apache.hbase</groupId><artifactId>*</artifactId></exclusion>
+            <exclusion><groupId>org.pentaho</groupId><artifactId>*</artifactId></exclusion>
+            <exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.datanucleus</groupId>
+          <artifactId>datanucleus-api-jdo</artifactId>
+          <version>5.2.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.datanucleus</groupId>
+          <artifactId>datanucleus-rdbms</artifactId>
+          <version>5.2.10</version>
+        </dependency>
+        <dependency>
+          <groupId>org.datanucleus</groupId>
+          <artifactId>javax.jdo</artifactId>
+          <version>3.2.0-release</version>
+        </dependency>
       </dependencies>
     </profile>
   </profiles>

@@ -125,8 +125,8 @@ export function exampleTests(yarn: () => Yarn): void {
         Object.fromEntries(Object.entries(labels).map(([name, label]) => [name, ownCounter(label)])),
       );
       expect(counters.REDUCE_SHUFFLE_BYTES).toBe(counters.MAP_OUTPUT_MATERIALIZED_BYTES);
-      // LZ4 leaves about a sixth of these bytes.
-      expect(counters.REDUCE_SHUFFLE_BYTES).toBeLessThan(ownCounter('Reduce shuffle bytes') / 12);
+      // LZ4 would need three bytes for each pair's repeat alone.
+      expect(counters.REDUCE_SHUFFLE_BYTES).toBeLessThan(3 * counters.REDUCE_INPUT_RECORDS!);
       expect(job.appMasterLog).toMatch(
         /no effect on a MapReduce shuffle through Shoal: mapreduce.reduce.shuffle.parallelcopies\n/,
       );

@@ -2,10 +2,10 @@
 import { expect, test } from 'vitest';
 import { startCluster } from '../../support/cluster.ts';
 import { emptied } from '../../support/cluster-state.ts';
-import { NOBODY } from '../support/fixture.ts';
+import { FLUSHING, NOBODY } from '../support/fixture.ts';
 import { onShoal } from '../support/mapreduce-job.ts';
 import type { Yarn } from '../support/yarn.ts';
-import { AFTER_ALL_MAPS, Numbers } from './numbers.ts';
+import { AFTER_ALL_MAPS, Numbers, PROMPT_HISTORY } from './numbers.ts';
 
 const NO_MASTER = { ...onShoal(NOBODY), 'shoal.rpc.timeout': '2s' };
 
@@ -54,5 +54,30 @@ export function fallbackTests(yarn: () => Yarn): void {
       /falls back to Hadoop's own shuffle.*\(over_limit\).*has a quota of 6MiB/,
     );
     expect(await job.attempts()).toEqual(['m0.0', 'm0.1', 'm1.0', 'm1.1', 'r0.0']);
+  });
+
+  test('a job falls back when Shoal goes away, and stays so when its application master restarts', async () => {
+    const cluster = await startCluster({ workers: 1 });
+    const numbers = new Numbers(yarn()).hold('m1.0 start', 'r0.0 start');
+    const job = await numbers.start({ ...onShoal(cluster), ...FLUSHING, ...AFTER_ALL_MAPS, ...PROMPT_HISTORY, 'shoal.rpc.timeout': '4s' });
+    await job.finished('m', 1);
+    await cluster.master.kill();
+    numbers.release('m1.0 start');
+    await numbers.reached('r0.0 start');
+    expect(job.appMasterLog).toMatch(/falls back to Hadoop's own shuffle.*\(unreachable\)/);
+    await cluster.startMaster();
+    await job.historyFlushed('TASK_FINISHED', 3);
+    yarn().killAppMaster();
+    await numbers.check(job);
+    expect(job.appMasterLog).toContain('Shoal is not used: the job fell back before');
+    expect((await job.attempts()).filter((name) => name.endsWith('.1000'))).toEqual(['r0.1000']);
+  });
+
+  test.for([
+    ['mapreduce.shuffle.ssl.enabled', 'true', 'is true, but Shoal would be used without TLS'],
+    ['mapreduce.job.reduce.shuffle.consumer.plugin.class', 'Other', 'is Other: set it to io.shoal'],
+  ])('a job with %s=%s is refused', async ([key, value, why]) => {
+    const job = await new Numbers(yarn()).start({ ...NO_MASTER, [key!]: value! });
+    expect(await job.failed()).toContain(`${key} ${why}`);
   });
 }

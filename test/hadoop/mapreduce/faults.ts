@@ -3,11 +3,11 @@ import { expect, test } from 'vitest';
 import { readMetric } from '#bench/rig/read-metric';
 import { startCluster } from '../../support/cluster.ts';
 import { emptied, waitFor } from '../../support/cluster-state.ts';
-import { loseAllData, QUICK_LOSS } from '../support/fixture.ts';
+import { FLUSHING, loseAllData, QUICK_LOSS } from '../support/fixture.ts';
 import { onShoal } from '../support/mapreduce-job.ts';
 import type { Conf } from '../support/site.ts';
 import type { Yarn } from '../support/yarn.ts';
-import { AFTER_ALL_MAPS, Numbers } from './numbers.ts';
+import { AFTER_ALL_MAPS, Numbers, PROMPT_HISTORY } from './numbers.ts';
 
 export function faultTests(yarn: () => Yarn): void {
   test('a reducer fetches while maps run, and reads neither a failed nor an overtaken attempt', async () => {
@@ -46,7 +46,7 @@ export function faultTests(yarn: () => Yarn): void {
   test('a restarted application master keeps the maps that had finished', async () => {
     const cluster = await startCluster({ workers: 1 });
     const numbers = new Numbers(yarn()).hold('m1.0 end');
-    const conf = { ...AFTER_ALL_MAPS, 'yarn.app.mapreduce.am.history.max-unflushed-events': 1 };
+    const conf = { ...AFTER_ALL_MAPS, ...FLUSHING, ...PROMPT_HISTORY };
     const job = await numbers.start({ ...onShoal(cluster), ...conf });
     await numbers.reached('m1.0 end');
     await job.finished('m', 1);

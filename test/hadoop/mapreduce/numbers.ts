@@ -9,6 +9,7 @@ import type { Yarn } from '../support/yarn.ts';
 const PER_MAP = 20_000;
 
 export const AFTER_ALL_MAPS: Conf = { 'mapreduce.job.reduce.slowstart.completedmaps': 1 };
+export const PROMPT_HISTORY: Conf = { 'yarn.app.mapreduce.am.history.max-unflushed-events': 1 };
 
 /** A run of `io.shoal.it.Numbers`, in which each map writes about 4 MB, and pushes several times. */
 export class Numbers extends Script {

@@ -7,6 +7,9 @@ import { Yarn } from './yarn.ts';
 /** A worker that is gone counts as lost soon. */
 export const QUICK_LOSS = { 'worker.timeout': '10s' };
 
+/** An application master can be recovered from files that are written so. */
+export const FLUSHING: Conf = { 'fs.file.impl': 'io.shoal.it.FlushingFileSystem' };
+
 /** Nothing listens there, in the tests' own network namespace. */
 export const NOBODY = { address: '127.0.0.1:9' };
 

@@ -57,7 +57,7 @@ export class MapReduceJob extends Submission {
   }
 
   /** Waits until a next application master would find this event. */
-  historyFlushed(event: string): Promise<void> {
+  historyFlushed(event: string, times = 1): Promise<void> {
     const staged = join(
       this.yarn.folder,
       'staging',
@@ -68,7 +68,7 @@ export class MapReduceJob extends Submission {
     );
     return waitFor(
       event,
-      () => !readFileSync(staged, 'utf8').includes(`{"type":"${event}"`) && 'it is not in the history',
+      () => readFileSync(staged, 'utf8').split(`{"type":"${event}"`).length <= times && 'it is not in the history',
     );
   }
 

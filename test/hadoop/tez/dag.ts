@@ -25,7 +25,7 @@ export const TEZ: Conf = {
   'tez.am.sleep.time.before.exit.millis': 500,
   'tez.task.resource.memory.mb': TASK_MIB,
   'tez.task.launch.cmd-opts': `-Xmx400m ${QUICK_START}`,
-  'tez.runtime.io.sort.mb': 2,
+  'tez.runtime.io.sort.mb': 32,
 };
 
 export function onShoal({ address }: { address: string }): Conf {
@@ -86,6 +86,7 @@ export class Edges extends Script {
     const own = {
       'script.folder': this.folder,
       'edges.numbers': NUMBERS,
+      'tez.runtime.io.sort.mb': 2,
       'tez.cluster.additional.classpath.prefix': `${TEZ_JARS}/*:${jar}`,
     };
     const outputs = Array.from({ length: dags }, (_, dag) => join(this.folder, `out-${dag}`));

@@ -27,6 +27,7 @@ export async function runHive(yarn: Yarn, tezSite: Conf, statements: string): Pr
     'hive.tez.container.size': TASK_MIB,
     'hive.tez.java.opts': `${TEZ['tez.task.launch.cmd-opts']} ${OPENS.join(' ')}`,
     'hive.stats.autogather': false,
+    'hive.exec.reducers.max': 3,
   };
   const amOptions = `${TEZ['tez.am.launch.cluster-default.cmd-opts']} ${OPENS.join(' ')}`;
   writeFileSync(join(folder, 'hive-site.xml'), toXml(hiveSite));

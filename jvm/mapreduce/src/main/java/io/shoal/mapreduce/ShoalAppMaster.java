@@ -82,7 +82,7 @@ public final class ShoalAppMaster extends MRAppMaster {
     @Override
     protected void startJobs() {
         Job job = getContext().getJob(getJobId());
-        shuffle.open(job, getCredentials());
+        shuffle.open(job, getCredentials(), getCompletedTaskFromPreviousRun().values());
         supervisor = new Supervisor(job, shuffle, getConfig().getInt(MRJobConfig.MAP_MAX_ATTEMPTS, 4));
         super.startJobs();
     }

@@ -1,5 +1,7 @@
 package io.shoal.mapreduce.master;
 
+import io.shoal.mapreduce.common.ShoalCounter;
+import java.util.Collection;
 import io.shoal.client.FallbackPolicy;
 import io.shoal.client.Origin;
 import io.shoal.client.ShoalException;
@@ -17,6 +19,8 @@ import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.v2.app.job.Job;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.util.VersionInfo;
+import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.jobhistory.JobHistoryParser.TaskInfo;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,7 +45,7 @@ public final class JobShuffle {
     }
 
     /** Ends with a ticket among the tasks' credentials, a fall-back, or a {@link #refusal}. */
-    public void open(Job job, Credentials credentials) {
+    public void open(Job job, Credentials credentials, Collection<TaskInfo> recovered) {
         try {
             if (exposedToken.isPresent()) throw exposedToken.get();
             Settings settings = HadoopSettings.forAppMaster(conf, credentials);
@@ -49,6 +53,7 @@ public final class JobShuffle {
             if (job.getTotalReduces() == 0) LOG.info("Shoal is not used: the job has no reducers");
             else if (job.isUber()) LOG.info("Shoal is not used: an uber job runs in one process");
             else if (policy == FallbackPolicy.ALWAYS) LOG.info("Shoal is not used: shoal.fallback.policy is always");
+            else if (recovered.stream().anyMatch(JobShuffle::isMapOnItsNode)) LOG.info("Shoal is not used: the job fell back before its application master restarted");
             else create(job, settings).addTo(credentials, TaskLink.SHUFFLE_NAME);
         } catch (ShoalException failure) {
             Optional<Outage> outage = Outage.of(failure);
@@ -91,6 +96,10 @@ public final class JobShuffle {
         allMapsFinished = finished == maps;
         Shuffle reported = shuffle;
         application.inBackground(() -> reported.reportProgress(finished));
+    }
+
+    private static boolean isMapOnItsNode(TaskInfo task) {
+        return task.getTaskType() == TaskType.MAP && ShoalCounter.MAPS_IN_SHOAL.in(task.getCounters()) == 0;
     }
 
     private Ticket create(Job job, Settings settings) {

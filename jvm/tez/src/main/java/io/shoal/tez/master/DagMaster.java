@@ -23,6 +23,7 @@ import org.apache.tez.dag.app.DAGAppMaster;
 import org.apache.tez.dag.app.ExtensibleDagAppMaster;
 import org.apache.tez.dag.app.dag.DAGTerminationCause;
 import org.apache.tez.dag.app.dag.event.DAGAppMasterEventDAGFinished;
+import org.apache.tez.dag.app.dag.event.DAGEventDiagnosticsUpdate;
 import org.apache.tez.dag.app.dag.event.DAGEventStartDag;
 import org.apache.tez.dag.app.dag.event.DAGEventTerminateDag;
 import org.apache.tez.dag.app.dag.impl.DAGImpl;
@@ -79,12 +80,13 @@ public final class DagMaster extends ExtensibleDagAppMaster {
             @Override
             protected void dispatch(Event event) {
                 if (event instanceof DAGAppMasterEventDAGFinished && current != null) current.close(true);
-                if (event instanceof DAGEventStartDag start && current.refusal().isPresent())
-                    super.dispatch(new DAGEventTerminateDag(
-                            start.getDAGID(),
-                            DAGTerminationCause.INIT_FAILURE,
-                            current.refusal().get()));
-                else super.dispatch(event);
+                if (event instanceof DAGEventStartDag start && current.refusal().isPresent()) {
+                    // The cause goes first, since Tez adds a line of its own ahead of a termination's.
+                    super.dispatch(new DAGEventDiagnosticsUpdate(start.getDAGID(), current.refusal().get()));
+                    super.dispatch(new DAGEventTerminateDag(start.getDAGID(), DAGTerminationCause.INIT_FAILURE, "No task has run."));
+                } else {
+                    super.dispatch(event);
+                }
             }
         };
     }
