@@ -5,7 +5,13 @@ import { join } from 'node:path';
 import { MIB } from '#common/protocol/limits';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import { HADOOP_VERSIONS, libraries } from '../../test/hadoop/support/libraries.ts';
-import { LOCAL, MapReduceJob, onShoal, parts } from '../../test/hadoop/support/mapreduce-job.ts';
+import {
+  IN_CONTAINER,
+  LOCAL,
+  MapReduceJob,
+  onShoal,
+  parts,
+} from '../../test/hadoop/support/mapreduce-job.ts';
 import type { Conf } from '../../test/hadoop/support/site.ts';
 import { Yarn } from '../../test/hadoop/support/yarn.ts';
 import { onLoopbackOnly } from '../../test/support/namespaces.ts';
@@ -22,6 +28,7 @@ const CONTENDERS = [0, ...(process.env.SHOAL_BENCH_COPIES ?? '1,2').split(',').m
 
 /** Tasks get Hadoop's default heap and Java's default compilers, and splits of HDFS's default block size. */
 const JOB: Conf = {
+  ...IN_CONTAINER,
   'mapreduce.map.java.opts': '-Xmx820m',
   'mapreduce.reduce.java.opts': '-Xmx820m',
   'mapreduce.job.reduces': SLOTS,

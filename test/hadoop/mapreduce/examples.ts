@@ -8,11 +8,11 @@ import { ROOT } from '../../support/cache.ts';
 import { startCluster } from '../../support/cluster.ts';
 import { emptied, masterStatus, waitFor } from '../../support/cluster-state.ts';
 import { FULL } from '../support/libraries.ts';
-import { LOCAL, MapReduceJob, onShoal, parts } from '../support/mapreduce-job.ts';
+import { IN_CONTAINER, LOCAL, MapReduceJob, onShoal, parts } from '../support/mapreduce-job.ts';
 import type { Conf } from '../support/site.ts';
 import type { Yarn } from '../support/yarn.ts';
 
-const ROWS = 600_000;
+const ROWS = 1_200_000;
 
 export function exampleTests(yarn: () => Yarn): void {
   const scratch = (): ((name: string) => string) => {
@@ -49,6 +49,8 @@ export function exampleTests(yarn: () => Yarn): void {
     ]);
     const conf = {
       'mapreduce.input.fileinputformat.split.maxsize': (ROWS * 100) / 2,
+      ...IN_CONTAINER,
+      'mapreduce.job.reduces': 2,
       'mapreduce.task.io.sort.mb': 16,
       'mapreduce.reduce.java.opts': '-Xmx56m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC',
       'mapreduce.reduce.shuffle.input.buffer.percent': 0.2,
@@ -75,7 +77,7 @@ export function exampleTests(yarn: () => Yarn): void {
     ]);
     await job.succeeded();
 
-    expect(await job.attempts()).toEqual(['m0.0', 'm1.0', 'r0.0']);
+    expect(await job.attempts()).toEqual(['m0.0', 'm1.0', 'r0.0', 'r1.0']);
     expect(await job.counters()).toMatchObject({ MAPS_IN_SHOAL: 2, REDUCE_OUTPUT_RECORDS: ROWS });
     await MapReduceJob.example(yarn(), 'teravalidate', LOCAL, at('out'), at('report')).succeeded();
     const sum = BigInt(/CHECKSUM=(\d+)/.exec(generated.output)![1]!);
@@ -119,8 +121,7 @@ export function exampleTests(yarn: () => Yarn): void {
         SPILLED_RECORDS: 'Spilled Records',
       };
       const totals = own.output.split('completed successfully')[1]!;
-      const ownCounter = (label: string): number =>
-        Number(new RegExp(`${label}=(\\d+)`).exec(totals)![1]);
+      const ownCounter = (label: string): number => Number(new RegExp(`${label}=(\\d+)`).exec(totals)![1]);
       expect(counters).toMatchObject(
         Object.fromEntries(Object.entries(labels).map(([name, label]) => [name, ownCounter(label)])),
       );

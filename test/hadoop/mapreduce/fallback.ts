@@ -59,7 +59,13 @@ export function fallbackTests(yarn: () => Yarn): void {
   test('a job falls back when Shoal goes away, and stays so when its application master restarts', async () => {
     const cluster = await startCluster({ workers: 1 });
     const numbers = new Numbers(yarn()).hold('m1.0 start', 'r0.0 start');
-    const job = await numbers.start({ ...onShoal(cluster), ...FLUSHING, ...AFTER_ALL_MAPS, ...PROMPT_HISTORY, 'shoal.rpc.timeout': '4s' });
+    const job = await numbers.start({
+      ...onShoal(cluster),
+      ...FLUSHING,
+      ...AFTER_ALL_MAPS,
+      ...PROMPT_HISTORY,
+      'shoal.rpc.timeout': '4s',
+    });
     await job.finished('m', 1);
     await cluster.master.kill();
     numbers.release('m1.0 start');

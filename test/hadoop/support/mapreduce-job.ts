@@ -11,6 +11,9 @@ import type { Yarn } from './yarn.ts';
 /** Hadoop's own shuffle, in the client's process. */
 export const LOCAL: Conf = { 'mapreduce.framework.name': 'local' };
 
+/** TeraSort reads its partitions by a relative path, which Hadoop would resolve in the client's folder on this file system. */
+export const IN_CONTAINER: Conf = { 'mapreduce.job.working.dir': '.' };
+
 export function onShoal({ address }: { address: string }): Conf {
   return {
     'shoal.master': address,
@@ -68,7 +71,9 @@ export class MapReduceJob extends Submission {
     );
     return waitFor(
       event,
-      () => readFileSync(staged, 'utf8').split(`{"type":"${event}"`).length <= times && 'it is not in the history',
+      () =>
+        readFileSync(staged, 'utf8').split(`{"type":"${event}"`).length <= times &&
+        'it is not in the history',
     );
   }
 

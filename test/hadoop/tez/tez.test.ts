@@ -5,7 +5,15 @@ import { startSecure } from '../../security/fixture.ts';
 import { startCluster } from '../../support/cluster.ts';
 import { emptied, masterStatus } from '../../support/cluster-state.ts';
 import { Authority } from '../../support/credentials.ts';
-import { CREDENTIAL, FLUSHING, loseAllData, NOBODY, QUICK_LOSS, sharedYarn, tlsSettings } from '../support/fixture.ts';
+import {
+  CREDENTIAL,
+  FLUSHING,
+  loseAllData,
+  NOBODY,
+  QUICK_LOSS,
+  sharedYarn,
+  tlsSettings,
+} from '../support/fixture.ts';
 import { FULL, HADOOP_VERSIONS, TEZ_VERSION } from '../support/libraries.ts';
 import { parts } from '../support/mapreduce-job.ts';
 import { Edges, onShoal, TezJob } from './dag.ts';
@@ -116,7 +124,11 @@ describe(`Tez ${TEZ_VERSION}`, () => {
     test('a restarted application master keeps the tasks that had finished', async () => {
       const cluster = await startCluster({ workers: 1 });
       const edges = new Edges(yarn()).hold('sorter0.0 start');
-      const job = await edges.start({ ...onShoal(cluster), ...FLUSHING, 'tez.dag.recovery.max.unflushed.events': 0 });
+      const job = await edges.start({
+        ...onShoal(cluster),
+        ...FLUSHING,
+        'tez.dag.recovery.max.unflushed.events': 0,
+      });
       await Promise.all([edges.reached('sorter0.0 start'), job.finished('source')]);
       yarn().killAppMaster();
       edges.release('sorter0.0 start');

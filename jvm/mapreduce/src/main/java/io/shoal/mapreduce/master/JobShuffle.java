@@ -1,7 +1,5 @@
 package io.shoal.mapreduce.master;
 
-import io.shoal.mapreduce.common.ShoalCounter;
-import java.util.Collection;
 import io.shoal.client.FallbackPolicy;
 import io.shoal.client.Origin;
 import io.shoal.client.ShoalException;
@@ -12,15 +10,17 @@ import io.shoal.hadoop.HadoopSettings;
 import io.shoal.hadoop.JobApplication;
 import io.shoal.hadoop.Outage;
 import io.shoal.hadoop.Ticket;
+import io.shoal.mapreduce.common.ShoalCounter;
 import io.shoal.mapreduce.common.TaskLink;
+import java.util.Collection;
 import java.util.Optional;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.jobhistory.JobHistoryParser.TaskInfo;
 import org.apache.hadoop.mapreduce.v2.app.job.Job;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.util.VersionInfo;
-import org.apache.hadoop.mapreduce.TaskType;
-import org.apache.hadoop.mapreduce.jobhistory.JobHistoryParser.TaskInfo;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -53,7 +53,8 @@ public final class JobShuffle {
             if (job.getTotalReduces() == 0) LOG.info("Shoal is not used: the job has no reducers");
             else if (job.isUber()) LOG.info("Shoal is not used: an uber job runs in one process");
             else if (policy == FallbackPolicy.ALWAYS) LOG.info("Shoal is not used: shoal.fallback.policy is always");
-            else if (recovered.stream().anyMatch(JobShuffle::isMapOnItsNode)) LOG.info("Shoal is not used: the job fell back before its application master restarted");
+            else if (recovered.stream().anyMatch(JobShuffle::isMapOnItsNode))
+                LOG.info("Shoal is not used: the job fell back before its application master restarted");
             else create(job, settings).addTo(credentials, TaskLink.SHUFFLE_NAME);
         } catch (ShoalException failure) {
             Optional<Outage> outage = Outage.of(failure);

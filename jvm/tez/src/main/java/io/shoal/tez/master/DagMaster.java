@@ -82,8 +82,10 @@ public final class DagMaster extends ExtensibleDagAppMaster {
                 if (event instanceof DAGAppMasterEventDAGFinished && current != null) current.close(true);
                 if (event instanceof DAGEventStartDag start && current.refusal().isPresent()) {
                     // The cause goes first, since Tez adds a line of its own ahead of a termination's.
-                    super.dispatch(new DAGEventDiagnosticsUpdate(start.getDAGID(), current.refusal().get()));
-                    super.dispatch(new DAGEventTerminateDag(start.getDAGID(), DAGTerminationCause.INIT_FAILURE, "No task has run."));
+                    super.dispatch(new DAGEventDiagnosticsUpdate(
+                            start.getDAGID(), current.refusal().get()));
+                    super.dispatch(new DAGEventTerminateDag(
+                            start.getDAGID(), DAGTerminationCause.INIT_FAILURE, "No task has run."));
                 } else {
                     super.dispatch(event);
                 }
