@@ -48,7 +48,7 @@ export function exampleTests(yarn: () => Yarn): void {
       MapReduceJob.example(yarn(), 'teragen', LOCAL, String(ROWS), at('in')).succeeded(),
     ]);
     const conf = {
-      'mapreduce.input.fileinputformat.split.maxsize': (ROWS * 100) / 2,
+      'mapreduce.input.fileinputformat.split.minsize': (ROWS * 100) / 2,
       ...IN_CONTAINER,
       'mapreduce.job.reduces': 2,
       'mapreduce.task.io.sort.mb': 16,
