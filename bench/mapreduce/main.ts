@@ -1,5 +1,4 @@
 // `npm run bench:mapreduce`: TeraSort on Shoal against Hadoop's own shuffle, also with the tasks' node killed after the maps.
-import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { MIB } from '#common/protocol/limits';
@@ -14,7 +13,7 @@ import {
 } from '../../test/hadoop/support/mapreduce-job.ts';
 import type { Conf } from '../../test/hadoop/support/site.ts';
 import { Yarn } from '../../test/hadoop/support/yarn.ts';
-import { onLoopbackOnly } from '../../test/support/namespaces.ts';
+import { hasLoopbackOnly, rerunOnLoopbackOnly } from '../../test/support/namespaces.ts';
 import { summarize } from '../runner/result.ts';
 import { inRounds, type Measure, runSuite } from '../runner/run.ts';
 
@@ -104,17 +103,10 @@ function measure(kill: boolean): Measure {
   };
 }
 
-if (process.env.SHOAL_BENCH_ISOLATED) {
+if (hasLoopbackOnly()) {
   await runSuite('mapreduce', { terasort: measure(false), 'terasort-killed': measure(true) }, 3);
 } else {
   // The jars are downloaded while there is still a network.
   await libraries('hadoop', VERSION);
-  const [program, ...args] = onLoopbackOnly([
-    process.execPath,
-    ...process.execArgv,
-    ...process.argv.slice(1),
-  ]);
-  process.exitCode =
-    spawnSync(program!, args, { env: { ...process.env, SHOAL_BENCH_ISOLATED: '1' }, stdio: 'inherit' })
-      .status ?? 1;
+  rerunOnLoopbackOnly();
 }

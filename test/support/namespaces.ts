@@ -132,20 +132,21 @@ export function hasLoopbackOnly(): boolean {
   return Object.keys(networkInterfaces()).every((name) => name === 'lo');
 }
 
-/** Runs this process's command line again where it can reach only itself, and takes over its exit code. */
+/** Runs this process's command line again where it can reach only itself. */
 export function rerunOnLoopbackOnly(variables: NodeJS.ProcessEnv = {}): void {
-  const [program, ...args] = onLoopbackOnly([
-    process.execPath,
-    ...process.execArgv,
-    ...process.argv.slice(1),
-  ]);
+  runNodeOnLoopbackOnly([...process.execArgv, ...process.argv.slice(1)], variables);
+}
+
+/** Runs Node where it can reach only itself, and takes over its exit code. */
+export function runNodeOnLoopbackOnly(nodeArgs: readonly string[], variables: NodeJS.ProcessEnv = {}): void {
+  const [program, ...args] = onLoopbackOnly([process.execPath, ...nodeArgs]);
   const env = { ...process.env, ...variables };
   const { status, error } = spawnSync(program!, args, { env, stdio: 'inherit' });
   if (error) throw error;
   process.exitCode = status ?? 1;
 }
 
-/** Wraps a command so that it can reach only itself, since Ray looks for cloud metadata addresses at its start. */
+/** Wraps a command so that it can reach only itself, since engines look for other hosts on their own. */
 export function onLoopbackOnly(command: readonly string[]): string[] {
   const asRoot = process.getuid?.() === 0 ? [] : ['--map-root-user'];
   return ['unshare', '--net', ...asRoot, 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command];

@@ -19,7 +19,12 @@ const UNSUPPORTED: readonly Rule[] = [
     /^((HDD|SSD|MEMORY)\s*,?\s*)+$/i,
   ],
   [unsupported("Shoal uses nothing of Hadoop's. For racks, give each worker rss.worker.rack"), 'hadoop.*'],
-  [unsupported('Shoal has no plugin for Flink, MapReduce or Tez'), 'client.{flink,mr,tez}.*'],
+  [
+    unsupported(
+      'set up Flink, MapReduce and Tez by hand, as docs/flink.md, docs/mapreduce.md and docs/tez.md say',
+    ),
+    'client.{flink,mr,tez}.*',
+  ],
   [unsupported('Shoal stores by reduce partition'), 'client.shuffle.partition.type', /^reduce$/i],
   [unsupported("the plugin shuffles Spark's rows as they are"), 'columnarShuffle.*', OFF],
   [
