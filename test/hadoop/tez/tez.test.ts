@@ -119,6 +119,35 @@ describe(`Tez ${TEZ_VERSION}`, () => {
       expect(job.attempts('SUCCEEDED')).toEqual(
         expect.arrayContaining(['source0.1', 'source1.1', 'sorter0.1']),
       );
+      expect(job.attempts('FAILED')).toEqual(['sorter0.0']);
+    });
+
+    test('a restarted application master reruns the recovered tasks whose output is lost', async () => {
+      const cluster = await startCluster({ workers: 1, config: QUICK_LOSS });
+      const edges = new Edges(yarn()).hold('sorter0.0 start');
+      const job = await edges.start({
+        ...onShoal(cluster),
+        ...FLUSHING,
+        'tez.dag.recovery.max.unflushed.events': 0,
+      });
+      await Promise.all([edges.reached('sorter0.0 start'), job.finished('source')]);
+      await loseAllData(cluster);
+      yarn().killAppMaster();
+      edges.release('sorter0.0 start');
+      await edges.check(job);
+      expect(job.attempts('SUCCEEDED')).toEqual(expect.arrayContaining(['source0.1', 'source1.1']));
+    });
+
+    test('when Shoal goes between two stages, the sources run again on their own disks', async () => {
+      const cluster = await startCluster({ workers: 1 });
+      const edges = new Edges(yarn()).hold('sorter0.0 start').fail('sorter0.0 start');
+      const job = await edges.start({ ...onShoal(cluster), 'shoal.rpc.timeout': '2s' });
+      await Promise.all([edges.reached('sorter0.0 start'), job.finished('source')]);
+      await cluster.master.kill();
+      edges.release('sorter0.0 start');
+      await edges.check(job);
+      expect(job.attempts('KILLED')).toEqual(['source0.0', 'source1.0']);
+      expect(job.counter('FALLBACKS_UNREACHABLE')).toEqual([3]);
     });
 
     test('a restarted application master keeps the tasks that had finished', async () => {

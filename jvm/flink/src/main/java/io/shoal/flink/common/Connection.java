@@ -12,7 +12,7 @@ import io.shoal.flink.settings.FlinkSettings;
 import java.time.Duration;
 import java.util.function.Supplier;
 
-/** One process's client. It is made when a job first needs it, so a cluster that only streams never calls Shoal. */
+/** One process's client. It is made when a job first needs it, so a cluster with no blocking partitions never calls Shoal. */
 public final class Connection implements AutoCloseable {
     private final FlinkSettings settings;
     private final Cache<String, Shuffle> opened = CacheBuilder.newBuilder()

@@ -7,6 +7,8 @@ import org.apache.flink.runtime.shuffle.PartitionDescriptor;
 /** How the subpartitions of one of Flink's results lie in the partitions of a shuffle. A producer is a map. */
 public final class Layout implements Serializable {
     private static final long serialVersionUID = 1;
+    /** An edge that Flink has made pointwise late keeps all of its subpartitions, and its producers then share them. */
+    private static final int MAX_POINTWISE_PARTITIONS = 65_536;
 
     private final Kind kind;
     private final int maps;
@@ -43,7 +45,11 @@ public final class Layout implements Serializable {
     }
 
     public static Layout of(PartitionDescriptor partition, boolean keepsSizes) {
-        Kind spread = partition.isAllToAllDistribution() ? Kind.ALL_TO_ALL : Kind.POINTWISE;
+        long apart = (long) partition.getTotalNumberOfPartitions() * partition.getNumberOfSubpartitions();
+        Kind spread = partition.isAllToAllDistribution()
+                        || (apart > MAX_POINTWISE_PARTITIONS && partition.getNumberOfSubpartitions() > 1)
+                ? Kind.ALL_TO_ALL
+                : Kind.POINTWISE;
         return new Layout(
                 partition.isBroadcast() ? Kind.BROADCAST : spread,
                 partition.getTotalNumberOfPartitions(),

@@ -9,7 +9,7 @@ import org.apache.flink.runtime.io.network.buffer.Buffer.DataType;
  */
 public final class Pieces {
     public static final int HEADER_BYTES = 1;
-    /** With room for the header and for Shoal's own framing, two pieces of the usual size fill a batch. */
+    /** With room for the header and for Shoal's own framing, pieces of the usual size fill a batch. */
     private static final int SLACK_BYTES = 8;
 
     private static final DataType[] TYPES = DataType.values();

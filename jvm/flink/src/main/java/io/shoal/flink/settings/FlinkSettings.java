@@ -22,6 +22,8 @@ public final class FlinkSettings {
     private static final String COMPRESS = "taskmanager.network.batch-shuffle.compression.enabled";
     private static final String OLD_COMPRESS = "taskmanager.network.blocking-shuffle.compression.enabled";
     static final String CODEC = "taskmanager.network.compression.codec";
+    private static final long HEAP_BYTES = 16 << 20;
+    private static final long BATCH_BYTES = 512 << 10;
 
     private final Configuration config;
     private final Settings settings;
@@ -92,8 +94,13 @@ public final class FlinkSettings {
         Settings parsed = EngineSettings.parse(entries.entrySet(), FallbackPolicy.KEY);
         parsed.setIfMissing(Keys.CODEC, CODEC, flinksCodec(entries).orElse("lz4"));
         // Records gather in Flink's network buffers, so the heap holds only what is on its way.
-        long heapBytes = Math.max(8 << 20, 8 * parsed.get(Keys.BATCH_BYTES));
+        long heapBytes = parsed.isSet(Keys.PUSH_MEMORY)
+                ? parsed.get(Keys.PUSH_MEMORY)
+                : Math.max(HEAP_BYTES, 8 * parsed.get(Keys.BATCH_BYTES));
         parsed.setIfMissing(Keys.PUSH_MEMORY, Keys.PUSH_MEMORY.name(), heapBytes / 1024 + "k");
+        // Flink hands over whole buffers, and both sides spend less on batches that hold many of them.
+        long batchBytes = Math.min(BATCH_BYTES, heapBytes / 8);
+        parsed.setIfMissing(Keys.BATCH_BYTES, Keys.BATCH_BYTES.name(), batchBytes / 1024 + "k");
         return parsed;
     }
 }

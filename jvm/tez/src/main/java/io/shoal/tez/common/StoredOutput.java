@@ -9,6 +9,9 @@ import org.apache.tez.runtime.library.shuffle.impl.ShuffleUserPayloads.DataMovem
 
 /** Where an output is in Shoal. It takes the place of a host and a path in the event that tells consumers of it. */
 public record StoredOutput(String shuffle, AttemptId attempt) {
+    /** A consumer's report about such an output begins so. */
+    public static final String UNREADABLE = "An output cannot be read from Shoal: ";
+
     private static final String HOST = "shoal.invalid";
 
     /** The id has the task's index, and then a random number, since a recovered DAG may number an attempt again. */

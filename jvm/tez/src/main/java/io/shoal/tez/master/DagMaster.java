@@ -16,6 +16,7 @@ import org.apache.hadoop.yarn.event.Event;
 import org.apache.tez.common.AsyncDispatcher;
 import org.apache.tez.common.TezClassLoader;
 import org.apache.tez.common.TezUtilsInternal;
+import org.apache.tez.dag.api.TezConfiguration;
 import org.apache.tez.dag.api.records.DAGProtos.AMPluginDescriptorProto;
 import org.apache.tez.dag.api.records.DAGProtos.ConfigurationProto;
 import org.apache.tez.dag.api.records.DAGProtos.DAGPlan;
@@ -26,6 +27,7 @@ import org.apache.tez.dag.app.dag.event.DAGAppMasterEventDAGFinished;
 import org.apache.tez.dag.app.dag.event.DAGEventDiagnosticsUpdate;
 import org.apache.tez.dag.app.dag.event.DAGEventStartDag;
 import org.apache.tez.dag.app.dag.event.DAGEventTerminateDag;
+import org.apache.tez.dag.app.dag.event.TaskAttemptEventOutputFailed;
 import org.apache.tez.dag.app.dag.impl.DAGImpl;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -33,13 +35,18 @@ import org.slf4j.LoggerFactory;
 /** Tez's application master, which also gives each DAG an application in Shoal. It runs one DAG at a time. */
 public final class DagMaster extends ExtensibleDagAppMaster {
     private static final Logger LOG = LoggerFactory.getLogger(DagMaster.class);
+    private static final String CONCURRENT = TezConfiguration.TEZ_AM_USE_CONCURRENT_DISPATCHER;
 
     private final Optional<ShoalException> exposedToken;
     private volatile DagShuffles current;
+    private volatile Reruns reruns;
 
     private DagMaster(boolean session, AMPluginDescriptorProto plugins, Configuration conf) throws IOException {
         super(ContainerId.fromString(variable("CONTAINER_ID")), session, plugins);
         exposedToken = HadoopSettings.removeTokens(conf);
+        if (conf.getBoolean(CONCURRENT, false))
+            LOG.warn("{} has no effect: Shoal must see the events of task attempts", CONCURRENT);
+        conf.setBoolean(CONCURRENT, false);
     }
 
     public static void run(boolean session) {
@@ -70,6 +77,7 @@ public final class DagMaster extends ExtensibleDagAppMaster {
         DAGImpl dag = tez.apply(edges.rewrite(plan));
         if (current != null) current.close(false);
         current = new DagShuffles(dag, conf, edges, exposedToken);
+        reruns = new Reruns();
         return dag;
     }
 
@@ -86,6 +94,8 @@ public final class DagMaster extends ExtensibleDagAppMaster {
                             start.getDAGID(), current.refusal().get()));
                     super.dispatch(new DAGEventTerminateDag(
                             start.getDAGID(), DAGTerminationCause.INIT_FAILURE, "No task has run."));
+                } else if (event instanceof TaskAttemptEventOutputFailed report) {
+                    super.dispatch(reruns.inPlaceOf(report));
                 } else {
                     super.dispatch(event);
                 }

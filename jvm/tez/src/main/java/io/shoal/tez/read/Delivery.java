@@ -51,6 +51,6 @@ record Delivery(
 
     /** It says that the source's disk is at fault, for Tez then reruns the source without waiting for more reports. */
     Event unreadable(String why, String host) {
-        return InputReadErrorEvent.create(why, target, version, false, true, host);
+        return InputReadErrorEvent.create(StoredOutput.UNREADABLE + why, target, version, false, true, host);
     }
 }

@@ -116,12 +116,13 @@ final class InputFetcher {
             input.handleEvents(copy(byTask));
         } catch (DataLostException loss) {
             for (Delivery delivery : byTask.values()) {
-                if (loss.attempts().contains(delivery.output().attempt()))
-                    report(delivery, "Shoal has lost this output");
+                if (loss.attempts().contains(delivery.output().attempt())) report(delivery, "every copy is lost");
                 else waiting.add(delivery);
             }
         } catch (ShoalException failure) {
             if (!Outage.of(failure).isPresent() || !link.mayFallBack()) throw failure;
+            // The trouble may be this node's alone, so a consumer runs again before its producers do.
+            if (link.isOnShoal() && context.getTaskAttemptNumber() == 0) throw failure;
             // Their reruns keep their output on their nodes, if they cannot reach Shoal either.
             for (Delivery delivery : byTask.values()) report(delivery, Outage.describe(failure));
         }

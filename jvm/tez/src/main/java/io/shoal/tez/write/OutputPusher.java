@@ -32,7 +32,7 @@ import org.slf4j.LoggerFactory;
 public final class OutputPusher {
     private static final Logger LOG = LoggerFactory.getLogger(OutputPusher.class);
     /** Tez has given the task's memory to others by now, and a file that is read in order needs little. */
-    private static final long MAX_MEMORY_BYTES = 16 * Limits.MIB;
+    private static final long DEFAULT_MEMORY_BYTES = 16 * Limits.MIB;
     /** This leaves room in a batch for a record's length. */
     private static final int MARGIN_BYTES = 8;
 
@@ -83,7 +83,8 @@ public final class OutputPusher {
         TezSpillRecord index = files.readIndex();
         Shuffle shuffle = shuffleOf(index.size());
         StoredOutput stored = StoredOutput.next(shuffle.id(), context.getTaskIndex());
-        long memoryBytes = Math.min(link.settings().get(Keys.PUSH_MEMORY), MAX_MEMORY_BYTES);
+        long memoryBytes =
+                link.settings().isSet(Keys.PUSH_MEMORY) ? link.settings().get(Keys.PUSH_MEMORY) : DEFAULT_MEMORY_BYTES;
         byte[] piece = new byte[link.settings().get(Keys.BATCH_BYTES).intValue() - MARGIN_BYTES];
         try (var file = new RandomAccessFile(files.findData(), "r");
                 Writer writer = shuffle.writer(stored.task(), stored.attempt(), memoryBytes, link)) {
@@ -109,11 +110,12 @@ public final class OutputPusher {
         return stored;
     }
 
-    /** The tasks of a custom edge may differ in their number of partitions, so that is part of the name. */
+    /** The shape is part of the name, since a custom edge's tasks may differ in it, and so may a recovered vertex. */
     private Shuffle shuffleOf(int partitions) {
         String consumer = context.getDestinationVertexName();
-        String name = Limits.fitName(partitions + " from vertex " + context.getTaskVertexIndex() + " to " + consumer);
+        int maps = context.getVertexParallelism();
+        String name = maps + " by " + partitions + " from vertex " + context.getTaskVertexIndex() + " to " + consumer;
         var source = new ShuffleSource(context.getTaskVertexName(), "to " + consumer);
-        return link.application().namedShuffle(name, context.getVertexParallelism(), partitions, link, source);
+        return link.application().namedShuffle(Limits.fitName(name), maps, partitions, link, source);
     }
 }
