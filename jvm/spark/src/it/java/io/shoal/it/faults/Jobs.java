@@ -92,7 +92,7 @@ public final class Jobs {
     /** Counts the tasks of this JVM that are waiting for the master, or for the driver. */
     public static long tasksWaitingInShoal(SparkSession spark, JsonNode args) {
         return Thread.getAllStackTraces().entrySet().stream()
-                .filter(thread -> thread.getKey().getName().startsWith("Executor task launch worker"))
+                .filter(thread -> thread.getKey().getName().matches("Executor task launch worker.*|shoal-look-up"))
                 .filter(thread -> thread.getKey().getState() == Thread.State.TIMED_WAITING)
                 .map(thread -> Arrays.toString(thread.getValue()))
                 .filter(stack -> stack.contains("MasterClient.repeat")
