@@ -30,7 +30,7 @@ public final class SharedApplication {
 
     /** Makes the handle of one of its shuffles from the {@link Shuffle#id}, which is no secret. */
     public String handleOf(String id) {
-        return session.credential().isEmpty() ? id : id + Shuffle.BEFORE_CREDENTIAL + session.credential();
+        return Shuffle.handleOf(id, session);
     }
 
     Shuffle create(CreateShuffleRequest.Builder request, int maps, int partitions, Task task, ShuffleSource source) {

@@ -39,8 +39,12 @@ public final class Shuffle {
 
     /** Other processes open the shuffle by this. With a secret it has the application's credential, so keep it as a password. */
     public String handle() {
-        String credential = view.session().credential();
-        return credential.isEmpty() ? id() : id() + BEFORE_CREDENTIAL + credential;
+        return handleOf(id(), view.session());
+    }
+
+    static String handleOf(String id, Session session) {
+        String credential = session.credential();
+        return credential.isEmpty() ? id : id + BEFORE_CREDENTIAL + credential;
     }
 
     public String id() {

@@ -8,7 +8,6 @@ import io.shoal.client.settings.Settings;
 import io.shoal.spark.fallback.ShuffleTracking;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -66,9 +65,7 @@ public final class SparkSettings {
         for (Tuple2<String, String> entry : conf.getAllWithPrefix(PREFIX)) config.put(PREFIX + entry._1(), entry._2());
         Settings settings = Settings.parse(config, FallbackPolicy.KEY);
         Compression.fillIn(conf, settings);
-        boolean named = Stream.of(Keys.MASTER_ADDRESS, Keys.GROUP_HOSTS, Keys.MASTER_HOST)
-                .anyMatch(settings::isSet);
-        if (named || settings.get(FallbackPolicy.KEY) == FallbackPolicy.ALWAYS) return settings;
+        if (settings.namesMaster() || settings.get(FallbackPolicy.KEY) == FallbackPolicy.ALWAYS) return settings;
         String advice = conf.getAllWithPrefix("spark.celeborn.").length > 0
                 ? MIGRATE
                 : "\"shoal spark-conf\" prints every line needed";
