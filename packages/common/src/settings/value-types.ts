@@ -163,7 +163,7 @@ export const path: ValueType<string> = {
 };
 
 /** A list may be written as in YAML or JSON. */
-function itemsOf(text: string): string[] {
+export function itemsOf(text: string): string[] {
   const inner = /^\[([^[\]]*)\]$/.exec(text)?.[1];
   const parts = (inner === undefined || isIPv6(inner) ? text : inner).split(',');
   return parts.map((part) => part.trim().replace(/^(["'])(.*)\1$/, '$2')).filter(Boolean);

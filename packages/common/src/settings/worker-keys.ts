@@ -1,16 +1,14 @@
 import { derived, setting } from './declaration.ts';
+import { directories } from './directories.ts';
 import { duration, flag, integer, listOf, name, path, port, size, slotCount } from './value-types.ts';
 
 const age = duration({ min: 0, max: Number.MAX_SAFE_INTEGER });
 
-/** Celeborn's `/mnt/disk1:disktype=SSD` would become a new folder on the root disk. */
-const directory = { ...path, parse: (text: string) => (/:\w+=/.test(text) ? undefined : path.parse(text)) };
-
 export const WORKER_KEYS = {
   'worker.base.dirs': derived(
-    listOf(directory, 'directories with commas between them, and no options', '/mnt/disk1,/mnt/disk2'),
+    directories,
     'those of prefix1..prefixN that exist, else `data/worker`',
-    'Storage directories, one per disk. Shoal touches only its own subfolder of each.',
+    'Storage directories, one per disk. Shoal touches only its own subfolder of each. Each may have [options](disks.md), as in `/mnt/a:disktype=ssd:capacity=100g`.',
   ),
   'worker.base.dir.prefix': setting(
     {
@@ -67,6 +65,11 @@ export const WORKER_KEYS = {
     size({ min: 1 }),
     '128m',
     'Most bytes a second that a worker pulls when it restores or moves copies, divided evenly among its threads.',
+  ),
+  'worker.drain.timeout': setting(
+    duration({ min: 0 }),
+    '90s',
+    'How long a worker that is told to stop may take to hand its data over. With 0 it hands nothing over.',
   ),
   'worker.threads': derived(
     integer(1, 256),

@@ -30,7 +30,12 @@ export interface Candidate extends Site {
   readonly slotsUsed: number;
   /** Slots left under its worker's hard cap, or Infinity. */
   readonly workerSlotsLeft: number;
+  /** memory, ssd or hdd, or empty if that is not known. */
+  readonly kind: string;
   readonly freeBytes: number;
+  readonly storedBytes: number;
+  /** Bytes a second, or 0 if that is not known. */
+  readonly writeSpeed: number;
   /** The share of its pool that is in use. */
   readonly load: number;
   /** The incarnation is that of the store's thread. */

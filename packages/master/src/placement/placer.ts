@@ -82,12 +82,15 @@ export class Placer {
     const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#tracker.slotsUsedOn(worker) : Infinity;
     return worker.stores
       .filter(({ health }) => health === 'healthy')
-      .map(({ id, freeBytes, poolUsedBytes, poolBytes, incarnation }) => ({
+      .map(({ id, kind, freeBytes, storedBytes, writeSpeed, poolUsedBytes, poolBytes, incarnation }) => ({
         // After a leading spread V8 would give each candidate a shape of its own, and slow every look at one.
         store: id,
         worker: worker.id,
         workerSlotsLeft,
+        kind,
         freeBytes,
+        storedBytes,
+        writeSpeed,
         host,
         hostId,
         rack,

@@ -17,6 +17,7 @@ import { DirectoryIo, type IoLimits } from './medium/directory-io.ts';
 import { DirectoryMedium } from './medium/directory-medium.ts';
 import type { Directory } from './medium/directory.ts';
 import { DiskSpace } from './medium/disk-space.ts';
+import { DiskSpeed } from './medium/disk-speed.ts';
 import { Arena, type Reservation, type ReserveRequest } from './pool/arena.ts';
 import { type ShuffleParts, StoredShuffle } from './stored-shuffle.ts';
 
@@ -58,6 +59,7 @@ export class Store {
   readonly directory: Directory;
   readonly arena: Arena;
   readonly space: DiskSpace;
+  readonly speed: DiskSpeed;
   readonly health: DirectoryHealth;
   readonly medium: DirectoryMedium;
   readonly flushQueue: FlushQueue;
@@ -91,19 +93,22 @@ export class Store {
     this.id = directory.identity.store;
     this.directory = directory;
     this.#events = events;
+    const limits = { ...options.io, writes: directory.plan.writes ?? options.io.writes };
     const arena = (this.arena = new Arena(options.buffers, options.bufferBytes, clock));
     const flushQueue = (this.flushQueue = new FlushQueue({
       ...options,
       arena,
       log: logs.flush,
       directory: directory.base,
-      concurrency: options.io.writes,
+      concurrency: limits.writes,
       maxUnflushedBytes: (): number => space.maxUnflushedBytes,
     }));
     const space = (this.space = new DiskSpace({
       ...options,
       path: directory.root,
       sharers: directory.plan.sharers,
+      capacityBytes: directory.plan.capacityBytes,
+      storedBytes: () => this.storedBytes,
       poolBytes: arena.capacityBytes,
       unflushedBytes: () => flushQueue.backlog.bytes + flushQueue.backlog.batches * BATCH_OVERHEAD_BYTES,
     }));
@@ -120,7 +125,8 @@ export class Store {
         void this.scrubUnchecked();
       },
     }));
-    const io = new DirectoryIo({ ...options, health, directory }, options.io);
+    const speed = (this.speed = new DiskSpeed(clock));
+    const io = new DirectoryIo({ ...options, health, directory, speed }, limits);
     const medium = (this.medium = new DirectoryMedium({
       ...options,
       directory,
@@ -149,6 +155,10 @@ export class Store {
   /** Until the store is loaded, its copies are not empty but unknown. */
   get loaded(): boolean {
     return this.#loaded;
+  }
+
+  get storedBytes(): number {
+    return sum(this.#shuffles.values(), ({ storedBytes }) => storedBytes);
   }
 
   copies(): Copy[] {
@@ -186,10 +196,10 @@ export class Store {
       path: this.directory.base,
       health: this.health.state,
       problem: this.health.problem,
-      freeBytes: this.space.usableBytes,
-      totalBytes: this.space.totalBytes,
-      device: this.directory.device,
-      storedBytes: sum(this.#shuffles.values(), ({ storedBytes }) => storedBytes),
+      ...this.space.report(this.directory.device),
+      kind: this.directory.plan.kind ?? '',
+      writeSpeed: this.speed.bytesPerSecond,
+      storedBytes: this.storedBytes,
       poolBytes: this.arena.capacityBytes,
       poolUsedBytes: this.arena.usedBytes,
       maxSectionBytes: this.arena.maxReservationBytes,

@@ -72,7 +72,8 @@ export class DirectoryHealth {
     const { space, indexMemory } = this.#options;
     if (this.state === 'failed' || this.state === 'full') return false;
     if (space.spareBytes >= sizeBytes && !indexMemory.isFull) return true;
-    this.#refusedBytes = sizeBytes;
+    // A push that even an empty directory could not take must not keep it full for ever.
+    this.#refusedBytes = Math.min(sizeBytes, space.totalBytes / 2);
     this.#setFull();
     return false;
   }
@@ -133,6 +134,8 @@ export class DirectoryHealth {
       else this.writeFailed(error);
       return hasCode(error, 'TIMEOUT') || isDiskFault(error) ? undefined : (error as Error);
     }
+    // The first check has only now loaded what counts against the capacity.
+    this.#options.space.recount();
     if (!this.hasRoom) this.#setFull();
     else if (this.#overdueWrites === 0) {
       this.#refusedBytes = 0;

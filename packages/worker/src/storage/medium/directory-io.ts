@@ -9,6 +9,7 @@ import type { CachedFile, Disk, Extent } from '../../disk/disk.ts';
 import type { WorkerMetrics } from '../../metrics.ts';
 import type { DirectoryHealth } from './directory-health.ts';
 import type { Directory } from './directory.ts';
+import type { DiskSpeed } from './disk-speed.ts';
 
 export interface IoLimits {
   readonly writes: number;
@@ -23,6 +24,7 @@ interface IoParts {
   readonly disk: Disk;
   readonly clock: Clock;
   readonly health: DirectoryHealth;
+  readonly speed: DiskSpeed;
   readonly metrics: Pick<WorkerMetrics, 'diskReads' | 'diskExtents' | 'diskReadBytes' | 'zeroCopyBytes'>;
   readonly directory: Pick<Directory, 'base' | 'locked'>;
 }
@@ -31,6 +33,7 @@ interface IoParts {
 export class DirectoryIo {
   readonly #parts: IoParts;
   readonly #limits: IoLimits;
+  readonly #timedDisk: Disk;
   readonly #writes: LimitFunction;
   readonly #reads: LimitFunction;
   readonly #syncs: LimitFunction;
@@ -42,6 +45,14 @@ export class DirectoryIo {
   constructor(parts: IoParts, limits: IoLimits) {
     this.#parts = parts;
     this.#limits = limits;
+    const { disk, speed } = parts;
+    this.#timedDisk = {
+      ...disk,
+      write: (path, position, bytes) =>
+        speed.writing(path, byteLength(bytes), () => disk.write(path, position, bytes)),
+      sync: (path) => speed.syncing(path, () => disk.sync(path)),
+      remove: (path) => disk.remove(path).finally(() => speed.removed(path)),
+    };
     this.#writes = pLimit(limits.writes);
     this.#reads = pLimit(limits.reads);
     this.#syncs = pLimit(limits.syncs);
@@ -49,7 +60,7 @@ export class DirectoryIo {
 
   /** Runs a step that changes the disk. It cannot be called off, so a late one only changes the store's health. */
   change<T>(step: (disk: Disk) => Promise<T>): Promise<T> {
-    const { disk, health, directory } = this.#parts;
+    const { health, directory } = this.#parts;
     const { slowWriteMs, writeTimeoutMs } = this.#limits;
     return this.#writes(async () => {
       if (!directory.locked) throw new ShoalError('UNAVAILABLE', `directory ${directory.base} is not open`);
@@ -61,7 +72,7 @@ export class DirectoryIo {
         ),
       ];
       try {
-        return await step(disk);
+        return await step(this.#timedDisk);
       } finally {
         for (const timer of timers) timer.cancel();
         for (const end of ends) end();
@@ -70,7 +81,7 @@ export class DirectoryIo {
   }
 
   sync(path: string): Promise<void> {
-    return this.#syncs(() => this.#parts.disk.sync(path));
+    return this.#syncs(() => this.#timedDisk.sync(path));
   }
 
   /** What is read or sent through it is counted as any read is. */

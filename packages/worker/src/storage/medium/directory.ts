@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { DiskKind } from '#common/settings/directories';
 import type { Disk } from '../../disk/disk.ts';
 import { diskFault } from '../../disk/disk-faults.ts';
 import { type Identity, IDENTITY_FILE, OWN_FOLDER, readIdentity, writeJson } from './identity.ts';
@@ -13,6 +14,10 @@ export interface DirectoryPlan {
   readonly mount: string;
   /** How many of the worker's directories are on that file system. */
   readonly sharers: number;
+  readonly kind?: DiskKind | undefined;
+  readonly capacityBytes?: number | undefined;
+  /** Concurrent writes, in place of its share of `rss.push.io.threads`. */
+  readonly writes?: number | undefined;
 }
 
 /** A store's folder: who it belongs to, whether this worker has locked it, and whether it was closed cleanly. */

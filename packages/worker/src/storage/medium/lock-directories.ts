@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
+import type { Directories } from '#common/settings/directories';
 import type { Settings } from '#common/settings/keys';
 import type { Disk } from '../../disk/disk.ts';
 import { isDiskFault, withinDiskTime } from '../../disk/disk-faults.ts';
@@ -41,7 +42,7 @@ export async function lockDirectories(settings: Settings, parts: StartParts): Pr
       throw cannotUse(base, messageOf(error));
     });
   const found = await survey(disk, settings, attempt);
-  const directories = planDirectories(found, settings['cluster.name'], parts);
+  const directories = planDirectories(found, settings, parts);
   const usable = directories.filter((_, index) => found[index]!.mount);
   try {
     for (const directory of usable) {
@@ -103,9 +104,11 @@ async function survey(disk: Disk, settings: Settings, attempt: Attempt): Promise
 /** A directory that cannot be used keeps the store that it was known by, so that its copies are waited for. */
 function planDirectories(
   found: readonly Found[],
-  cluster: string,
+  settings: Settings,
   { disk, random, log }: StartParts,
 ): Directory[] {
+  const cluster = settings['cluster.name'];
+  const { options }: Directories = settings['worker.base.dirs'];
   for (const { base, stored, mount, note } of found) {
     if (stored) checkIdentity(base, stored, cluster);
     else if (mount && note) log.warn(`directory ${base} was emptied or replaced, and starts as a new store`);
@@ -129,6 +132,9 @@ function planDirectories(
       identity: { format: STORE_FORMAT, cluster, store: known?.store ?? random.hex(8), worker },
       mount: mount?.path ?? note?.mount ?? '/',
       sharers: found.filter((other) => fileSystemOf(other) === fileSystemOf(one)).length,
+      kind: options?.[base]?.disktype,
+      capacityBytes: options?.[base]?.capacity,
+      writes: options?.[base]?.flushthread,
     });
   });
 }
