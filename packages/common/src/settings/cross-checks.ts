@@ -23,6 +23,8 @@ export function crossCheck(
     `rss.${key} ${DECLARATIONS[key].type.format(settings[key])} (${sources[key]})`;
 
   checkSecurity(settings, role, cite, refuse);
+  // Others may share a daemon's file without its environment, which may hold the address.
+  if (role === 'master' || role === 'worker') checkRemote(settings, sources, cite, refuse);
   const leastMemory = 8 * settings['push.data.buffer.size'];
   if (settings['push.memory'] < leastMemory) {
     refuse(
@@ -80,6 +82,20 @@ function checkPorts(settings: Settings, keys: Key[], cite: (key: Key) => string,
     const twin = keys.slice(index + 1).find((other) => settings[other] === settings[key]);
     if (twin && settings[key] !== 0) refuse(`${cite(key)} and ${cite(twin)} must be different ports`);
   }
+}
+
+function checkRemote(
+  settings: Settings,
+  sources: Record<Key, string>,
+  cite: (key: Key) => string,
+  refuse: Refuse,
+): void {
+  const scheme = settings['storage.remote']?.scheme;
+  for (const key of ['storage.remote.endpoint', 'storage.remote.pathStyle'] as const)
+    if (settings[key] !== undefined && scheme !== 's3')
+      refuse(`${cite(key)} needs an s3:// address in rss.storage.remote`);
+  if (sources['storage.remote.cache'] !== 'default' && !scheme)
+    refuse(`${cite('storage.remote.cache')} needs rss.storage.remote`);
 }
 
 function offHeapLimit(env: Environment, refuse: Refuse): { bytes: number; setBy: string } {

@@ -3,6 +3,7 @@ import { CLIENT_KEYS, SDK_KEYS } from './client-keys.ts';
 import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from './cluster-keys.ts';
 import type { Declaration } from './declaration.ts';
 import { HA_KEYS, type HaGroup } from './ha-keys.ts';
+import { REMOTE_KEYS } from './remote-keys.ts';
 import { QUOTA_KEYS, SECURITY_KEYS } from './security-keys.ts';
 import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
 
@@ -14,6 +15,7 @@ const ALL = {
   ...HA_KEYS,
   ...WORKER_KEYS,
   ...DISK_KEYS,
+  ...REMOTE_KEYS,
   ...METRICS_KEYS,
   ...SECURITY_KEYS,
   ...QUOTA_KEYS,

@@ -3,6 +3,7 @@ import { CLUSTER_KEYS, MASTER_KEYS, METRICS_KEYS } from '#common/settings/cluste
 import type { Declaration } from '#common/settings/declaration';
 import { HA_KEYS, HA_NODE_KEYS } from '#common/settings/ha-keys';
 import { isDynamic, KEYS_WITHOUT_EFFECT } from '#common/settings/keys';
+import { REMOTE_KEYS } from '#common/settings/remote-keys';
 import { QUOTA_KEYS, SECURITY_KEYS } from '#common/settings/security-keys';
 import { DISK_KEYS, WORKER_KEYS } from '#common/settings/worker-keys';
 
@@ -14,6 +15,7 @@ const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
   'High availability': { ...HA_KEYS, ...HA_NODE_KEYS },
   Worker: WORKER_KEYS,
   Disks: DISK_KEYS,
+  'Object store': REMOTE_KEYS,
   Metrics: METRICS_KEYS,
   Security: SECURITY_KEYS,
   'Quotas and limits': QUOTA_KEYS,
