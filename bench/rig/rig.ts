@@ -21,7 +21,7 @@ const REMOVAL_POLL_MS = 50;
 const REMOVAL_POLLS = 1200;
 /** Has a daemon collect its garbage on a signal, so that its heap shows what it keeps. */
 export const COLLECTING = {
-  NODE_OPTIONS: "--expose-gc --import=data:text/javascript,process.on('SIGUSR2',()=>gc())",
+  NODE_OPTIONS: "--expose-gc --import=data:text/javascript,process.on('SIGURG',()=>gc())",
 };
 
 export interface Variant extends Pick<ShuffleOptions, 'locality' | 'tags'> {
@@ -189,7 +189,7 @@ export class Rig implements AsyncDisposable {
 
 /** What a daemon's heap holds after a collection. */
 export async function liveHeapBytes(daemon: DaemonProcess): Promise<number> {
-  daemon.signal('SIGUSR2');
+  daemon.signal('SIGURG');
   await sleep(200);
   return readMetric(daemon, 'nodejs_heap_size_used_bytes');
 }

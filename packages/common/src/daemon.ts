@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { MasterClient } from './control/master-client.ts';
-import type { Vitals } from './protocol/messages.ts';
+import type { Departure, Vitals } from './protocol/messages.ts';
 import type { Keyring } from './security/keyring.ts';
 import type { Tls } from './security/tls.ts';
 import type { LiveSettings } from './settings/live.ts';
@@ -52,5 +52,7 @@ export interface Daemon {
   status(user?: string): object | Promise<object>;
   /** A master makes calls to the leader with an HTTP caller's token. */
   readonly callsAs?: (token: string | undefined) => Pick<MasterClient, 'call'>;
+  /** A worker gives its data to others before it stops, unless the signal aborts. A second call may make it go for good. */
+  readonly handOver?: (departure: Exclude<Departure, 'STAYING'>, signal: AbortSignal) => Promise<void>;
   stop(): Promise<void>;
 }

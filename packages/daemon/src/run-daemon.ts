@@ -19,6 +19,7 @@ import { openLog } from './log.ts';
 import { CsvSink } from './metrics/csv-sink.ts';
 import { processReader, registerProcessMetrics } from './metrics/process.ts';
 import { loadRole, type StartDaemon } from './roles.ts';
+import { StopSignals } from './stop-signals.ts';
 import { acceptSupervision, type Report } from './supervision.ts';
 
 /** What a stop may take beyond the flush that it waits for. */
@@ -34,6 +35,7 @@ export interface DaemonFlags {
 interface Run extends DaemonContext {
   readonly role: DaemonRole;
   readonly settings: Settings;
+  readonly stop: StopSignals;
   readonly readyFile: string | undefined;
   readonly report: ((report: Report) => void) | undefined;
 }
@@ -45,7 +47,7 @@ export async function runDaemon(
 ): Promise<void> {
   const { role } = options;
   const report = flags.supervised ? acceptSupervision() : undefined;
-  const signal = stopSignal();
+  const stop = new StopSignals();
   let log: Logger | undefined;
   try {
     const problems = new Problems();
@@ -69,7 +71,8 @@ export async function runDaemon(
       settings,
       log,
       registry,
-      signal,
+      stop,
+      signal: stop.requested,
       keyring: Keyring.of(settings, log),
       tls: Tls.of(settings, log),
       report,
@@ -83,16 +86,6 @@ export async function runDaemon(
   } finally {
     exitSoon();
   }
-}
-
-/** A repeat does not cut the flush short: under npm, one Ctrl-C arrives twice. */
-function stopSignal(): AbortSignal {
-  const stopping = new AbortController();
-  const stop = (name: string): void => {
-    stopping.abort(new ShoalError('ABORTED', `stopped by ${name}`));
-  };
-  process.on('SIGTERM', stop).on('SIGINT', stop);
-  return stopping.signal;
 }
 
 async function startAndStop(start: StartDaemon, run: Run): Promise<void> {
@@ -125,6 +118,7 @@ async function startAndStop(start: StartDaemon, run: Run): Promise<void> {
     if (!signal.aborted) throw error;
   } finally {
     if (signal.aborted) log.info(messageOf(signal.reason));
+    if (daemon && signal.aborted) await run.stop.handOver(daemon);
     if (daemon) await stopWithin(daemon, settings['flush.timeout']);
     await http?.close();
   }

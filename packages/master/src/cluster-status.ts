@@ -45,6 +45,7 @@ export function workerStatus(tracker: WorkerTracker, worker: KnownWorker): Worke
 export function stateOf(tracker: WorkerTracker, worker: KnownWorker): (typeof WORKER_STATES)[number] {
   if (worker.lost) return 'lost';
   if (!worker.session) return 'unreachable';
-  const { leaving, excluded } = tracker.marksOf(worker);
-  return leaving ? 'decommissioning' : excluded ? 'excluded' : 'active';
+  if (worker.departure === 'STOPPING') return 'stopping';
+  if (tracker.isLeaving(worker)) return 'decommissioning';
+  return tracker.marksOf(worker).excluded ? 'excluded' : 'active';
 }

@@ -1,5 +1,7 @@
 import { formatAddress } from '#common/address';
 import type { Daemon, DaemonContext } from '#common/daemon';
+import type { ObjectStore } from '#common/remote/object-store';
+import { openCheckedStore } from '#common/remote/open-checked';
 import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
@@ -15,10 +17,17 @@ import { openLevelStore } from './store/level-store.ts';
 
 /** Starts a master on the real clock, disk and network. */
 export async function startMaster(settings: Settings, context: DaemonContext): Promise<Daemon> {
-  if (settings.ha) {
-    const { startGroupMaster } = await import('./ha/start.ts');
-    return startGroupMaster(settings, settings.ha, { ...context, log: context.live.log('master.ha') });
-  }
+  const remote = await openCheckedStore(settings, context.log);
+  if (!settings.ha) return startSingleMaster(settings, context, remote);
+  const { startGroupMaster } = await import('./ha/start.ts');
+  return startGroupMaster(settings, settings.ha, { ...context, log: context.live.log('master.ha') }, remote);
+}
+
+async function startSingleMaster(
+  settings: Settings,
+  context: DaemonContext,
+  remote?: ObjectStore,
+): Promise<Daemon> {
   const configured = settings['master.address'][0]!;
   const host = await resolveBindHost(settings['bind.host'] ?? configured.host, settings);
   const store = await openLevelStore(settings['master.storage.dir']);
@@ -28,6 +37,7 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
     server?.close();
     // A store that has failed was reported through `ended`.
     await master?.stop().catch(ignore);
+    remote?.close();
     await store.close();
   };
   try {
@@ -36,6 +46,7 @@ export async function startMaster(settings: Settings, context: DaemonContext): P
       ...context,
       store,
       audit,
+      remote,
       consoleLink: consoleLink(settings, context, { listed: configured.host, bound: host }),
       clock: systemClock,
       random: systemRandom,

@@ -4,6 +4,7 @@ import type { ControlService } from '#common/control/channel';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
 import type { ClusterStatus, MasterStatus } from '#common/protocol/messages';
+import type { ObjectStore } from '#common/remote/object-store';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
 import { sleep } from '#common/runtime/waiting';
@@ -17,7 +18,10 @@ import type { ConsoleLink } from './console-link.ts';
 import { dispatch } from './dispatch.ts';
 import { Events, type Log } from './events.ts';
 import { type Group, jobHandlers } from './handlers.ts';
+import { Conditions } from './healing/conditions.ts';
 import { Decommissioner } from './healing/decommissioner.ts';
+import { Drainer } from './healing/drainer.ts';
+import { MemoryCopies } from './healing/memory-copies.ts';
 import { Repairer } from './healing/repairer.ts';
 import { Verifier } from './healing/verifier.ts';
 import { gaugeLeadership, masterMetrics } from './metrics.ts';
@@ -33,10 +37,16 @@ import type { AuditLog } from './security/audit-log.ts';
 import { CallRate } from './security/call-rate.ts';
 import { Locations } from './shuffles/locations.ts';
 import { Shuffles } from './shuffles/shuffles.ts';
-import { STATE_FORMAT } from './state/keys.ts';
+import { FIRST_FORMAT, STATE_FORMAT } from './state/keys.ts';
 import { loadCatalog } from './state/load-catalog.ts';
 import { Journal } from './store/journal.ts';
 import type { KeyValueStore } from './store/key-value-store.ts';
+import { gaugeTier } from './tier/gauges.ts';
+import { ObjectServers } from './tier/object-servers.ts';
+import { Offloader } from './tier/offloader.ts';
+import { RoomMaker } from './tier/room-maker.ts';
+import { Sweeper } from './tier/sweeper.ts';
+import { TierHealth } from './tier/tier-health.ts';
 import { TICK_MS, Uptime } from './uptime.ts';
 import { acceptWorker } from './workers/accept-worker.ts';
 import { Exclusions } from './workers/exclusions.ts';
@@ -57,6 +67,7 @@ export interface MasterEnvironment {
   readonly keyring?: Keyring | undefined;
   readonly audit?: AuditLog;
   readonly consoleLink?: ConsoleLink;
+  readonly remote?: ObjectStore | undefined;
 }
 
 export interface Master extends ControlService {
@@ -70,7 +81,7 @@ export interface Master extends ControlService {
 
 /** Assembles a master from its stored state. */
 export async function createMaster(settings: Settings, environment: MasterEnvironment): Promise<Master> {
-  const { store, clock, random, group, keyring, audit, consoleLink } = environment;
+  const { store, clock, random, group, keyring, audit, consoleLink, remote } = environment;
   const journal = new Journal(store);
   const catalog = await loadCatalog(store, {
     cluster: settings['cluster.name'],
@@ -101,7 +112,14 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const meter = new Meter({ ...environment, prefix: 'shoal_master', sampleRate });
   const metrics = masterMetrics(meter, status);
   if (!group) gaugeLeadership(meter, { leads: () => true, hasLeader: () => true });
-  const placer = new Placer(catalog, tracker, random);
+  const format = (): number => group?.format() ?? STATE_FORMAT;
+  const mayRecord = (): boolean => Math.max(catalog.format, format()) > FIRST_FORMAT;
+  const tier = new TierHealth({ name: remote?.name, mayRecord, log: logOf('master.tier') });
+  const sweeper = remote && new Sweeper({ remote, catalog, journal, tier, clock, log: logOf('master.tier') });
+  gaugeTier(meter, catalog, tier);
+  const placer = new Placer(catalog, tracker, tier, random);
+  const servers = new ObjectServers(catalog, tracker);
+  const memory = new MemoryCopies(tracker, uptime, settings['worker.flush.maxAge']);
   const reachability = new Reachability(tracker, uptime, logOf('master.workers'));
   const core = {
     store,
@@ -109,6 +127,11 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     catalog,
     tracker,
     placer,
+    tier,
+    sweeper,
+    servers,
+    memory,
+    conditions: new Conditions(tracker, memory),
     quotas,
     allowances,
     access,
@@ -126,7 +149,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const shuffles = new Shuffles({
     ...shared('master.shuffles'),
     locations,
-    format: () => group?.format() ?? STATE_FORMAT,
+    format,
   });
   const applications: Applications = new Applications({
     ...shared('master.applications'),
@@ -134,8 +157,23 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     defaultTtlMs: settings['application.timeout'],
   });
   const verifier = new Verifier({ ...shared('master.healing'), shuffles });
-  const repairer: Repairer = new Repairer({ ...shared('master.healing'), locations });
+  const offloader: Offloader = new Offloader({
+    ...shared('master.tier'),
+    locations,
+    ended: () => drainer.tick(),
+  });
+  const roomMaker = new RoomMaker({ ...core, locations, offloader });
+  const repairer: Repairer = new Repairer({ ...shared('master.healing'), locations, offloader });
   const decommissioner = new Decommissioner({ ...shared('master.workers'), repairer });
+  const workersAreBack = (): boolean => haveReturned(tracker, uptime);
+  const drainer = new Drainer({
+    ...shared('master.workers'),
+    locations,
+    repairer,
+    decommissioner,
+    offloader,
+    workersAreBack,
+  });
   const exclusions = new Exclusions({ ...shared('master.workers'), locations, decommissioner });
   const heartbeatMs = Math.ceil(Math.min(MAX_HEARTBEAT_MS, settings['worker.timeout'] / 4));
   const overrides = new Overrides({ ...shared('master.settings'), heartbeatMs });
@@ -147,7 +185,15 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     ...jobHandlers({ ...parts, workersBack, group, consoleLink }),
     ...operatorHandlers({ ...parts, exclusions, overrides, overviews, events, status }),
   };
-  const accepting = { ...shared('master.workers'), balancer, journal, heartbeatMs };
+  const accepting = {
+    ...shared('master.workers'),
+    balancer,
+    drainer,
+    offloader,
+    roomMaker,
+    journal,
+    heartbeatMs,
+  };
   const log = live.log('master.calls');
 
   const ticker = every(clock, TICK_MS, () => {
@@ -155,10 +201,14 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     tracker.checkSilence();
     reachability.tick();
     applications.expire();
-    if (haveReturned(tracker, uptime)) repairer.tick();
+    servers.refresh();
+    sweeper?.tick();
+    if (workersAreBack()) for (const part of [offloader, roomMaker, drainer, repairer]) part.tick();
     decommissioner.tick();
     overviews.tick();
   });
+
+  sweeper?.tick();
 
   return {
     failed: journal.failed,
@@ -195,6 +245,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     async stop() {
       ticker.cancel();
       repairer.stop();
+      sweeper?.stop();
       for (const { session } of tracker.all())
         session?.close(new ShoalError('UNAVAILABLE', 'the master is stopping'));
       await Promise.race([journal.stored(), journal.failed]);

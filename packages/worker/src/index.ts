@@ -2,6 +2,7 @@ import { Gauge } from 'prom-client';
 import { openGrpcChannel } from '#common/control/grpc-channel';
 import { provenChannel } from './control/proven-channel.ts';
 import type { Daemon, DaemonContext } from '#common/daemon';
+import { openCheckedStore } from '#common/remote/open-checked';
 import { canReceiveInto } from '#common/runtime/receive-into';
 import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
@@ -34,6 +35,7 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
     registers: [context.registry],
   }).set({ mode }, 1);
 
+  const remote = await openCheckedStore(settings, context.log);
   const grpc = openGrpcChannel(masters, tls);
   const channel = keyring ? provenChannel(grpc, keyring, systemRandom) : grpc;
   try {
@@ -42,6 +44,7 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
       bindHost,
       advertiseHost,
       channel,
+      remote,
       place: ownPlace(settings),
       clock: systemClock,
       random: systemRandom,
@@ -52,6 +55,7 @@ export async function startWorker(settings: Settings, context: DaemonContext): P
     });
   } catch (error) {
     channel.close();
+    remote?.close();
     throw error;
   }
 }

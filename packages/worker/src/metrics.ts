@@ -19,6 +19,8 @@ export interface WorkerMetrics {
   readonly diskReadBytes: Counter;
   readonly diskExtents: Counter;
   readonly pulledBytes: Counter;
+  readonly uploadedBytes: Counter;
+  readonly downloadedBytes: Counter;
   readonly damagedBatches: Counter;
   readonly scrubbedBytes: Counter;
 }
@@ -54,6 +56,8 @@ export function workerMetrics(meter: Meter): WorkerMetrics {
       'pulled_bytes_total',
       'Bytes taken from other copies, to repair or move them.',
     ),
+    uploadedBytes: meter.counter('uploaded_bytes_total', 'Bytes of the objects written to the object store.'),
+    downloadedBytes: meter.counter('downloaded_bytes_total', 'Bytes read from the object store.'),
     scrubbedBytes: meter.counter('scrubbed_bytes_total', 'Bytes that the background scrub has read back.'),
     damagedBatches: meter.counter('damaged_batches_total', 'Stored batches found to be damaged or gone.'),
   };

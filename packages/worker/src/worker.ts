@@ -7,6 +7,7 @@ import type { Place } from '#common/runtime/place';
 import { deferred, ignore } from '#common/runtime/waiting';
 import type { Settings } from '#common/settings/keys';
 import { LiveSettings } from '#common/settings/live';
+import { HandOver } from './control/hand-over.ts';
 import { MasterLink } from './control/master-link.ts';
 import { mergeMetrics } from './metrics.ts';
 import { cannotUse, lockDirectories } from './storage/index.ts';
@@ -88,13 +89,15 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     }),
   }));
   void link.exitRequested.then(ended.resolve);
+  const handOver = new HandOver({ link, threads, settings, clock, log: live.log('worker.control') });
 
   return {
     bindHost,
     address: formatAddress({ host, port: pushPort }),
     started: link.registered,
     ended: ended.promise,
-    notReady: () => link.problem,
+    notReady: () => (handOver.begun ? 'it is handing its data over, and will then exit' : link.problem),
+    handOver: (departure, signal) => handOver.run(departure, signal),
     status: () => ({ ...where, registered: !link.problem, ...threads.heartbeat() }),
     async stop() {
       link.stop();

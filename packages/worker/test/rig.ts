@@ -56,7 +56,7 @@ async function start(world: World, volume: Volume, own: Partial<Settings>) {
   const storage = new Storage(
     [new Directory(disk, { base: volume.base, identity, mount: '/', sharers: 1 })],
     { ...storageOptions(settings, live), disk, clock, random: world.dice, meter, metrics },
-    { healthChanged() {}, loaded() {} },
+    { healthChanged() {}, loaded() {}, tierChanged() {} },
   );
   await storage.start();
   const copy = storage.assign(KEY, PARTITIONS, { peer: null, second: false });

@@ -25,7 +25,9 @@ export function masterCommand(): Command {
 
 export function workerCommand(): Command {
   return daemonCommand('worker')
-    .description('run a worker in the foreground, until SIGTERM or SIGINT')
+    .description(
+      'run a worker in the foreground, until SIGINT (at once), SIGTERM (its data is secured) or SIGUSR2 (for good)',
+    )
     .argument('[master]', 'rss://HOST:PORT (default: rss.master.address)')
     .action((master: string | undefined, flags: Flags) => {
       // V8 counts buffers against a limit that it keeps just above the small heap, so each flush would cost a full collection.

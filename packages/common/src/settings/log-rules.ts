@@ -11,6 +11,7 @@ const LOG_MODULES = [
   'master.placement',
   'master.settings',
   'master.shuffles',
+  'master.tier',
   'master.workers',
   'worker.control',
   'worker.server',

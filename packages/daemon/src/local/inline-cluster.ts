@@ -8,6 +8,8 @@ import type { ControlChannel } from '#common/control/channel';
 import { inlineChannel } from '#common/control/inline-channel';
 import type { Daemon } from '#common/daemon';
 import { ShoalError } from '#common/errors';
+import { openObjectStore } from '#common/remote/open';
+import { openCheckedStore } from '#common/remote/open-checked';
 import { systemClock } from '#common/runtime/clock';
 import { INLINE_DOMAIN, inlineClusters } from '#common/runtime/inline-clusters';
 import { MemoryNetwork } from './memory-network.ts';
@@ -58,7 +60,14 @@ export async function startInlineCluster(workers: number, config: Config): Promi
     const settings = settingsOf('master', chosen, paths[0]!);
     const log = pino({ level: 'silent' }, { write: () => undefined });
     const shared = { log, clock: systemClock, random: systemRandom, keyring: Keyring.of(settings) };
-    const master = await createMaster(settings, { ...shared, store: NO_STORE, registry: new Registry() });
+    const remote = await openCheckedStore(settings, log);
+    stopping.signal.addEventListener('abort', () => remote?.close());
+    const master = await createMaster(settings, {
+      ...shared,
+      remote,
+      store: NO_STORE,
+      registry: new Registry(),
+    });
     daemons.push(master);
     const network = new MemoryNetwork();
     const channel = (): ControlChannel => inlineChannel(master, address, stopping.signal);
@@ -71,6 +80,7 @@ export async function startInlineCluster(workers: number, config: Config): Promi
       const worker = await createWorker(own, {
         ...shared,
         network,
+        remote: await openObjectStore(own),
         channel: channel(),
         registry: new Registry(),
         bindHost: host,

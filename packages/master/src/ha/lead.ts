@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { DaemonContext } from '#common/daemon';
 import { messageOf, ShoalError } from '#common/errors';
+import type { ObjectStore } from '#common/remote/object-store';
 import { systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
 import { abortable, coalesce, ignore } from '#common/runtime/waiting';
@@ -18,12 +19,13 @@ interface TermParts extends Pick<DaemonContext, 'log' | 'live' | 'registry' | 'k
   readonly settings: Settings;
   readonly router: LeaderRouter;
   readonly group: Group;
+  readonly remote: ObjectStore | undefined;
   readonly began: () => void;
 }
 
 /** Runs a master on the store for one term. Like a restart, each term gives workers and applications a full timeout. */
 export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSignal): Promise<never> {
-  const { settings, router, log, live, registry, group, keyring, audit, consoleLink } = parts;
+  const { settings, router, log, live, registry, group, keyring, audit, consoleLink, remote } = parts;
   const lasting = new Set(registry.getMetricsAsArray());
   const over = new AbortController();
   setMaxListeners(0, over.signal);
@@ -37,6 +39,7 @@ export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSign
       keyring,
       audit,
       consoleLink,
+      remote,
       store,
       clock: systemClock,
       random: systemRandom,

@@ -4,6 +4,7 @@ import { openGrpcChannel } from '#common/control/grpc-channel';
 import type { Daemon, DaemonContext } from '#common/daemon';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
+import type { ObjectStore } from '#common/remote/object-store';
 import { systemClock } from '#common/runtime/clock';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { systemRandom } from '#common/runtime/random';
@@ -38,6 +39,7 @@ export async function startGroupMaster(
   settings: Settings,
   ha: NonNullable<Settings['ha']>,
   context: DaemonContext,
+  remote: ObjectStore | undefined,
 ): Promise<Daemon> {
   const { log } = context;
   const { node, address: own } = await findOwnNode(settings, ha);
@@ -92,7 +94,7 @@ export async function startGroupMaster(
     single,
     runningNodes,
     lead: (store, term) =>
-      lead({ ...context, settings, router, group, audit, began, consoleLink: link }, store, term),
+      lead({ ...context, settings, router, group, audit, remote, began, consoleLink: link }, store, term),
   });
   const running = candidate.run(stopping.signal);
 
@@ -133,6 +135,7 @@ export async function startGroupMaster(
       await running.catch(ignore);
       await leases.close();
       etcd.close();
+      remote?.close();
       await member?.stop();
     },
   };

@@ -3,6 +3,7 @@ import type { DecommissionReplyInit, DecommissionRequest } from '#common/protoco
 import { ignore } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
 import type { Catalog } from '../state/catalog.ts';
+import type { TierHealth } from '../tier/tier-health.ts';
 import { findWorker } from '../workers/find-worker.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
@@ -15,6 +16,7 @@ interface DecommissionerParts {
   readonly catalog: Catalog;
   readonly tracker: WorkerTracker;
   readonly repairer: Repairer;
+  readonly tier: TierHealth;
   readonly log: Log;
 }
 
@@ -33,13 +35,13 @@ export class Decommissioner {
     if (!tracker.get(name) && this.#departed.includes(name)) return { worker: name, done: true };
     const worker = findWorker(tracker, name);
     const copiesLeft = tracker.copiesOn(worker);
-    if (!tracker.isLeaving(worker)) {
+    if (!tracker.marksOf(worker).leaving) {
       if (onlyAsking) throw new ShoalError('CONFLICT', `the decommission of ${worker.name} was called off`);
       const others = tracker
         .all()
         .filter((other) => other !== worker && !other.lost && !tracker.isLeaving(other))
         .filter((other) => !tracker.marksOf(other).excluded);
-      if (copiesLeft > 0 && others.length === 0) {
+      if (copiesLeft > 0 && others.length === 0 && !this.#parts.tier.on) {
         throw new ShoalError(
           'NO_CAPACITY',
           `no other worker can take the data of ${worker.name}: start one first`,

@@ -33,11 +33,14 @@ export class RepairList {
       for (const location of catalog.copies.locationsOn(store)) suspects.add(location);
     if (changedStores.length > 0) for (const location of this.#close) suspects.add(location);
 
-    const isHealthy = (store: string): boolean => tracker.ownerOf(store)?.report(store).health === 'healthy';
+    const isSteady = (store: string): boolean => {
+      const report = tracker.ownerOf(store)?.report(store);
+      return report?.health === 'healthy' && report.kind !== 'memory';
+    };
     return [...suspects].filter((location) => {
       const exists = !location.shuffle.deleted;
       const isDue = exists && needsRepair(location);
-      include(this.#watched, location, isDue || (exists && !location.stores.every(isHealthy)));
+      include(this.#watched, location, isDue || (exists && !location.stores.every(isSteady)));
       include(this.#close, location, exists && isClose(location));
       return isDue;
     });
@@ -51,11 +54,12 @@ export class RepairList {
     this.#known = new Map();
     for (const worker of tracker.all()) {
       const { leaving, excluded } = tracker.marksOf(worker);
-      const { session, lost, stores, unreachable } = worker;
+      const { session, lost, departure, stores, unreachable } = worker;
       const standing = [
         !session,
         lost,
         leaving,
+        departure,
         excluded,
         ...stores.map(({ health }) => health),
         ...unreachable.keys(),

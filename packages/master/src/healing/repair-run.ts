@@ -20,10 +20,12 @@ export class RepairRun {
   readonly #location: LocationState;
   readonly #plan: RepairPlan;
   readonly #sessions: ReadonlyMap<string, WorkerSession>;
+  readonly #urgent: boolean;
   #version = 0;
 
-  constructor(parts: RepairParts, location: LocationState, plan: RepairPlan) {
+  constructor(parts: RepairParts, location: LocationState, plan: RepairPlan, urgent: boolean) {
     this.#parts = parts;
+    this.#urgent = urgent;
     this.#location = location;
     this.#plan = plan;
     const stores = [...plan.sources, ...plan.fill];
@@ -32,7 +34,7 @@ export class RepairRun {
 
   async carryOut(): Promise<void> {
     const location = this.#location;
-    const { sources, fill, stores } = this.#plan;
+    const { sources, fill, stores, uneven = false } = this.#plan;
     this.#parts.locations.seal([location]);
     this.#version = location.version;
     await Promise.all(
@@ -45,7 +47,7 @@ export class RepairRun {
       });
     }
     this.#checkUnchanged();
-    this.#parts.catalog.updateLocation(location, { stores, uneven: false });
+    this.#parts.catalog.updateLocation(location, { stores, uneven });
   }
 
   async #fill(store: string): Promise<void> {
@@ -73,7 +75,10 @@ export class RepairRun {
     const scrub = stores.length === 1 && this.#plan.sources.includes(store);
     await this.#sessions
       .get(store)!
-      .ask({ pull: { copy, sources: tracker.endpoints(sources), scrub } }, LONG_COMMAND_MS);
+      .ask(
+        { pull: { copy, sources: tracker.endpoints(sources), scrub, urgent: this.#urgent } },
+        LONG_COMMAND_MS,
+      );
   }
 
   #checkUnchanged(): void {
@@ -81,12 +86,16 @@ export class RepairRun {
     const { version, shuffle, stores } = this.#location;
     // A worker that has come back was welcomed without its new copy, or may have lost part of an old one.
     const current = [...this.#sessions.values()].every(({ open }) => open) && version === this.#version;
-    // One that has begun to leave counts as empty, and may be told to exit at any moment.
-    if (
-      !current ||
-      shuffle.deleted ||
-      this.#plan.fill.some((store) => !stores.includes(store) && tracker.isLeaving(tracker.ownerOf(store)!))
-    ) {
+    const isGoing = (store: string): boolean => {
+      const worker = tracker.ownerOf(store);
+      return !worker || worker.departing || tracker.isLeaving(worker);
+    };
+    const { fill, stores: after } = this.#plan;
+    // One that has begun to go may be told to exit at any moment, as empty or because a copy here was to stay.
+    const isUndone =
+      fill.some((store) => !stores.includes(store) && isGoing(store)) ||
+      (after.every(isGoing) && !stores.every(isGoing));
+    if (!current || shuffle.deleted || isUndone) {
       throw new ShoalError('UNAVAILABLE', 'its workers changed meanwhile');
     }
   }

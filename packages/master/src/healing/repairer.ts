@@ -1,17 +1,14 @@
-import { getOrAdd } from '#common/collections';
+import { groupBy } from '#common/collections';
 import { messageOf } from '#common/errors';
 import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
-import { hasTags } from '../placement/affinity.ts';
-import { closeness, type Placement } from '../placement/placement.ts';
-import type { Placer } from '../placement/placer.ts';
-import { isWritten, type LocationState } from '../state/entities.ts';
-import type { Uptime } from '../uptime.ts';
+import type { LocationState } from '../state/entities.ts';
+import type { Offloader } from '../tier/offloader.ts';
 import { keyOf } from '../workers/worker-tracker.ts';
 import { RepairList } from './repair-list.ts';
-import { type CopyCondition, planRepair, type RepairPlan } from './repair-plan.ts';
+import type { RepairPlan } from './repair-plan.ts';
+import { type PlannerParts, RepairPlanner } from './repair-planner.ts';
 import { type RepairParts, RepairRun } from './repair-run.ts';
-import { Separation } from './separation.ts';
 
 /** Top-ups and whole copies each get this many, so that the quick and urgent never wait for the slow. */
 const REPAIRS_AT_ONCE = 8;
@@ -20,12 +17,9 @@ const FIRST_RETRY_MS = 1000;
 const MAX_RETRY_MS = 30_000;
 /** A half-filled copy is taken up again, since dropping it frees no disk. After so many failures another is tried. */
 const TRIES_PER_TARGET = 4;
-/** Moving a copy seals its location, and slows reads with a new epoch. A shuffle gets this long to finish first. */
-const CROWDED_WRITING_MS = 10_000;
 
-interface RepairerParts extends RepairParts {
-  readonly placer: Placer;
-  readonly uptime: Uptime;
+interface RepairerParts extends RepairParts, PlannerParts {
+  readonly offloader: Offloader;
   readonly metrics: MasterMetrics;
   readonly log: Log;
 }
@@ -34,8 +28,6 @@ interface RepairDelay {
   readonly reason: string;
   readonly failures: number;
   readonly retryAt: number;
-  /** A copy that could not be topped up for want of space. */
-  readonly fullStore?: string | undefined;
 }
 
 interface Lane {
@@ -53,18 +45,18 @@ export class Repairer {
   readonly #delays = new WeakMap<LocationState, RepairDelay>();
   /** Stores that hold the start of a copy, and are not on its location's list. */
   readonly #halfFilled = new Map<LocationState, readonly string[]>();
-  readonly #crowdedSince = new WeakMap<LocationState, number>();
   readonly #list: RepairList;
-  #separation: Separation | undefined;
+  readonly #planner: RepairPlanner;
   #scannedAt = -Infinity;
   #stopped = false;
 
   constructor(parts: RepairerParts) {
     this.#parts = parts;
+    this.#planner = new RepairPlanner(parts);
     this.#list = new RepairList({
       ...parts,
       needsRepair: (location) => this.needsRepair(location),
-      isClose: (location) => this.#separationNow().closenessOf(location) > 0,
+      isClose: (location) => this.#planner.separation.closenessOf(location) > 0,
     });
   }
 
@@ -88,9 +80,18 @@ export class Repairer {
     }
     const due = this.toRepair().reverse();
     this.#topUps.backlog = due.filter(({ uneven }) => uneven);
-    this.#wholeCopies.backlog = due.filter(({ uneven }) => !uneven);
+    const { conditions } = this.#parts;
+    const hasStayer = (location: LocationState): boolean =>
+      location.stores.some((store) => conditions.of(location, store) === 'sound');
+    const whole = groupBy(
+      due.filter(({ uneven }) => !uneven),
+      hasStayer,
+    );
+    // What has no copy that stays goes first.
+    this.#wholeCopies.backlog = [...(whole.get(true) ?? []), ...(whole.get(false) ?? [])];
     this.#startSome(this.#topUps);
     this.#startSome(this.#wholeCopies);
+    this.#offloadStuck(due);
   }
 
   stop(): void {
@@ -98,123 +99,120 @@ export class Repairer {
   }
 
   needsRepair(location: LocationState): boolean {
-    return this.#isIncomplete(location) || this.#separationNow().isCrowded(location);
+    if (location.object) return false;
+    return this.#parts.conditions.isIncomplete(location) || this.#planner.separation.isCrowded(location);
   }
 
-  /** One serves a whole synchronous step. */
-  #separationNow(): Separation {
-    const { tracker, placer } = this.#parts;
-    if (!this.#separation) queueMicrotask(() => (this.#separation = undefined));
-    return (this.#separation ??= new Separation(tracker, () => placer.candidates()));
+  isRunning(location: LocationState): boolean {
+    return this.#running.has(location);
   }
 
-  #isIncomplete(location: LocationState): boolean {
-    const { stores, uneven, shuffle } = location;
-    if (uneven || stores.length < shuffle.shape.copies) return true;
-    return stores.some((store) => this.#condition(location, store) !== 'sound');
+  hasFailed(location: LocationState): boolean {
+    return (this.#delays.get(location)?.failures ?? 0) > 0;
   }
 
-  #condition(location: LocationState, store: string): CopyCondition {
-    const { tracker } = this.#parts;
-    const worker = tracker.ownerOf(store);
-    if (!worker) return 'lost';
-    if (!worker.serves(store)) return worker.session && tracker.isWrittenOff(store) ? 'lost' : 'away';
-    if (tracker.isLeaving(worker)) return 'leaving';
-    const { health } = worker.report(store);
-    if (health !== 'full') return health === 'failed' ? 'troubled' : 'sound';
-    const stuck =
-      worker.isStranded(keyOf(location, store)) || this.#delays.get(location)?.fullStore === store;
-    return stuck ? 'troubled' : 'sound';
+  /**
+   * Begins a repair for a departing worker, past the queues and the limit on the rate. With `securing`, it only gets a
+   * whole copy to one worker that stays. The promise says whether it succeeded.
+   */
+  hasten(location: LocationState, securing: boolean): Promise<boolean> | 'not now' | 'no place' {
+    if (this.#isBusy(location)) return 'not now';
+    const plan = this.#plan(location, securing ? 'secure' : 'repair');
+    return plan ? this.#run(location, plan, true) : 'no place';
+  }
+
+  #isBusy(location: LocationState): boolean {
+    const { uptime, offloader } = this.#parts;
+    const isDelayed = uptime.now() < (this.#delays.get(location)?.retryAt ?? 0);
+    return (
+      this.#stopped ||
+      isDelayed ||
+      location.opening ||
+      this.#running.has(location) ||
+      offloader.isRunning(location)
+    );
+  }
+
+  /** The drainer decides what happens to such a location, and when. */
+  #hasDeparting({ stores }: LocationState): boolean {
+    return stores.some((store) => this.#parts.tracker.ownerOf(store)?.departing);
   }
 
   #startSome(lane: Lane): void {
-    const { placer, uptime } = this.#parts;
-    let placement: Placement | undefined;
-    while (!this.#stopped && lane.running < REPAIRS_AT_ONCE && lane.backlog.length > 0) {
+    while (lane.running < REPAIRS_AT_ONCE && lane.backlog.length > 0) {
       const location = lane.backlog.pop()!;
-      const delay = this.#delays.get(location) ?? { failures: 0, retryAt: 0 };
-      const busy = uptime.now() < delay.retryAt || location.opening || this.#running.has(location);
-      if (busy || location.shuffle.deleted || !this.needsRepair(location)) continue;
-      const plan = this.#plan(location, (placement ??= placer.begin(placer.candidates())), delay.failures);
-      if (typeof plan === 'string') this.#delays.set(location, { ...delay, reason: plan });
-      else void this.#run(location, plan, lane);
+      if (this.#isBusy(location) || location.shuffle.deleted || this.#hasDeparting(location)) continue;
+      const plan = this.needsRepair(location) && this.#plan(location, 'repair');
+      if (!plan) continue;
+      lane.running++;
+      void this.#run(location, plan, false).then(() => {
+        lane.running--;
+        this.#startSome(lane);
+      });
     }
   }
 
-  #plan(location: LocationState, placement: Placement, failures: number): RepairPlan | string {
-    const { tracker, uptime } = this.#parts;
-    const { uneven, stores, shuffle } = location;
-    const copies = stores.map((store) => ({ store, condition: this.#condition(location, store) }));
-    const crowded = !this.#isIncomplete(location);
-    if (crowded) {
-      const waitedMs = uptime.now() - getOrAdd(this.#crowdedSince, location, () => uptime.now());
-      if (!location.sealed && !isWritten(shuffle) && waitedMs < CROWDED_WRITING_MS)
-        return 'its copies share a host or a rack, and one moves shortly';
-      copies[1]!.condition = 'crowded';
-    }
-    const worstCloseness = crowded ? this.#separationNow().closenessOf(location) - 1 : Infinity;
-    const forced = copies.some(
-      ({ store, condition }) => condition === 'leaving' && tracker.marksOf(tracker.ownerOf(store)!).forced,
+  /** A copy that must go, and that no worker takes, goes to the object store. */
+  #offloadStuck(due: readonly LocationState[]): void {
+    const { conditions, memory, offloader } = this.#parts;
+    const stuck = due.filter(
+      (one) => this.#delays.has(one) && !this.#running.has(one) && !this.#hasDeparting(one),
     );
-    const need = { copies, uneven, forced, wanted: shuffle.shape.copies, minCopies: shuffle.shape.minCopies };
-    const halfFilled = this.#halfFilled.get(location) ?? [];
-    const resume = failures % TRIES_PER_TARGET !== 0;
-    return planRepair(need, (count, keeping) => {
-      // A troubled copy stays if too few stores are found, so its worker is taken only in its place.
-      const workers = (count > 1 ? stores : keeping).map((store) => tracker.ownerOf(store)?.id);
-      const beside = keeping.flatMap((store) => tracker.ownerOf(store)?.registration ?? []);
-      const sources = tracker.endpoints(keeping.length > 0 ? keeping : stores);
-      const choose = (allows: (store: string) => boolean): string[] =>
-        placement
-          .choose({
-            copies: count,
-            slots: 0,
-            beside,
-            excludes: (candidate) =>
-              stores.includes(candidate.store) ||
-              workers.includes(candidate.worker) ||
-              !allows(candidate.store) ||
-              beside.some((site) => closeness(candidate, site) > worstCloseness) ||
-              sources.some(({ incarnation }) => candidate.unreachable.has(incarnation)) ||
-              !hasTags(candidate, shuffle.shape.affinity),
-          })
-          .map(({ store }) => store);
-      const preferred = choose((store) => halfFilled.includes(store) === resume);
-      return preferred.length === count ? preferred : choose(() => true);
-    });
+    const sourceOf = (location: LocationState): string | undefined =>
+      location.stores.find(
+        (store) =>
+          offloader.canTake(location, store) &&
+          (conditions.of(location, store) === 'leaving' || memory.isDue(location)),
+      );
+    for (const [store, own] of groupBy(stuck, sourceOf))
+      if (store !== undefined) offloader.take(store, own, true);
   }
 
-  async #run(location: LocationState, plan: RepairPlan, lane: Lane): Promise<void> {
+  /** Without a plan, it notes why there is none. */
+  #plan(location: LocationState, kind: 'repair' | 'secure'): RepairPlan | undefined {
+    const delay = this.#delays.get(location) ?? { failures: 0, retryAt: 0 };
+    const halfFilled = this.#halfFilled.get(location) ?? [];
+    const resume = delay.failures % TRIES_PER_TARGET !== 0;
+    const plan = this.#planner[kind](location, (store) => halfFilled.includes(store) === resume);
+    if (typeof plan !== 'string') return plan;
+    this.#delays.set(location, { ...delay, reason: plan });
+    return undefined;
+  }
+
+  async #run(location: LocationState, plan: RepairPlan, urgent: boolean): Promise<boolean> {
+    const { conditions, metrics, log } = this.#parts;
     const involved = [...location.stores, ...plan.fill, ...(this.#halfFilled.get(location) ?? [])];
-    const run = new RepairRun(this.#parts, location, plan);
+    const run = new RepairRun(this.#parts, location, plan, urgent);
     this.#running.add(location);
-    lane.running++;
     try {
       await run.carryOut();
       this.#delays.delete(location);
-      this.#parts.metrics.repairs.inc({ outcome: 'done' });
+      conditions.fullStores.delete(location);
+      metrics.repairs.inc({ outcome: 'done' });
       const { shuffle, range, epoch, stores } = location;
-      this.#parts.log.debug({ shuffle: shuffle.shape.id, range, epoch, stores }, 'repaired a location');
+      log.debug({ shuffle: shuffle.shape.id, range, epoch, stores }, 'repaired a location');
       this.#dropUnlisted(location, involved, []);
+      return true;
     } catch (error) {
-      this.#noteFailure(location, messageOf(error), run.fullStore);
+      if (run.fullStore !== undefined) conditions.fullStores.set(location, run.fullStore);
+      this.#noteFailure(location, messageOf(error));
       this.#dropUnlisted(location, involved, plan.fill);
+      return false;
+    } finally {
+      this.#running.delete(location);
     }
-    this.#running.delete(location);
-    lane.running--;
-    this.#startSome(lane);
   }
 
-  #noteFailure(location: LocationState, reason: string, fullStore: string | undefined): void {
+  #noteFailure(location: LocationState, reason: string): void {
     const { uptime, metrics, log } = this.#parts;
-    const { range, epoch, shuffle } = location;
+    const { range, epoch, shuffle, object } = location;
     const last = this.#delays.get(location);
-    if (!shuffle.deleted && reason !== last?.reason) {
+    if (!shuffle.deleted && !object && reason !== last?.reason) {
       log.warn({ shuffle: shuffle.shape.id, range, epoch }, `a repair will be tried again: ${reason}`);
     }
     const failures = (last?.failures ?? 0) + 1;
     const retryAt = uptime.now() + Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), MAX_RETRY_MS);
-    this.#delays.set(location, { reason, failures, retryAt, fullStore: fullStore ?? last?.fullStore });
+    this.#delays.set(location, { reason, failures, retryAt });
     metrics.repairs.inc({ outcome: 'retried' });
   }
 

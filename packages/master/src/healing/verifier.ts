@@ -12,10 +12,14 @@ import type { MasterMetrics } from '../metrics.ts';
 import type { Shuffles } from '../shuffles/shuffles.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
+import type { ObjectServers } from '../tier/object-servers.ts';
+import type { TierHealth } from '../tier/tier-health.ts';
+import type { KnownWorker } from '../workers/known-worker.ts';
 import { LONG_COMMAND_MS } from '../workers/worker-session.ts';
 import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { EngineAttempts } from './engine-attempts.ts';
 import { type CopyInventory, findMissing } from './find-missing.ts';
+import type { MemoryCopies } from './memory-copies.ts';
 
 /** Each range's inventory is as large as the number of maps, so only a few are held at once. */
 const RANGES_AT_ONCE = 8;
@@ -25,6 +29,9 @@ interface VerifierParts {
   readonly catalog: Catalog;
   readonly tracker: WorkerTracker;
   readonly shuffles: Shuffles;
+  readonly servers: ObjectServers;
+  readonly tier: TierHealth;
+  readonly memory: MemoryCopies;
   readonly metrics: MasterMetrics;
   readonly log: Log;
   readonly live: LiveSettings;
@@ -73,6 +80,7 @@ export class Verifier {
 
   /** Has every reachable copy synced, and checks that those copies hold all that the winners wrote. */
   async sync(shuffle: ShuffleState): Promise<VerifyReplyInit> {
+    this.#parts.memory.hasten(shuffle);
     return (await this.#checksOf(shuffle).sync()).reply;
   }
 
@@ -128,18 +136,23 @@ export class Verifier {
     findings: Findings,
   ): Promise<void> {
     const locations = [...shuffle.locations[range]!];
-    const storesBefore = locations.map(({ stores }) => stores);
+    const before = locations.map(({ stores, object }) => ({ stores, object }));
     const inventories = await Promise.all(
-      locations.flatMap((location) =>
-        location.stores.map((store) => this.#inventory(location, store, depth)),
-      ),
+      locations.flatMap((location) => [
+        ...location.stores.map((store) => this.#inventory(location, store, depth)),
+        ...(location.object ? [this.#objectInventory(location, depth)] : []),
+      ]),
     );
     const answered = inventories.filter((one) => typeof one === 'object');
     const missing = findMissing(attempts, answered);
     if (missing.length === 0) return;
 
     const doubts = inventories.filter((one) => typeof one === 'string');
-    if (locations.some(({ stores }, index) => stores !== storesBefore[index]))
+    if (
+      locations.some(
+        ({ stores, object }, at) => stores !== before[at]!.stores || object !== before[at]!.object,
+      )
+    )
       doubts.push('a copy has just moved');
     for (const doubt of doubts) findings.waitingFor.add(doubt);
     if (doubts.length === 0) for (const attempt of missing) findings.lost.add(attempt);
@@ -148,21 +161,45 @@ export class Verifier {
   /** What the copy holds, or why that is not known. A copy that is written off holds nothing. */
   async #inventory(location: LocationState, store: string, depth: Depth): Promise<CopyInventory | string> {
     const { tracker } = this.#parts;
-    const { epoch } = location;
     const worker = tracker.ownerOf(store);
-    let problem = 'it is unreachable, and not yet lost';
-    try {
-      const reply = await worker?.session?.ask(
-        { inventory: { key: keyOf(location, store), packed: true, ...depth } },
-        LONG_COMMAND_MS,
-      );
-      if (reply) return { epoch, holdings: reply.holdings ?? holdingsFrom(reply.inventory) };
-    } catch (error) {
-      problem = messageOf(error);
-    }
+    if ('sync' in depth && worker && this.#parts.memory.isInMemory(store))
+      return `worker ${worker.name}: its copy is in a memory directory, and no disk has one yet`;
+    const found = await this.#ask(worker, location, store, depth);
+    if (typeof found !== 'string') return found;
     return tracker.isWrittenOff(store)
-      ? { epoch, holdings: new Uint8Array(0) }
-      : `worker ${worker?.name ?? store}: ${problem}`;
+      ? { epoch: location.epoch, holdings: new Uint8Array(0) }
+      : `worker ${worker?.name ?? store}: ${found}`;
+  }
+
+  /** An object is never written off: only a store that works can say that it is gone. */
+  async #objectInventory(location: LocationState, depth: Depth): Promise<CopyInventory | string> {
+    const { servers, tier, tracker } = this.#parts;
+    const problems = tracker.all().flatMap(({ session, tier: report }) => (session && report?.problem) || []);
+    let problem = tier.on
+      ? (problems[0] ?? 'no worker is there to read it')
+      : 'rss.storage.remote is not set';
+    for (const worker of servers.of(location)) {
+      const found = await this.#ask(worker, location, location.object, depth);
+      if (typeof found !== 'string') return found;
+      problem = found;
+    }
+    return `the object store: ${problem}`;
+  }
+
+  async #ask(
+    worker: KnownWorker | undefined,
+    location: LocationState,
+    store: string,
+    depth: Depth,
+  ): Promise<CopyInventory | string> {
+    if (!worker?.session) return 'it is unreachable, and not yet lost';
+    const inventory = { key: keyOf(location, store), packed: true, ...depth };
+    return worker.session
+      .ask({ inventory }, LONG_COMMAND_MS)
+      .then(
+        (reply) => ({ epoch: location.epoch, holdings: reply.holdings ?? holdingsFrom(reply.inventory) }),
+        messageOf,
+      );
   }
 
   #declareLost(shuffle: ShuffleState, winners: readonly Winner[]): void {

@@ -7,6 +7,7 @@ import type { Repairer } from '../healing/repairer.ts';
 import { type Caller, visibleUser } from '../security/access.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { KeyValueStore } from '../store/key-value-store.ts';
+import type { TierHealth } from '../tier/tier-health.ts';
 import type { Reachability } from '../workers/reachability.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import { clusterProblems, shuffleProblems } from './problems.ts';
@@ -22,6 +23,7 @@ interface OverviewParts {
   readonly repairer: Repairer;
   readonly reachability: Reachability;
   readonly store: Pick<KeyValueStore, 'shortage'>;
+  readonly tier: TierHealth;
   readonly clock: Clock;
   readonly masters: () => MasterStatus[];
 }
@@ -44,7 +46,7 @@ export class Overviews {
   }
 
   for(caller: Caller, withHistory: boolean): Overview {
-    const { catalog, applications, repairer, reachability, store } = this.#parts;
+    const { catalog, applications, repairer, reachability, store, tier, tracker } = this.#parts;
     const [workers, masters] = [this.#workers(), this.#parts.masters()];
     const visible = applications.visibleTo(visibleUser(caller));
     const shuffles = visible.flatMap((application) => [...application.shuffles]);
@@ -55,7 +57,9 @@ export class Overviews {
         workers,
         locationsShort: repairer.toRepair().length,
         shortage: store.shortage?.(),
+        movesOut: tier.working,
       }),
+      ...tier.problems(tracker.all()),
       ...reachability.problems(),
     ].sort((a, b) => Number(b.severity === 'critical') - Number(a.severity === 'critical'));
     return {

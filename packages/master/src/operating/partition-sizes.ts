@@ -3,12 +3,18 @@ import { partitionsOf } from '#common/protocol/ids';
 import type { PartitionSize, ShuffleReport } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
+import type { ObjectServers } from '../tier/object-servers.ts';
 import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 
 /** A person is waiting, and has more use for part of the answer than for none. */
 const MEASURE_MS = 2000;
 const PEAKS = 512;
 const LARGEST = 10;
+
+export interface MeasureParts {
+  readonly tracker: WorkerTracker;
+  readonly servers: ObjectServers;
+}
 
 export interface Measured {
   /** The index is the partition. */
@@ -17,7 +23,10 @@ export interface Measured {
 }
 
 /** Asks one copy of each location what it holds, and the other if that one does not say. */
-export async function measurePartitions(tracker: WorkerTracker, shuffle: ShuffleState): Promise<Measured> {
+export async function measurePartitions(
+  { tracker, servers }: MeasureParts,
+  shuffle: ShuffleState,
+): Promise<Measured> {
   const bytes = new Float64Array(shuffle.shape.partitions);
   const silent = new Set(shuffle.locations.flat().filter(({ opening }) => !opening));
   const add = (location: LocationState, more: readonly number[]): void => {
@@ -25,9 +34,12 @@ export async function measurePartitions(tracker: WorkerTracker, shuffle: Shuffle
     for (const [index, some] of more.slice(0, to - from).entries()) bytes[from + index]! += some;
   };
   for (const copy of [0, 1]) {
-    const byWorker = groupBy(silent, ({ stores }) => tracker.ownerOf(stores[copy] ?? ''));
+    const storeOf = ({ object, stores }: LocationState): string => object || (stores[copy] ?? '');
+    const byWorker = groupBy(silent, (one) =>
+      one.object ? servers.of(one)[copy] : tracker.ownerOf(storeOf(one)),
+    );
     const asking = [...byWorker].map(async ([worker, locations]) => {
-      const keys = locations.map((location) => keyOf(location, location.stores[copy] ?? ''));
+      const keys = locations.map((location) => keyOf(location, storeOf(location)));
       const reply = await worker?.session?.ask({ measure: { keys } }, MEASURE_MS).catch(ignore);
       for (const { key, bytes: more } of reply?.sizes ?? []) {
         const location = shuffle.locations[key?.range ?? -1]?.find(({ epoch }) => epoch === key?.epoch);

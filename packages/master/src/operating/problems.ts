@@ -1,4 +1,4 @@
-import type { MasterStatus, Problem, WorkerStatus } from '#common/protocol/messages';
+import type { MasterStatus, Problem, StoreReport, WorkerStatus } from '#common/protocol/messages';
 import { formatAddress } from '#common/address';
 import type { ShuffleState } from '../state/entities.ts';
 
@@ -12,6 +12,8 @@ export interface Findings {
   readonly locationsShort: number;
   /** Why the master's store is short of space, if it is. */
   readonly shortage: string | undefined;
+  /** The tier works, so a full directory only slows its writers. */
+  readonly movesOut: boolean;
 }
 
 function problem(severity: 'critical' | 'warning', message: string, about: Partial<Problem> = {}): Problem {
@@ -19,10 +21,16 @@ function problem(severity: 'critical' | 'warning', message: string, about: Parti
 }
 
 /** What is unhealthy in the cluster, for anyone to see. */
-export function clusterProblems({ masters, workers, locationsShort, shortage }: Findings): Problem[] {
-  const usable = workers.filter(
-    ({ state, stores }) => state === 'active' && stores.some(({ health }) => health === 'healthy'),
-  ).length;
+export function clusterProblems({
+  masters,
+  workers,
+  locationsShort,
+  shortage,
+  movesOut,
+}: Findings): Problem[] {
+  const takesData = ({ health }: StoreReport): boolean =>
+    health === 'healthy' || (movesOut && health === 'full');
+  const usable = workers.filter(({ state, stores }) => state === 'active' && stores.some(takesData)).length;
   const short = locationsShort === 1 ? '1 location lacks' : `${locationsShort} locations lack`;
   return [
     shortage !== undefined && problem('critical', `The master takes no new shuffles: ${shortage}`),
@@ -31,18 +39,14 @@ export function clusterProblems({ masters, workers, locationsShort, shortage }: 
     locationsShort > 0 &&
       problem('warning', `${short} a copy in a safe place, which is made as soon as a worker can take it`),
     ...masters.map(({ node, role }) => role === 'down' && problem('warning', `Master ${node} is down`)),
-    ...workers.flatMap(workerProblems),
+    ...workers.flatMap((worker) => workerProblems(worker, movesOut)),
   ].filter((one) => one !== false);
 }
 
-function workerProblems({
-  id: worker,
-  host,
-  pushPort,
-  state,
-  stores,
-  vitals,
-}: WorkerStatus): (Problem | false)[] {
+function workerProblems(
+  { id: worker, host, pushPort, state, stores, vitals }: WorkerStatus,
+  movesOut: boolean,
+): (Problem | false)[] {
   const name = formatAddress({ host, port: pushPort });
   if (state === 'lost') return [problem('critical', `Worker ${name} is lost`, { worker })];
   if (state === 'unreachable') return [problem('warning', `Worker ${name} is unreachable`, { worker })];
@@ -52,7 +56,7 @@ function workerProblems({
       ({ path, health, problem: why }) =>
         health !== 'healthy' &&
         problem(
-          ['slow', 'unresponsive'].includes(health) ? 'warning' : 'critical',
+          health === 'failed' || (health === 'full' && !movesOut) ? 'critical' : 'warning',
           `${path} on ${name} is ${health}: ${why}`,
           {
             worker,

@@ -3,18 +3,19 @@ import { partitionsOf } from '#common/protocol/ids';
 import type { Paging } from '#common/protocol/listing';
 import type { CopyStatus, ListPartitionsReply, LocationStatus } from '#common/protocol/messages';
 import type { ShuffleReport, ShuffleStatus } from '#common/protocol/messages';
+import { objectKey } from '#common/remote/object-names';
 import { coalesce } from '#common/runtime/waiting';
 import { stateOf } from '../cluster-status.ts';
 import type { Repairer } from '../healing/repairer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
-import { isWritten, type ShuffleState } from '../state/entities.ts';
-import type { WorkerTracker } from '../workers/worker-tracker.ts';
-import { bySize, type Measured, measurePartitions, skewOf } from './partition-sizes.ts';
+import { isWritten, type LocationState, type ShuffleState } from '../state/entities.ts';
+import type { TierHealth } from '../tier/tier-health.ts';
+import { bySize, type Measured, type MeasureParts, measurePartitions, skewOf } from './partition-sizes.ts';
 
 const MAX_PARTITIONS_LISTED = 10_000;
 
-export interface ReportParts {
-  readonly tracker: WorkerTracker;
+export interface ReportParts extends MeasureParts {
+  readonly tier: TierHealth;
   readonly quotas: Quotas;
   readonly repairer: Repairer;
 }
@@ -48,6 +49,7 @@ export class ShuffleReports {
       maps: shuffle.maps,
       finishedMaps: Math.max(shuffle.winners.committed, shuffle.finishedMaps),
       storedBytes: this.#parts.quotas.bytesOf(shuffle),
+      remoteBytes: shuffle.objectBytes,
     };
   }
 
@@ -95,7 +97,7 @@ export class ShuffleReports {
         short,
         partitions: partitionsOf(shuffle.shape, range),
         problem: (short && repairer.blockedBy(location)) || '',
-        copies: stores.map((store) => this.#copy(store)),
+        copies: [...stores.map((store) => this.#copy(store)), ...this.#object(location)],
       };
     });
   }
@@ -109,13 +111,17 @@ export class ShuffleReports {
     return { worker: worker.id, address: worker.name, directory: path, state };
   }
 
+  #object({ shuffle, object }: LocationState): CopyStatus[] {
+    const address = this.#parts.tier.name ?? '';
+    return object
+      ? [{ worker: '', address, directory: objectKey(shuffle.shape.id, object), state: 'stored' }]
+      : [];
+  }
+
   #measure(shuffle: ShuffleState): Promise<Measured> {
     let measure = this.#measurers.get(shuffle);
     if (!measure)
-      this.#measurers.set(
-        shuffle,
-        (measure = coalesce(() => measurePartitions(this.#parts.tracker, shuffle))),
-      );
+      this.#measurers.set(shuffle, (measure = coalesce(() => measurePartitions(this.#parts, shuffle))));
     return measure();
   }
 }

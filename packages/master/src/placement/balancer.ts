@@ -36,7 +36,8 @@ export class Balancer {
       const shuffle = this.#parts.catalog.shuffles.get(id);
       if (!shuffle || isWritten(shuffle)) continue;
       const bytes = sum(shuffle.usage.values(), (one) => one.bytes);
-      if (bytes - (this.#bytesAtLastLook.get(shuffle) ?? 0) < HOT_BYTES) continue;
+      // What workers hold also falls while a shuffle is busy, when its data moves out.
+      if (Math.abs(bytes - (this.#bytesAtLastLook.get(shuffle) ?? 0)) < HOT_BYTES) continue;
       this.#bytesAtLastLook.set(shuffle, bytes);
       this.#spread(shuffle);
     }

@@ -1,20 +1,27 @@
 import { ShoalError } from '#common/errors';
 import { partitionsOf } from '#common/protocol/ids';
-import type { Affinity, ShuffleShape } from '#common/protocol/messages';
+import { MIB } from '#common/protocol/limits';
+import type { Affinity, ShuffleShape, StoreReport } from '#common/protocol/messages';
 import type { Random } from '#common/runtime/random';
 import type { Catalog } from '../state/catalog.ts';
+import type { TierHealth } from '../tier/tier-health.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import { distanceFromHint, hasTags } from './affinity.ts';
 import { type Candidate, Placement, type PlacementRequest } from './placement.ts';
 
+/** A full store with less than this of its own was filled by something else, and the tier cannot help it. */
+const LEAST_MOVABLE_BYTES = MIB;
+
 /** Applies placement to the cluster as it is now, and says why when there is no place. */
 export class Placer {
   readonly #catalog: Catalog;
   readonly #tracker: WorkerTracker;
+  readonly #tier: TierHealth;
   readonly #random: Random;
 
-  constructor(catalog: Catalog, tracker: WorkerTracker, random: Random) {
+  constructor(catalog: Catalog, tracker: WorkerTracker, tier: TierHealth, random: Random) {
+    this.#tier = tier;
     this.#catalog = catalog;
     this.#tracker = tracker;
     this.#random = random;
@@ -24,29 +31,51 @@ export class Placer {
   usable(affinity: Affinity | null = null): KnownWorker[] {
     return this.#tracker.all().filter((worker) => {
       const { leaving, excluded } = this.#tracker.marksOf(worker);
-      return worker.session && !leaving && !excluded && hasTags(worker.registration, affinity);
+      return (
+        worker.session && !worker.departing && !leaving && !excluded && hasTags(worker.registration, affinity)
+      );
     });
   }
 
   candidates(affinity: Affinity | null = null): Candidate[] {
-    return this.usable(affinity).flatMap(this.#candidatesOn.bind(this));
+    return this.usable(affinity).flatMap((worker) => this.#candidatesOn(worker));
   }
 
   begin(candidates: readonly Candidate[]): Placement {
     return new Placement(candidates, () => this.#random.fraction());
   }
 
-  /** Begins to place new locations. A worker whose decommission waits for a replacement takes second copies meanwhile. */
+  /** Says whether a new location would be on stores that have room now. */
+  hasRoomFor({
+    affinity,
+    copies,
+    minCopies,
+  }: Pick<ShuffleShape, 'affinity' | 'copies' | 'minCopies'>): boolean {
+    return workersOf(this.candidates(affinity)) >= (this.#tier.working ? copies : minCopies);
+  }
+
+  /** Says whether moving cold data out would give a full store room. */
+  willHaveRoom({ health, storedBytes, poolUsedBytes }: StoreReport): boolean {
+    return health === 'full' && storedBytes + poolUsedBytes >= LEAST_MOVABLE_BYTES;
+  }
+
+  /**
+   * Begins to place new locations. If too few workers have room, writers wait for those that the tier is emptying. A worker
+   * whose decommission waits for a replacement takes second copies meanwhile.
+   */
   beginFor({ affinity, copies }: Pick<ShuffleShape, 'affinity' | 'copies'>): Placement {
-    const candidates = this.candidates(affinity);
-    if (copies === 1 || new Set(candidates.map(({ worker }) => worker)).size !== 1)
-      return this.begin(candidates);
+    let candidates = this.candidates(affinity);
+    if (this.#tier.working && workersOf(candidates) < copies)
+      candidates = this.usable(affinity).flatMap((worker) =>
+        this.#candidatesOn(worker, this.#tier.takesFrom(worker)),
+      );
+    if (copies === 1 || workersOf(candidates) !== 1) return this.begin(candidates);
     const waiting = this.#tracker.all().filter((worker) => {
       const { leaving, forced, excluded } = this.#tracker.marksOf(worker);
       const stays = leaving && !forced && !excluded && this.#tracker.copiesOn(worker) > 0;
-      return stays && worker.session && hasTags(worker.registration, affinity);
+      return stays && worker.session && !worker.departing && hasTags(worker.registration, affinity);
     });
-    return this.begin([...candidates, ...waiting.flatMap(this.#candidatesOn.bind(this))]);
+    return this.begin([...candidates, ...waiting.flatMap((worker) => this.#candidatesOn(worker))]);
   }
 
   /** The stores for a new location of one range. */
@@ -77,11 +106,11 @@ export class Placer {
     return chosen.map(({ store }) => store);
   }
 
-  #candidatesOn(worker: KnownWorker): Candidate[] {
+  #candidatesOn(worker: KnownWorker, withFull = false): Candidate[] {
     const { slotsPerStore, maxSlots, host, hostId, rack, tags } = worker.registration;
     const workerSlotsLeft = maxSlots > 0 ? maxSlots - this.#tracker.slotsUsedOn(worker) : Infinity;
     return worker.stores
-      .filter(({ health }) => health === 'healthy')
+      .filter((store) => store.health === 'healthy' || (withFull && this.willHaveRoom(store)))
       .map(({ id, kind, freeBytes, storedBytes, writeSpeed, poolUsedBytes, poolBytes, incarnation }) => ({
         // After a leading spread V8 would give each candidate a shape of its own, and slow every look at one.
         store: id,
@@ -116,6 +145,7 @@ export class Placer {
     const stores = workers.filter(({ session }) => session).flatMap(({ stores }) => stores);
     const reasons = workers.flatMap((worker) => {
       if (!worker.session) return [`${worker.name} is unreachable`];
+      if (worker.departing) return [`${worker.name} is stopping`];
       if (this.#tracker.isLeaving(worker)) return [`${worker.name} is being decommissioned`];
       if (this.#tracker.marksOf(worker).excluded) return [`${worker.name} is excluded`];
       const unfit = worker.stores.filter(({ health }) => health !== 'healthy');
@@ -125,10 +155,17 @@ export class Placer {
     if (usable > 0) headline = `rss.push.data.minCopies is ${minCopies}, and only ${usable} worker is usable`;
     if (stores.length > 0 && stores.every(({ health }) => health === 'full'))
       headline = 'the cluster is full';
+    const { on, problem } = this.#tier;
+    if (problem !== undefined) reasons.unshift(`no data can move to the object store: ${problem}`);
     const passing =
-      workers.some(({ session }) => !session) ||
+      on ||
+      workers.some(({ session, departing }) => !session || departing) ||
       stores.some(({ health }) => ['slow', 'unresponsive'].includes(health));
     const message = reasons.length > 0 ? `${headline} (${reasons.slice(0, 4).join('; ')})` : headline;
     return new ShoalError(passing ? 'UNAVAILABLE' : 'NO_CAPACITY', message);
   }
+}
+
+function workersOf(candidates: readonly Candidate[]): number {
+  return new Set(candidates.map(({ worker }) => worker)).size;
 }

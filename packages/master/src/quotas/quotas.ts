@@ -145,8 +145,8 @@ export class Quotas {
   }
 
   /** What a lost worker held no longer counts, since it is being replaced. */
-  bytesOf({ usage }: ShuffleState, kind: 'bytes' | 'occupiedBytes' = 'bytes'): number {
-    return sum(usage, ([store, held]) => (this.#tracker.ownerOf(store) ? held[kind] : 0));
+  bytesOf({ usage, objectBytes }: ShuffleState, kind: 'bytes' | 'occupiedBytes' = 'bytes'): number {
+    return objectBytes + sum(usage, ([store, held]) => (this.#tracker.ownerOf(store) ? held[kind] : 0));
   }
 }
 

@@ -3,7 +3,7 @@ import { groupBy, sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import { rangeCount } from '#common/protocol/ids';
 import { checkInteger, MAX_LOCATIONS } from '#common/protocol/limits';
-import type { Layout, RangeEpoch, ReviveRequest } from '#common/protocol/messages';
+import type { Endpoint, Layout, RangeEpoch, ReviveRequest } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
 import { ignore, sleep } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
@@ -12,6 +12,7 @@ import type { Placer } from '../placement/placer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
+import type { ObjectServers } from '../tier/object-servers.ts';
 import type { Reachability } from '../workers/reachability.ts';
 import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { RevivePace } from './revive-pace.ts';
@@ -23,6 +24,7 @@ interface LocationParts {
   readonly catalog: Catalog;
   readonly tracker: WorkerTracker;
   readonly placer: Placer;
+  readonly servers: ObjectServers;
   readonly allowances: Allowances;
   readonly reachability: Reachability;
   readonly clock: Clock;
@@ -46,15 +48,14 @@ export class Locations {
       .flat()
       .filter(({ opening }) => !opening)
       .map((location) => {
-        const { range, epoch, stores } = location;
-        return {
-          range,
-          epoch,
-          sealed: !this.#isWritable(location),
-          copies: this.#parts.tracker.endpoints(stores),
-        };
+        const { range, epoch } = location;
+        return { range, epoch, sealed: !this.#isWritable(location), copies: this.#endpointsOf(location) };
       });
-    return { version: shuffle.changedAt, locations };
+    return { version: this.versionOf(shuffle), locations };
+  }
+
+  versionOf({ changedAt, objects }: ShuffleState): number {
+    return objects.size > 0 ? Math.max(changedAt, this.#parts.servers.changedAt) : changedAt;
   }
 
   /** Opens the first locations of a new shuffle. A range whose workers fail is left for a writer to revive. */
@@ -135,6 +136,14 @@ export class Locations {
           }, ignore);
       }
     }
+  }
+
+  /** Beside an object, a copy is not worth a reader's time unless its worker is there. */
+  #endpointsOf(location: LocationState): Endpoint[] {
+    const { tracker, servers } = this.#parts;
+    if (!location.object) return tracker.endpoints(location.stores);
+    const cached = location.stores.filter((store) => tracker.ownerOf(store)?.serves(store));
+    return [...tracker.endpoints(cached), ...servers.endpoints(location)];
   }
 
   #isWritable({ sealed, stores }: LocationState): boolean {

@@ -28,6 +28,7 @@ import type { Quotas } from '../quotas/quotas.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { ShuffleState } from '../state/entities.ts';
 import { FIRST_FORMAT } from '../state/keys.ts';
+import type { Sweeper } from '../tier/sweeper.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import { checkReadable, settleCodec } from './codecs.ts';
 import type { Locations } from './locations.ts';
@@ -41,6 +42,7 @@ interface ShuffleParts {
   readonly placer: Placer;
   readonly locations: Locations;
   readonly quotas: Quotas;
+  readonly sweeper: Sweeper | undefined;
   readonly metrics: MasterMetrics;
   readonly clock: Clock;
   readonly log: Log;
@@ -153,7 +155,7 @@ export class Shuffles {
       more: entries.length > end,
       maps: shuffle.maps,
       generation: shuffle.generation,
-      layout: request.layoutVersion === shuffle.changedAt ? null : locations.layout(shuffle),
+      layout: request.layoutVersion === locations.versionOf(shuffle) ? null : locations.layout(shuffle),
     };
   }
 
@@ -162,10 +164,14 @@ export class Shuffles {
   }
 
   delete(shuffle: ShuffleState): void {
-    const { catalog, tracker } = this.#parts;
+    const { catalog, tracker, sweeper } = this.#parts;
     const stores = shuffle.locations.flat().flatMap((location) => location.stores);
     catalog.deleteShuffle(shuffle);
-    for (const worker of new Set(stores.map((store) => tracker.ownerOf(store)))) {
+    sweeper?.deleted(shuffle);
+    // Any worker may have read its objects.
+    for (const worker of shuffle.objects.size > 0
+      ? tracker.all()
+      : new Set(stores.map((store) => tracker.ownerOf(store)))) {
       worker?.session?.tell({ deleteShuffle: { shuffle: shuffle.shape.id } });
     }
     this.changed(shuffle);

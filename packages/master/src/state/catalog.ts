@@ -5,6 +5,7 @@ import { issueId, rangeCount } from '#common/protocol/ids';
 import {
   type ApplicationRecord,
   type CommitRequest,
+  type CopyKey,
   decode,
   encode,
   type Fallbacks,
@@ -78,6 +79,11 @@ export class Catalog {
   /** A number above all earlier ones, also those of earlier starts. */
   stamp(): number {
     return ++this.#stamp;
+  }
+
+  /** Says whether this master, or one before it, gave that stamp. */
+  hasIssued(stamp: number): boolean {
+    return stamp <= this.#stamp;
   }
 
   /** What is left out of the change stays as it was. */
@@ -164,7 +170,7 @@ export class Catalog {
       generation: 0,
       finishedMaps: 0,
     });
-    if (shape.codec === Codec.zstd) this.#raiseFormat();
+    if (shape.codec === Codec.zstd) this.raiseFormat();
     this.#putShuffle(shuffle);
     return shuffle;
   }
@@ -240,6 +246,10 @@ export class Catalog {
     return true;
   }
 
+  location({ shuffle, range, epoch }: CopyKey): LocationState | undefined {
+    return this.shuffles.get(shuffle)?.locations[range]?.find((one) => one.epoch === epoch);
+  }
+
   addLocation(shuffle: ShuffleState, range: number, stores: string[]): LocationState {
     const epoch = (shuffle.locations[range]?.at(-1)?.epoch ?? 0) + 1;
     const record = {
@@ -250,6 +260,8 @@ export class Catalog {
       stores,
       sealed: false,
       uneven: false,
+      object: '',
+      objectBytes: 0,
     };
     const location = this.#insertLocation(record);
     location.opening = true;
@@ -272,6 +284,14 @@ export class Catalog {
       ...location,
       shuffle: id,
     });
+  }
+
+  /** The object holds all of the location, whose copies are only a cache from now on. */
+  recordObject(location: LocationState, object: string, objectBytes: number): void {
+    Object.assign(location, { object, objectBytes });
+    countObject(location);
+    this.raiseFormat();
+    this.updateLocation(location, { uneven: false });
   }
 
   #issue(): string {
@@ -313,6 +333,8 @@ export class Catalog {
       changedAt: this.stamp(),
       spreadAt: this.stamp(),
       deleted: false,
+      objects: new Set(),
+      objectBytes: 0,
       usage: new Map(),
     };
     this.shuffles.set(shape.id, shuffle);
@@ -323,17 +345,22 @@ export class Catalog {
   }
 
   /** Its copies are indexed later, once it is known whether they use slots. */
-  #insertLocation({ shuffle, range, epoch, version, stores, sealed, uneven }: LocationRecord): LocationState {
+  #insertLocation(record: LocationRecord): LocationState {
+    const { range, epoch, version, stores, sealed, uneven, object, objectBytes } = record;
+    const shuffle = this.shuffle(record.shuffle);
     const location = {
-      shuffle: this.shuffle(shuffle),
+      shuffle,
       range,
       epoch,
       version,
       stores,
       sealed,
       uneven,
+      object,
+      objectBytes,
       opening: false,
     };
+    countObject(location);
     location.shuffle.locations[range]!.push(location);
     this.changedLocations.add(location);
     return location;
@@ -353,11 +380,11 @@ export class Catalog {
     recordEnds.push(entries.length);
     if (from + 1 === entries.length) return this.#put(keys.winner(shape.id, from), 'Winner', entries[from]!);
     this.#put(keys.winner(shape.id, from) + RUN_SUFFIX, 'WinnerRun', { winners: entries.slice(from) });
-    this.#raiseFormat();
+    this.raiseFormat();
   }
 
   /** From here on, a master that reads only the first format refuses the store. */
-  #raiseFormat(): void {
+  raiseFormat(): void {
     if (this.#state.format === STATE_FORMAT) return;
     this.#state.format = STATE_FORMAT;
     this.#put(keys.state, 'StateRecord', this.#state);
@@ -389,4 +416,9 @@ export class Catalog {
   #put<Name extends MessageName>(key: string, name: Name, record: Init<Name>): void {
     this.#emit({ key, value: encode(name, record) });
   }
+}
+
+function countObject({ shuffle, object, objectBytes }: LocationState): void {
+  if (object) shuffle.objects.add(object);
+  shuffle.objectBytes += objectBytes;
 }

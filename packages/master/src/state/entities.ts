@@ -45,6 +45,9 @@ export interface ShuffleState {
   /** A stamp of when its locations were last spread over the workers. */
   spreadAt: number;
   deleted: boolean;
+  /** These objects hold some of its locations, and this many bytes of them. */
+  readonly objects: Set<string>;
+  objectBytes: number;
   /** Workers last reported this much for each store. It is not stored. */
   readonly usage: Map<string, Pick<ShuffleUsage, 'bytes' | 'occupiedBytes'>>;
 }

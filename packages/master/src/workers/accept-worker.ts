@@ -11,10 +11,14 @@ import {
 import type { Clock } from '#common/runtime/clock';
 import { runningClock } from '#common/runtime/running-clock';
 import type { Log } from '../events.ts';
+import type { Drainer } from '../healing/drainer.ts';
 import type { Balancer } from '../placement/balancer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { Journal } from '../store/journal.ts';
+import type { ObjectServers } from '../tier/object-servers.ts';
+import type { Offloader } from '../tier/offloader.ts';
+import type { RoomMaker } from '../tier/room-maker.ts';
 import type { Uptime } from '../uptime.ts';
 import type { KnownWorker } from './known-worker.ts';
 import { QUICK_COMMAND_MS, WorkerSession } from './worker-session.ts';
@@ -29,6 +33,10 @@ interface AcceptParts {
   readonly tracker: WorkerTracker;
   readonly allowances: Allowances;
   readonly balancer: Balancer;
+  readonly drainer: Drainer;
+  readonly servers: ObjectServers;
+  readonly offloader: Offloader;
+  readonly roomMaker: RoomMaker;
   readonly journal: Journal;
   readonly clock: Clock;
   readonly uptime: Uptime;
@@ -75,6 +83,9 @@ export function acceptWorker(link: Link, parts: AcceptParts): LinkListener {
         return parts.balancer.reported(body);
       case 'heartbeat':
         parts.tracker.heartbeat(worker, body);
+        parts.servers.heard(worker);
+        parts.drainer.heard(worker);
+        parts.roomMaker.offered(worker, body.cold);
         return body.damaged.forEach((key) => noteDamage(key, session, parts));
       case 'registration':
       case 'proof':
@@ -152,7 +163,7 @@ async function welcome(worker: KnownWorker, session: WorkerSession, parts: Accep
     if (from + COPIES_PER_PAGE >= held.length) {
       const { id: state, issued, overrides } = catalog.state;
       session.tell({
-        welcome: { state, issued, overrides, copies, heartbeatMs },
+        welcome: { state, issued, overrides, copies, heartbeatMs, drains: true },
         allowances,
       });
       return;
@@ -161,11 +172,14 @@ async function welcome(worker: KnownWorker, session: WorkerSession, parts: Accep
   }
 }
 
-function noteDamage(key: CopyKey, session: WorkerSession, { catalog, tracker }: AcceptParts): void {
-  const location = catalog.shuffles
-    .get(key.shuffle)
-    ?.locations[key.range]?.find(({ epoch }) => epoch === key.epoch);
+function noteDamage(
+  key: CopyKey,
+  session: WorkerSession,
+  { catalog, tracker, offloader }: AcceptParts,
+): void {
+  const location = catalog.location(key);
   if (!location || location.uneven) return;
+  if (location.object) return offloader.uncache(location, [key.store]);
   if (location.stores.length > 1) catalog.updateLocation(location, { uneven: true });
   // A lone copy has nothing to be topped up from, and a pull from nowhere ends its reports.
   else if (location.stores[0] === key.store)

@@ -1,15 +1,24 @@
 import { formatAddress } from '#common/address';
 import type {
   CopyKey,
+  Departure,
   Endpoint,
   Heartbeat,
   Registration,
   StoreReport,
+  TierReport,
   Vitals,
 } from '#common/protocol/messages';
 import type { WorkerSession } from './worker-session.ts';
 
-export const WORKER_STATES = ['active', 'excluded', 'decommissioning', 'unreachable', 'lost'] as const;
+export const WORKER_STATES = [
+  'active',
+  'excluded',
+  'stopping',
+  'decommissioning',
+  'unreachable',
+  'lost',
+] as const;
 
 /** What the master knows of a worker beyond what it stores: its stream and its latest heartbeat. */
 export class KnownWorker {
@@ -24,6 +33,9 @@ export class KnownWorker {
   /** It last came back from being away at this time of the master's uptime. */
   returnedAt = -Infinity;
   vitals: Vitals | null = null;
+  departure: Departure;
+  /** It is null for a worker without the tier. */
+  tier: TierReport | null = null;
   /** The threads of other workers that it cannot reach, by incarnation. */
   unreachable: ReadonlyMap<string, Endpoint> = new Map();
   #session: WorkerSession | undefined;
@@ -34,6 +46,7 @@ export class KnownWorker {
   constructor(registration: Registration, now: number, session?: WorkerSession) {
     this.registration = registration;
     this.heardAt = now;
+    this.departure = session ? registration.departure : 'STAYING';
     this.#session = session;
     for (const report of registration.stores) this.#reports.set(report.id, report);
   }
@@ -54,6 +67,11 @@ export class KnownWorker {
   /** Its stream, while that is open. */
   get session(): WorkerSession | undefined {
     return this.#session?.open ? this.#session : undefined;
+  }
+
+  /** It has been told to stop, and is handing its data over. */
+  get departing(): boolean {
+    return this.departure !== 'STAYING' && this.session !== undefined;
   }
 
   get stores(): StoreReport[] {
@@ -84,7 +102,9 @@ export class KnownWorker {
     return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes, hostId, rack };
   }
 
-  heartbeat({ stores, stranded, vitals, unreachable }: Heartbeat, now: number): void {
+  heartbeat({ stores, stranded, vitals, unreachable, departure, tier }: Heartbeat, now: number): void {
+    this.departure = departure;
+    this.tier = tier;
     this.unreachable = new Map(unreachable.map((peer) => [peer.incarnation, peer]));
     this.vitals = vitals;
     this.hasReported = true;

@@ -71,7 +71,7 @@ export class WorkerTracker {
   }
 
   isLeaving(worker: KnownWorker): boolean {
-    return this.#catalog.workers.get(worker.id)?.leaving ?? false;
+    return worker.departure === 'FOR_GOOD' || (this.#catalog.workers.get(worker.id)?.leaving ?? false);
   }
 
   marksOf(worker: KnownWorker): WorkerState {
@@ -202,7 +202,10 @@ export class WorkerTracker {
   /** A restarted worker cannot know what it had acknowledged from memory, so the other copy must say. */
   #sealAfterRestart(store: string): void {
     for (const location of this.#catalog.copies.locationsOn(store)) {
-      this.#catalog.updateLocation(location, { sealed: true, uneven: location.stores.length > 1 });
+      this.#catalog.updateLocation(location, {
+        sealed: true,
+        uneven: location.stores.length > 1 && !location.object,
+      });
     }
   }
 

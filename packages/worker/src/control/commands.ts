@@ -5,6 +5,7 @@ import {
   type CommandReplyInit,
   type CopyAssignment,
   type CopyKey,
+  type Offload,
   type PartitionSizes,
   required,
   type Welcome,
@@ -82,13 +83,16 @@ export class Commands {
       case 'pull': {
         const copy = storage.get(this.#assign(required(body.copy, 'copy')).key);
         if (body.scrub) await storage.scrub(copy);
-        await puller.pull(copy, body.sources, signal);
+        await puller.pull(copy, body, signal);
         return storage.sync(copy);
       }
+      case 'offload':
+        return { offloadedBytes: await this.#offload(body, signal) };
       case 'exit':
         // A decommissioned worker holds no listed copy, but may have the start of one that it was being sent.
         return this.#welcome && storage.reconcile(this.#welcome.state, Infinity, () => false);
       case 'ping':
+      case 'release':
         return;
       case 'masters':
       case 'challenge':
@@ -126,12 +130,28 @@ export class Commands {
     return { key, bytes: await bytes };
   }
 
+  /** A copy that may lack something must be mended first, since the others go once it is in the store. */
+  async #offload({ keys, object, alone }: Offload, signal: AbortSignal): Promise<number[]> {
+    const { storage } = this.#parts;
+    const copies = keys.map((key) => storage.get(key));
+    for (const copy of copies) if (copy.unchecked) await storage.scrub(copy);
+    const mendable = copies.filter((_, index) => !alone.includes(index));
+    const checkWhole = (): void => {
+      const damaged = mendable.find(({ needsTopUp }) => needsTopUp);
+      if (damaged) throw new ShoalError('UNAVAILABLE', `a copy in ${damaged.place} must be mended first`);
+    };
+    checkWhole();
+    await storage.offload(copies, object, signal);
+    checkWhole();
+    return copies.map(({ counted }) => counted.sizeBytes);
+  }
+
   /** A copy that is absent or cannot be read is left out. */
   async #measure(keys: readonly CopyKey[]): Promise<PartitionSizes[]> {
     const { storage } = this.#parts;
     const sizes: PartitionSizes[] = [];
     const measure = async (key: CopyKey): Promise<void> => {
-      const copy = storage.get(key);
+      const copy = await storage.open(key);
       if (copy.partitions) sizes.push({ key, bytes: await storage.measure(copy) });
     };
     for (const key of keys) await measure(key).catch(ignore);

@@ -6,15 +6,17 @@ const MAX_KEYS = 4096;
 const PAGE_MS = 2000;
 
 export function heartbeatOf(
-  storage: Pick<Storage, 'reports' | 'troubles'>,
+  storage: Pick<Storage, 'reports' | 'troubles' | 'cold' | 'tierReport'>,
   servedAt: Pick<Endpoint, 'incarnation' | 'pushPort' | 'fetchPort'>,
   now: number,
-): Omit<Heartbeat, 'vitals' | 'unreachable'> {
+): Omit<Heartbeat, 'vitals' | 'unreachable' | 'departure'> {
   const { stranded, damaged } = storage.troubles();
   return {
     stores: storage.reports().map((report) => ({ ...report, ...servedAt })),
     stranded: pageAt(stranded, now).map(({ key }) => key),
     damaged: pageAt(damaged, now).map(({ key }) => key),
+    cold: storage.cold().map((copies) => ({ keys: copies.map(({ key }) => key) })),
+    tier: storage.tierReport(),
   };
 }
 

@@ -1,5 +1,7 @@
+import { hasCode } from '#common/errors';
 import { listHoldings } from '#common/protocol/holdings';
 import type { CommandReplyInit, Inventory, StreamLength } from '#common/protocol/messages';
+import { parseObjectName } from '#common/remote/object-names';
 import { visitManifests } from '../fetch/manifests.ts';
 import { Column, EVERYTHING, type Storage } from '../storage/index.ts';
 
@@ -8,8 +10,13 @@ export async function takeInventory(
   storage: Storage,
   { key, sync, scrub, packed }: Inventory,
 ): Promise<CommandReplyInit> {
-  const copy = storage.get(key);
-  if (sync) await storage.sync(copy);
+  const isObject = parseObjectName(key?.store ?? '') !== undefined;
+  const copy = await storage.open(key).catch((error: unknown) => {
+    if (!isObject || !hasCode(error, 'NOT_FOUND')) throw error;
+  });
+  // An object that is gone from a store that works will not come back.
+  if (!copy) return { holdings: new Uint8Array(0) };
+  if (sync && !isObject) await storage.sync(copy);
   if (scrub || copy.unchecked) await storage.scrub(copy);
   const lengths = new ManifestLengths();
   await visitManifests(storage, copy, EVERYTHING, (attempt, { streams }) => lengths.set(attempt, streams));

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { ControlChannel, Link } from '#common/control/channel';
 import { ShoalError, toFailure, toShoalError } from '#common/errors';
 import { bodyOf, decode, encode, type Heartbeat, type RegistrationInit } from '#common/protocol/messages';
-import type { Command, ShuffleUsage, WorkerMessageInit } from '#common/protocol/messages';
+import type { Command, Departure, ShuffleUsage, WorkerMessageInit } from '#common/protocol/messages';
 import { type Clock, every, type Timer } from '#common/runtime/clock';
 import { runningClock } from '#common/runtime/running-clock';
 import { deferred, ignore, seconds, sleep } from '#common/runtime/waiting';
@@ -20,7 +20,7 @@ interface LinkParts {
   readonly masterName: string;
   readonly registerTimeoutMs: number;
   readonly registration: () => RegistrationInit;
-  readonly heartbeat: () => Heartbeat;
+  readonly heartbeat: () => Omit<Heartbeat, 'departure'>;
   /** What has changed since the last call, or all of it. */
   readonly usage: (all: boolean) => ShuffleUsage[];
 }
@@ -36,6 +36,8 @@ export class MasterLink {
   #endStream: ((reason: ShoalError) => void) | undefined;
   #everWelcomed = false;
   #toldToExit = false;
+  #departure: Departure = 'STAYING';
+  #released = false;
   #problem: string;
 
   constructor(parts: LinkParts) {
@@ -59,8 +61,28 @@ export class MasterLink {
     return this.#link ? undefined : this.#problem;
   }
 
+  /** The master has no more use for this departing worker, or is of a release that moves nothing for one. */
+  get released(): boolean {
+    return this.#released;
+  }
+
+  get everRegistered(): boolean {
+    return this.#everWelcomed;
+  }
+
+  get hasGroup(): boolean {
+    return this.#parts.channel.masters.all.length > 1;
+  }
+
+  /** A worker that is going for good does not take that back. */
+  depart(departure: Departure): void {
+    if (this.#departure !== 'FOR_GOOD') this.#departure = departure;
+    this.sendHeartbeat();
+  }
+
   sendHeartbeat(): void {
-    this.#link?.send(encode('WorkerMessage', { heartbeat: this.#parts.heartbeat() }));
+    const departure = this.#departure;
+    this.#link?.send(encode('WorkerMessage', { heartbeat: { ...this.#parts.heartbeat(), departure } }));
     this.sendUsage(this.#parts.usage(false));
   }
 
@@ -101,6 +123,7 @@ export class MasterLink {
     } finally {
       deadline.cancel();
       this.#registered.reject(new ShoalError('ABORTED', 'the worker stopped before it had registered'));
+      this.#released = true;
       if (this.#toldToExit) this.#exitRequested.resolve();
     }
   }
@@ -133,6 +156,8 @@ export class MasterLink {
       }
       log.debug({ command: bodyOf('Command', command).kind }, 'running a command');
       if (command.exit) this.#toldToExit = true;
+      if (command.welcome) this.#released = !command.welcome.drains;
+      if (command.release) this.#released = true;
       void commands
         .run(command, stream.signal)
         .catch((error: unknown) => ({ failure: toFailure(error) }))
@@ -164,7 +189,7 @@ export class MasterLink {
       },
     });
     this.#stop.signal.addEventListener('abort', onStop);
-    send({ registration: registration() });
+    send({ registration: { ...registration(), departure: this.#departure } });
 
     const error = await ended.promise;
     const welcomed = this.#link === link;

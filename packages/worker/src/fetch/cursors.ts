@@ -37,7 +37,7 @@ interface Chunk {
 
 export interface CursorParts {
   readonly storage: Storage;
-  readonly memoryOf: (store: string) => ChunkMemory;
+  readonly memoryOf: (place: string) => ChunkMemory;
   readonly plans: OpenPlans;
   readonly metrics: WorkerMetrics;
 }
@@ -82,7 +82,7 @@ export class Cursors {
     this.#cursors.set(id, undefined);
     try {
       const plan = await makePlan();
-      const memory = this.#parts.memoryOf(plan.copy.key.store);
+      const memory = this.#parts.memoryOf(plan.copy.place);
       const close = this.close.bind(this, id);
       if (this.#cursors.has(id)) this.#cursors.set(id, { memory, chunks: chunksOf(plan, memory), close });
     } catch (error) {

@@ -25,7 +25,7 @@ const MAX_EXPORT_BATCHES = 65_536;
 /** A fetch is planned about this far ahead, so that a long span costs no more heap than a short one. */
 const CHUNKS_PER_PLAN = 16;
 const BATCHES_PER_PLAN = 16_384;
-/** Making a plan or an answer takes many times the heap that keeping it does, so a store makes few at once. */
+/** Making a plan or an answer takes many times the heap that keeping it does, so a medium makes few at once. */
 const PLANS_AT_ONCE = 4;
 
 /** A cursor sends these batches of a copy next. */
@@ -57,8 +57,8 @@ export class Fetches {
   }
 
   async manifests(request: ManifestQuery): Promise<ManifestReplyInit> {
-    const copy = this.#storage.get(request.key);
     const set = this.#sets.resolve(request.attempts);
+    const copy = await this.#storage.open(request.key);
     const query = { copy, set, span: checkSpan(request.partitions), skip: new IntervalSet(request.skip) };
     return this.#inTurn(copy, () => {
       if (request.sizes) return (request.byAttempt ? sizesByAttempt : sumSizes)(this.#storage, query);
@@ -69,8 +69,8 @@ export class Fetches {
   }
 
   async fetch(request: Fetch): Promise<FetchPlan> {
-    const copy = this.#storage.get(request.key);
     const set = this.#sets.resolve(request.attempts);
+    const copy = await this.#storage.open(request.key);
     const span = checkSpan(request.partitions);
     const starts = new Map(request.startAttempts.map((index, at) => [index, request.startNumbers[at] ?? 0]));
     const selection: Selection = {
@@ -122,8 +122,8 @@ export class Fetches {
   }
 
   /** Work on cached data never waits, so without a pause a crowd's requests would keep heartbeats and pushes out. */
-  #inTurn<T>({ key }: Copy, work: () => Promise<T>): Promise<T> {
-    const turn = getOrAdd(this.#turns, key.store, () => pLimit(PLANS_AT_ONCE));
+  #inTurn<T>({ place }: Copy, work: () => Promise<T>): Promise<T> {
+    const turn = getOrAdd(this.#turns, place, () => pLimit(PLANS_AT_ONCE));
     return turn(() => nextTurn(this.#clock).then(work));
   }
 }

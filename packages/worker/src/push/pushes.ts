@@ -110,8 +110,11 @@ export class Pushes {
       return closed('the location has its full size');
     if (section.position > copy.streams.lengthOf(copy.attempts.find(id)))
       return { outcome: 'GAP', detail: '' };
-    const refusal = this.#parts.storage.refusal(copy, section.sizeBytes);
-    return refusal === undefined ? undefined : closed(refusal);
+    const { storage } = this.#parts;
+    const refusal = storage.refusal(copy, section.sizeBytes);
+    if (refusal === undefined) return undefined;
+    // With the tier on, it is the master that moves writers on, and only if there is room elsewhere.
+    return storage.willHaveRoom(copy) ? busy(refusal) : closed(refusal);
   }
 
   /** Gives a promise only if the section has to wait. */

@@ -4,7 +4,7 @@ import type { Peer } from '#common/data/frame';
 import { ShoalError } from '#common/errors';
 import { ATTEMPT_OFFSET, type Batch, BATCH_HEADER_BYTES, readBatches } from '#common/protocol/batch';
 import { listHoldings } from '#common/protocol/holdings';
-import type { Endpoint, ExportInit } from '#common/protocol/messages';
+import type { Endpoint, ExportInit, Pull } from '#common/protocol/messages';
 import { Form, shortestForm, TINY_BYTES, writeShort } from '#common/protocol/short-batch';
 import { VarintWriter } from '#common/protocol/varints';
 import type { Clock } from '#common/runtime/clock';
@@ -28,7 +28,7 @@ interface PullerParts {
   readonly bytesPerSecond: () => number;
 }
 
-/** Fills sealed copies from other copies of their locations. All its pulls share one rate limit. */
+/** Fills sealed copies from other copies of their locations. Its pulls share one rate limit, unless urgent. */
 export class Puller {
   readonly #parts: PullerParts;
   #allowedAt = 0;
@@ -37,11 +37,15 @@ export class Puller {
     this.#parts = parts;
   }
 
-  pull(copy: Copy, sources: readonly Endpoint[], signal: AbortSignal): Promise<void> {
+  pull(
+    copy: Copy,
+    { sources, urgent }: Pick<Pull, 'sources' | 'urgent'>,
+    signal: AbortSignal,
+  ): Promise<void> {
     return this.#parts.storage.topUp(copy, async () => {
       for (const source of sources) {
         try {
-          while (await this.#pullOnce(copy, source, signal));
+          while (await this.#pullOnce(copy, source, urgent, signal));
         } catch (error) {
           this.#parts.watch.failed(source, 'forFetch', error);
           throw error;
@@ -51,7 +55,7 @@ export class Puller {
   }
 
   /** Gives true if the source has more. */
-  async #pullOnce(copy: Copy, source: Endpoint, signal: AbortSignal): Promise<boolean> {
+  async #pullOnce(copy: Copy, source: Endpoint, urgent: boolean, signal: AbortSignal): Promise<boolean> {
     const { peers, clock, metrics, bytesPerSecond } = this.#parts;
     const key = { ...copy.key, store: source.store };
     const request = ({ bundles }: Peer): ExportInit =>
@@ -69,6 +73,7 @@ export class Puller {
         await this.#keep(copy, batch, message.positions[index]!, signal);
       metrics.pulledBytes.inc(payload.length);
       partial = message.partial;
+      if (urgent) continue;
       this.#allowedAt = Math.max(this.#allowedAt, clock.now()) + (payload.length / bytesPerSecond()) * 1000;
       if (payload.length > 0) await sleep(clock, this.#allowedAt - clock.now(), signal);
     }

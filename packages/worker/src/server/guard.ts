@@ -106,13 +106,17 @@ export class Guard {
     if (application === undefined) return;
     const owner = this.#parts.accounts.of(shuffle)?.application;
     if (owner === application || this.#parts.storage.usage(shuffle).length === 0) return;
-    if (owner !== undefined)
-      throw new ShoalError('PERMISSION_DENIED', `shuffle ${shuffle} is another application's`);
+    if (owner !== undefined) this.checkApplication(owner, shuffle);
     if (use === 'read')
       throw new ShoalError(
         'UNAVAILABLE',
         `this worker has not heard from the master whose shuffle ${shuffle} is`,
       );
+  }
+
+  checkApplication(owner: string, shuffle: string): void {
+    if (owner !== (this.#caller?.application ?? owner))
+      throw new ShoalError('PERMISSION_DENIED', `shuffle ${shuffle} is another application's`);
   }
 
   close(): void {

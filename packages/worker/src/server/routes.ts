@@ -3,7 +3,8 @@ import { getOrAdd } from '#common/collections';
 import { FrameType, type RequestMessage, type RequestName, REQUESTS } from '#common/data/frame';
 import { ShoalError } from '#common/errors';
 import { checkBulk } from '#common/protocol/bulk';
-import { type CopyKey, decode, type Message } from '#common/protocol/messages';
+import { type CopyKey, decode, type Message, required } from '#common/protocol/messages';
+import { parseObjectName } from '#common/remote/object-names';
 import type { Cursors } from '../fetch/cursors.ts';
 import type { Fetches } from '../fetch/fetches.ts';
 import type { Pushes } from '../push/pushes.ts';
@@ -13,7 +14,7 @@ import type { Pacer } from '../tenants/pacer.ts';
 import type { Guard } from './guard.ts';
 import type { Call, Handler } from './served-connection.ts';
 
-/** One connection may have this many reads in one store. Each holds a plan or an answer in memory until it is sent. */
+/** One connection may have this many reads of one medium. Each holds a plan or an answer in memory until it is sent. */
 const READS_AT_ONCE = 16;
 const ATTEMPTS_FIELD: Partial<Record<RequestName, number>> = { manifests: 2, fetch: 3 };
 
@@ -33,10 +34,13 @@ export function routes(
 ): Map<number, Handler> {
   const turns = new Map<string, LimitFunction>();
   const reading = async (key: CopyKey | null, read: () => Promise<void>): Promise<void> => {
-    guard.checkOwner(key?.shuffle ?? '', 'read');
-    const { store, shuffle } = storage.get(key).key;
+    const { shuffle, store } = required(key, 'key');
+    const object = parseObjectName(store);
+    if (object) guard.checkApplication(object.application, shuffle);
+    else guard.checkOwner(shuffle, 'read');
+    const place = storage.placeOf(key);
     pacer.reading(accounts.of(shuffle)?.tenant ?? '');
-    await getOrAdd(turns, store, () => pLimit(READS_AT_ONCE))(read);
+    await getOrAdd(turns, place, () => pLimit(READS_AT_ONCE))(read);
   };
   const receive =
     (forwarded: boolean): Handler =>

@@ -8,6 +8,7 @@ import type { Attempts } from './copies/attempts.ts';
 import type { Copy } from './copies/copy.ts';
 import type { BatchList } from './index/batch-list.ts';
 import { BAD_CHECKSUM, type Block } from './index/block-index.ts';
+import type { Damage } from './index/damage.ts';
 import { type Medium, readSoonest } from './medium/medium.ts';
 import { Run } from './pool/run.ts';
 
@@ -28,16 +29,22 @@ export interface Piece extends Interval {
 }
 
 /** Gives the block that holds a planned batch, unless it is in the pool or gone. */
-export function blockOf(plan: Plan, row: number): Block | undefined {
+function blockOf(plan: Plan, row: number): Block | undefined {
   const source = plan.source(row);
   if (!(source instanceof Run)) return source;
   return source.flushed && source.flushed.offsets[plan.offset(row)]! >= 0 ? source.flushed.block : undefined;
 }
 
 /** Gives where in its block's data a flushed batch is. */
-export function offsetOf(plan: Plan, row: number): number {
+function offsetOf(plan: Plan, row: number): number {
   const source = plan.source(row);
   return source instanceof Run ? source.flushed!.offsets[plan.offset(row)]! : plan.offset(row);
+}
+
+/** Says whether a scrub has found this planned batch damaged. */
+export function isKnownDamage(damage: Damage | undefined, plan: Plan, row: number): boolean {
+  const block = blockOf(plan, row);
+  return block !== undefined && (damage?.hasBatch(block, offsetOf(plan, row)) ?? false);
 }
 
 /** Copies the pooled batches to their places in `target`, and gives the pieces that the others make there, in order. */
@@ -107,10 +114,13 @@ interface CheckParts {
   readonly forScrub?: boolean;
 }
 
-/** Reads batches, makes each whole, and checks them. One that is damaged or gone gives undefined. */
-export async function readChecked(parts: CheckParts, plan: Plan): Promise<(Batch | undefined)[]> {
+/** Reads batches into `stored`, makes each whole, and checks them. One that is damaged or gone gives undefined. */
+export async function readChecked(
+  parts: CheckParts,
+  plan: Plan,
+  stored: Buffer = Buffer.allocUnsafe(plan.totalBytes()),
+): Promise<(Batch | undefined)[]> {
   const { medium, attempts, forScrub } = parts;
-  const stored = Buffer.allocUnsafe(plan.totalBytes());
   try {
     await readPieces(copyPooled(plan, stored), stored, forScrub);
   } catch (error) {
@@ -119,8 +129,10 @@ export async function readChecked(parts: CheckParts, plan: Plan): Promise<(Batch
     const isOneFile = new Set(Array.from(rows, (row) => blockOf(plan, row)?.path)).size === 1;
     if (rows.length === 1 || (hasCode(error, 'ENOENT') && isOneFile))
       return Array.from(rows, () => undefined);
-    const firstHalf = await readChecked(parts, plan.select(rows.subarray(0, rows.length >> 1)));
-    return firstHalf.concat(await readChecked(parts, plan.select(rows.subarray(rows.length >> 1))));
+    const first = plan.select(rows.subarray(0, rows.length >> 1));
+    const second = plan.select(rows.subarray(first.length));
+    const firstHalf = await readChecked(parts, first, stored.subarray(0, first.totalBytes()));
+    return firstHalf.concat(await readChecked(parts, second, stored.subarray(first.totalBytes())));
   }
   const wholeBytes = plan.wholeBytes();
   const whole = wholeBytes === stored.length ? stored : Buffer.allocUnsafe(wholeBytes);

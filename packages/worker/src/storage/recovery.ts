@@ -17,13 +17,13 @@ interface RecoveryParts {
   readonly found: (block: Block, freed: readonly number[]) => void;
 }
 
-/** Rebuilds a shuffle's streams and index from its blocks' summaries. Gives about how many bytes have been freed. */
+/** Rebuilds a shuffle's streams and index from its blocks' summaries. Gives about how much of each segment is freed. */
 export function recoverBlocks(
   { copies, medium, log, found }: RecoveryParts,
   segments: readonly ScannedSegment[],
-): number {
+): Map<string, number> {
   const freedByBlock = freedStreamsIn(segments);
-  let freedBytes = 0;
+  const freedBytes = new Map<string, number>();
   for (const { path, sizeBytes, blocks } of segments) {
     for (const { summary, dataBytes, ...scanned } of blocks) {
       if (!summary) {
@@ -38,7 +38,7 @@ export function recoverBlocks(
           ? copies.freed(stream.range, stream.epoch)
           : copies.findOrCreate(stream.range, stream.epoch);
         const attempt = copies.attempts.findOrAdd(stream.ids, stream.idAt, stream.map);
-        if (isFreed) freedBytes += stream.sizeBytes;
+        if (isFreed) freedBytes.set(path, (freedBytes.get(path) ?? 0) + stream.sizeBytes);
         else copy.record(attempt, stream.positions, stream.sizeBytes, stream.manifest);
         copyNumbers.push(copy.number);
         attemptNumbers.push(attempt);

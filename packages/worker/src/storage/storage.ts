@@ -3,7 +3,15 @@ import type { Meter } from '#common/metrics';
 import type { Batch } from '#common/protocol/batch';
 import { parseId } from '#common/protocol/ids';
 import { MAX_COPY_ATTEMPTS } from '#common/protocol/limits';
-import { type CopyKey, type Interval, required, type ShuffleUsage } from '#common/protocol/messages';
+import {
+  type CopyKey,
+  type Interval,
+  required,
+  type ShuffleUsage,
+  type TierReport,
+} from '#common/protocol/messages';
+import { parseObjectName } from '#common/remote/object-names';
+import type { ObjectStore } from '#common/remote/object-store';
 import type { Timer } from '#common/runtime/clock';
 import type { Part } from '#common/runtime/network';
 import { ignore, within } from '#common/runtime/waiting';
@@ -19,8 +27,13 @@ import { cannotUse } from './medium/lock-directories.ts';
 import type { Reservation, ReserveRequest } from './pool/arena.ts';
 import { copyPooled, type Plan, readChecked, readPieces } from './read-batches.ts';
 import { type Report, Store, type StoreEvents, type StoreOptions } from './store.ts';
-import type { Incoming, StoredShuffle } from './stored-shuffle.ts';
+import { type Incoming, StoredShuffle } from './stored-shuffle.ts';
+import { coldCopies } from './tier/cold-copies.ts';
+import type { StoredObject } from './tier/stored-object.ts';
+import { Tier } from './tier/tier.ts';
 import { startUpkeep, type UpkeepOptions } from './upkeep/upkeep.ts';
+
+const NO_TIER = new ShoalError('UNAVAILABLE', 'this worker has no rss.storage.remote');
 
 export interface StorageOptions extends StoreOptions, UpkeepOptions {
   readonly meter: Meter;
@@ -28,6 +41,13 @@ export interface StorageOptions extends StoreOptions, UpkeepOptions {
   readonly indexBytes: number;
   /** Whether the storage starts without a directory whose disk is at fault. */
   readonly toleratesFailed: boolean;
+  readonly remote?: ObjectStore | undefined;
+  readonly remoteCacheBytes: number;
+}
+
+interface StorageEvents extends StoreEvents {
+  /** The master should hear at once of a change in the tier, or in what should move out to it. */
+  readonly tierChanged: () => void;
 }
 
 /** Callers outside the core may look at a copy, and change it only through `Storage`. */
@@ -46,18 +66,19 @@ export interface CopyView extends Pick<
 > {
   readonly attempts: Omit<Attempts, 'findOrAdd' | 'discard'>;
   readonly streams: Readonly<Omit<Copy['streams'], 'record' | 'remove' | 'scrubbed' | 'clear'>>;
-  readonly counted: Readonly<Pick<Copy['counted'], 'includes' | 'costOf' | 'version'>>;
+  readonly counted: Readonly<Pick<Copy['counted'], 'includes' | 'costOf' | 'version' | 'sizeBytes'>>;
 }
 
 /** Holds the copies of one thread's stores. This is the core's whole interface, and it knows no frame or socket. */
 export class Storage {
   readonly #stores: ReadonlyMap<string, Store>;
   readonly #options: StorageOptions;
-  readonly #events: StoreEvents;
+  readonly #events: StorageEvents;
+  readonly #tier: Tier | undefined;
   #timers: Timer[] | undefined;
   #masterState: string | undefined;
 
-  constructor(directories: readonly Directory[], options: StorageOptions, events: StoreEvents) {
+  constructor(directories: readonly Directory[], options: StorageOptions, events: StorageEvents) {
     this.#options = options;
     this.#events = events;
     // Every store changes its health as it opens, which is news only if it does not end healthy.
@@ -69,6 +90,9 @@ export class Storage {
         new Store(directory, { ...options, indexMemory, attemptsOf }, { ...events, healthChanged }),
     );
     this.#stores = new Map(stores.map((store) => [store.id, store]));
+    const { remote: store, remoteCacheBytes: cacheBytes, logs } = options;
+    this.#tier =
+      store && new Tier({ ...options, store, cacheBytes, log: logs.files, changed: events.tierChanged });
     gaugeStores(options.meter, stores, indexMemory);
   }
 
@@ -83,6 +107,7 @@ export class Storage {
         throw cannotUse(medium.name, obstacle?.message ?? health.problem);
     };
     await Promise.all(this.#all().map(open)).catch(async (error: unknown) => {
+      this.#tier?.close();
       await Promise.allSettled(this.#all().map(({ directory }) => directory.unlock()));
       throw error;
     });
@@ -94,6 +119,7 @@ export class Storage {
   async close(): Promise<void> {
     const { clock, syncTimeoutMs } = this.#options;
     for (const timer of this.#timers ?? []) timer.cancel();
+    this.#tier?.close();
     const problems: string[] = [];
     const close = async (store: Store): Promise<void> => {
       await within(clock, syncTimeoutMs, 'the last flush', store.close()).catch((error: unknown) => {
@@ -104,6 +130,13 @@ export class Storage {
     await Promise.all(this.#all().map(close));
     if (problems.length > 0)
       throw new ShoalError('UNAVAILABLE', `not everything was saved in ${problems.join('; ')}`);
+  }
+
+  /** Writes out what is in the pools, without a sync. */
+  async flush(): Promise<void> {
+    await Promise.allSettled(
+      this.#all().flatMap(({ shuffles }) => [...shuffles.values()].map(({ flush }) => flush())),
+    );
   }
 
   // ---- Copies
@@ -123,6 +156,16 @@ export class Storage {
     return copy;
   }
 
+  /** Gives the same, or with an object's name for its store, the copy in that object. */
+  async open(key: CopyKey | null): Promise<CopyView> {
+    return this.#tierOf(key)?.open(key!) ?? this.get(key);
+  }
+
+  /** Names the medium of a copy, and opens nothing. Reads of one medium must not wait for those of another. */
+  placeOf(key: CopyKey | null): string {
+    return this.#tierOf(key)?.name ?? this.get(key).place;
+  }
+
   /** Finds or makes a copy. With no role it is sealed. */
   assign(key: CopyKey, partitions: Interval, role: Role | undefined): CopyView {
     const store = this.#stores.get(key.store);
@@ -140,10 +183,14 @@ export class Storage {
   }
 
   drop(copy: CopyView): void {
-    this.#storeOf(copy).drop(this.#shuffleOf(copy), [copy as Copy]);
+    const store = this.#storeOf(copy);
+    const isUrgent = this.#tier !== undefined && store.short;
+    store.drop(this.#shuffleOf(copy), [copy as Copy]);
+    if (isUrgent) void store.freeNow().then(this.#events.tierChanged);
   }
 
   dropShuffle(id: string): void {
+    this.#tier?.forget(id);
     for (const store of this.#all()) if (store.shuffles.has(id)) store.drop(store.shuffles.get(id)!);
   }
 
@@ -159,6 +206,7 @@ export class Storage {
   /** Drops the unlisted copies of shuffles that this master state issued. Other unlisted ones are sealed, and age out. */
   reconcile(state: string, issued: number, isListed: (copy: CopyView) => boolean): void {
     this.#masterState = state;
+    this.#tier?.watch.follow(state);
     for (const store of this.#all()) {
       for (const shuffle of [...store.shuffles.values()]) {
         const id = parseId(shuffle.id)!;
@@ -180,6 +228,11 @@ export class Storage {
   refusal(copy: CopyView, sizeBytes: number): string | undefined {
     const { health } = this.#storeOf(copy);
     return health.admits(sizeBytes) ? undefined : `${copy.place} is ${health.state}: ${health.problem}`;
+  }
+
+  /** Says whether a copy whose directory is full will have room again, when cold data has moved out. */
+  willHaveRoom(copy: CopyView): boolean {
+    return this.#storeOf(copy).health.state === 'full' && (this.#tier?.watch.wasReady ?? false);
   }
 
   /** Says why an append should wait for a flush. Many pushes may have been given room before any was counted. */
@@ -228,6 +281,32 @@ export class Storage {
     });
   }
 
+  // ---- The tier
+
+  /** Writes sealed copies of one shuffle and store as one object. They stay until they are dropped. */
+  async offload(copies: readonly CopyView[], name: string, signal: AbortSignal): Promise<void> {
+    const shuffle = this.#shuffleOf(copies[0]!);
+    if (!this.#tier) throw NO_TIER;
+    if (!parseObjectName(name) || !copies.every((copy) => copy.sealed && this.#shuffleOf(copy) === shuffle))
+      throw new ShoalError(
+        'INVALID_ARGUMENT',
+        'an object has a name, and sealed copies of one shuffle and store',
+      );
+    // Their segments can then go whole, which takes no holes and leaves no index behind.
+    void shuffle.medium.roll(shuffle.id);
+    await this.#tier.upload(shuffle, copies as Copy[], name, signal);
+  }
+
+  tierReport(): TierReport | null {
+    return this.#tier?.watch.report ?? null;
+  }
+
+  /** Gives choices of what to move out, for each store that is short of space. */
+  cold(): CopyView[][] {
+    if (!this.#tier?.watch.report.ready) return [];
+    return this.#all().flatMap((store) => (store.short ? coldCopies(store.shuffles.values()) : []));
+  }
+
   // ---- Reading
 
   /** Lists what the copy has in these partitions now, in the order of storage. It stops soon after `limit` batches. */
@@ -254,10 +333,7 @@ export class Storage {
     plan: Plan,
   ): Promise<{ batches: (Batch | undefined)[]; scrub?: Promise<void> }> {
     return this.#reading(copy, async (shuffle) => {
-      const batches = await readChecked(
-        { medium: this.#storeOf(copy).medium, attempts: shuffle.attempts },
-        plan,
-      );
+      const batches = await readChecked(shuffle, plan);
       if (batches.every((batch, row) => batch ?? shuffle.isDamaged(copy as Copy, plan, row)))
         return { batches };
       const scrub = this.scrub(copy);
@@ -268,14 +344,14 @@ export class Storage {
 
   /** Reads the copy back, after which it claims only what is intact. */
   async scrub(copy: CopyView): Promise<void> {
-    await this.#shuffleOf(copy).scrubber.scrub(copy as Copy);
+    await this.#holderOf(copy).scrubber.scrub(copy as Copy);
   }
 
   // ---- Figures
 
   /** Gives the bytes that the counted attempts have in each of the copy's partitions. */
   async measure(copy: CopyView): Promise<number[]> {
-    return this.#shuffleOf(copy).sizes.measure(copy as Copy);
+    return this.#holderOf(copy).sizes.measure(copy as Copy);
   }
 
   /** Gives the same at once for an open copy, though they may be outdated. */
@@ -327,10 +403,20 @@ export class Storage {
     return this.#storeOf(copy).shuffles.get(copy.key.shuffle)!;
   }
 
+  #holderOf(copy: CopyView): StoredShuffle | StoredObject {
+    return this.#tier?.holderOf(copy as Copy) ?? this.#shuffleOf(copy);
+  }
+
+  #tierOf(key: CopyKey | null): Tier | undefined {
+    if (!key || this.#stores.has(key.store) || !parseObjectName(key.store)) return undefined;
+    if (!this.#tier) throw NO_TIER;
+    return this.#tier;
+  }
+
   /** A failed read is the copy's trouble: the caller should try another, while this one is scrubbed. */
-  async #reading<T>(copy: CopyView, read: (shuffle: StoredShuffle) => Promise<T>): Promise<T> {
-    const shuffle = this.#shuffleOf(copy);
-    shuffle.touch();
+  async #reading<T>(copy: CopyView, read: (holder: StoredShuffle | StoredObject) => Promise<T>): Promise<T> {
+    const shuffle = this.#holderOf(copy);
+    if (shuffle instanceof StoredShuffle) shuffle.touch();
     try {
       return await read(shuffle);
     } catch (error) {

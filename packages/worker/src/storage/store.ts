@@ -24,6 +24,9 @@ import { type ShuffleParts, StoredShuffle } from './stored-shuffle.ts';
 /** A batch adds at most about this much to its block's index and summary. */
 const BATCH_OVERHEAD_BYTES = 64;
 
+/** With the tier on, cold data moves out while less than this share of a store's room is free. */
+const LEAST_FREE_SHARE = 0.3;
+
 export interface StoreOptions {
   readonly disk: Disk;
   readonly clock: Clock;
@@ -86,6 +89,7 @@ export class Store {
   readonly #attemptsOf: SharedParts['attemptsOf'];
   #loaded = false;
   #closing = false;
+  #freeing = 0;
 
   constructor(directory: Directory, options: StoreOptions & SharedParts, events: StoreEvents) {
     const { logs, clock, metrics, indexMemory } = options;
@@ -159,6 +163,24 @@ export class Store {
 
   get storedBytes(): number {
     return sum(this.#shuffles.values(), ({ storedBytes }) => storedBytes);
+  }
+
+  /** What was dropped may be enough, so a store that is still freeing that is not short. */
+  get short(): boolean {
+    if (this.#freeing > 0 || this.medium.removing || this.health.state === 'failed') return false;
+    const { freeBytes } = this.space.report(0);
+    const roomBytes = freeBytes + this.storedBytes + this.flushQueue.backlog.bytes;
+    return this.health.state === 'full' || freeBytes < roomBytes * LEAST_FREE_SHARE;
+  }
+
+  /** Gives back the space of what was dropped now, and not at the next check. */
+  async freeNow(): Promise<void> {
+    this.#freeing++;
+    await this.reclaim();
+    await this.medium.settled();
+    await this.space.measure().catch(ignore);
+    if (this.health.state === 'full') await this.health.check();
+    this.#freeing--;
   }
 
   copies(): Copy[] {

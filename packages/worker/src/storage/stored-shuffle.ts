@@ -3,7 +3,7 @@ import { sum } from '#common/collections';
 import { MANIFEST_PARTITION } from '#common/protocol/batch';
 import type { Interval, ShuffleUsage } from '#common/protocol/messages';
 import type { Clock } from '#common/runtime/clock';
-import { coalesce } from '#common/runtime/waiting';
+import { coalesce, ignore } from '#common/runtime/waiting';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Attempts } from './copies/attempts.ts';
 import { Copies, type Copy } from './copies/copy.ts';
@@ -22,7 +22,7 @@ import { FewAttempts, type Selection } from './index/selection.ts';
 import type { Medium, ScannedShuffle } from './medium/medium.ts';
 import type { Arena, Reservation } from './pool/arena.ts';
 import { PooledBatches } from './pool/pooled-batches.ts';
-import { blockOf, offsetOf, type Plan } from './read-batches.ts';
+import { isKnownDamage, type Plan } from './read-batches.ts';
 import { recoverBlocks } from './recovery.ts';
 import { reclaim } from './upkeep/reclaim.ts';
 import { Scrubber } from './upkeep/scrub.ts';
@@ -50,27 +50,31 @@ export interface Incoming {
 export class StoredShuffle {
   readonly id: string;
   readonly attempts: Attempts;
+  readonly medium: Medium;
   readonly pool: PooledBatches;
   readonly scrubber: Scrubber;
   readonly sizes = new PartitionSizes((copy, span, visit) => this.#scan(copy, span, visit));
   /** Writes out all that is in the pool when it is called. */
-  readonly flush = coalesce(() => this.#flush());
+  readonly flush = coalesce(() => (this.#lastFlush = this.#flush()));
   /** Flushes, and puts the segments on stable storage. */
   readonly sync = coalesce(async () => {
     await this.flush();
-    await this.#parts.medium.sync(this.id, () => this.copies().forEach((copy) => copy.markUnchecked()));
+    await this.medium.sync(this.id, () => this.copies().forEach((copy) => copy.markUnchecked()));
   });
   readonly #parts: ShuffleParts;
   readonly #index: BlockIndex;
   readonly #copies: Copies;
   /** This is the shuffle's part of the thread's index memory. */
   #indexBytes = 0;
-  #freedBytes = 0;
+  /** Each segment has here the size of its holes. */
+  #freedBytes = new Map<string, number>();
+  #lastFlush = Promise.resolve();
   #usedAt: number;
 
   constructor(id: string, attempts: Attempts, parts: ShuffleParts) {
     this.id = id;
     this.attempts = attempts;
+    this.medium = parts.medium;
     this.#parts = parts;
     const copies = (this.#copies = new Copies(
       { shuffle: id, store: parts.store },
@@ -89,7 +93,7 @@ export class StoredShuffle {
   }
 
   get storedBytes(): number {
-    return this.#parts.medium.sizeOf(this.id) - this.#freedBytes;
+    return this.medium.sizeOf(this.id) - sum(this.#freedBytes.values(), (bytes) => bytes);
   }
 
   usage(): ShuffleUsage {
@@ -162,8 +166,7 @@ export class StoredShuffle {
 
   /** Says whether the copy's last scrub found this batch damaged. */
   isDamaged(copy: Copy, plan: Plan, row: number): boolean {
-    const block = blockOf(plan, row);
-    return block !== undefined && (this.#index.damageOf(copy)?.hasBatch(block, offsetOf(plan, row)) ?? false);
+    return isKnownDamage(this.#index.damageOf(copy), plan, row);
   }
 
   /** Forgets an attempt that has just been discarded. */
@@ -183,17 +186,34 @@ export class StoredShuffle {
     if (copies.length > 0) this.pool.removeDropped();
     if (this.#copies.size > 0) return false;
     this.#chargeIndex(-this.#indexBytes);
-    this.#index.evict();
-    this.#parts.medium.remove(this.id);
+    this.#index.forget();
+    this.medium.remove(this.id);
     return true;
   }
 
   /** Gives back the space that nobody can read. */
   async reclaim(): Promise<void> {
+    if (this.#copies.size > 0) await this.#removeUnusedSegments();
     if (this.#copies.size === 0) return;
-    for await (const freedBytes of reclaim(this.id, this.#index, this.#parts.medium)) {
-      this.#freedBytes += freedBytes;
+    for await (const { path, sizeBytes } of reclaim(this.id, this.#index, this.medium)) {
+      this.#freedBytes.set(path, (this.#freedBytes.get(path) ?? 0) + sizeBytes);
       if (this.#copies.size === 0) return;
+    }
+  }
+
+  /** Only the oldest go, since a later one may say which parts of an earlier one are holes. */
+  async #removeUnusedSegments(): Promise<void> {
+    const [oldest] = this.medium.pathsOf(this.id);
+    if (!oldest || !this.#index.hasWaste || this.#index.pathsInUse().has(oldest)) return;
+    const paths = await this.medium.roll(this.id);
+    // A block that has just been written may not be in the index yet.
+    await this.#lastFlush.catch(ignore);
+    const inUse = this.#index.pathsInUse();
+    for (const path of paths) {
+      if (inUse.has(path) || this.#copies.size === 0) return;
+      await this.medium.removeSegment(this.id, path);
+      this.#freedBytes.delete(path);
+      this.#chargeIndex(-sum(this.#index.forget(path), blockCostBytes));
     }
   }
 

@@ -31,6 +31,8 @@ export function commandFor(command: Command, owns: OwnsStore): Command | undefin
     case 'inventory':
     case 'carry':
       return isOwn(body.key) ? command : undefined;
+    case 'offload':
+      return isOwn(body.keys[0]) ? command : undefined;
     case 'pull':
       return isOwn(body.copy?.key) ? command : undefined;
     case 'listSettings':

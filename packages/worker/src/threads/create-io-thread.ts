@@ -4,6 +4,7 @@ import type { ProcessReading } from '#common/daemon';
 import { ConnectionPool } from '#common/data/connection-pool';
 import { ShoalError } from '#common/errors';
 import { Meter } from '#common/metrics';
+import type { ObjectStore } from '#common/remote/object-store';
 import { type Clock, every } from '#common/runtime/clock';
 import type { Network } from '#common/runtime/network';
 import type { Random } from '#common/runtime/random';
@@ -43,6 +44,8 @@ export interface ThreadEnvironment {
   readonly live: LiveSettings;
   readonly registry: Registry;
   readonly keyring?: Keyring | undefined;
+  /** The thread closes it. */
+  readonly remote?: ObjectStore | undefined;
   readonly readProcess?: (() => ProcessReading) | undefined;
 }
 
@@ -70,6 +73,7 @@ export async function createIoThread(
   };
   const storage: Storage = new Storage(directories, options, {
     healthChanged,
+    tierChanged: events.healthChanged,
     loaded: () => commands.storeLoaded(),
   });
   const accounts = new Accounts({ storage, clock, report: events.used });
@@ -98,12 +102,12 @@ export async function createIoThread(
   const forwarder = new Forwarder(peers, watch, metrics, settings['worker.replicate.numThreads']);
   const chunkBytes = settings['worker.fetch.chunk.size'];
   const plans = new OpenPlans(clock);
-  // Each store has its own, so a hung directory holds no other's memory.
+  // Each medium has its own, so a hung directory or object store holds no other's memory.
   const memories = new Map<string, ChunkMemory>();
-  const memoryOf = (store: string): ChunkMemory =>
+  const memoryOf = (place: string): ChunkMemory =>
     getOrAdd(
       memories,
-      store,
+      place,
       () => new ChunkMemory(clock, chunkBytes, options.buffers * options.bufferBytes),
     );
   const server = new DataServer({
@@ -141,6 +145,7 @@ export async function createIoThread(
     }),
     usage: (all) => accounts.changes(all),
     metrics: () => environment.registry.getMetricsAsJSON(),
+    flush: () => storage.flush(),
     close,
   };
 }

@@ -7,6 +7,8 @@ import type { LogModule } from '#common/settings/log-rules';
 import type { MetricValues } from '../metrics.ts';
 import type { DirectoryPlan } from '../storage/index.ts';
 
+export type ThreadBeat = Omit<Heartbeat, 'departure'>;
+
 /**
  * Some of a worker's directories, with their share of the pool, and the ports and connections that serve them.
  * Threads share no memory, so nothing here is on the path of a push or a fetch.
@@ -16,16 +18,18 @@ export interface IoThread {
   begin(): void;
   /** The signal aborts when that stream closes. */
   run(command: Command, signal: AbortSignal): Promise<CommandReplyInit>;
-  heartbeat(): Heartbeat;
+  heartbeat(): ThreadBeat;
   /** What has changed since the last call, or all of it. It may come later, as an event. */
   usage(all: boolean): ShuffleUsage[];
   metrics(): Promise<MetricValues>;
+  /** Writes out what is in the pools now. */
+  flush(): Promise<void>;
   /** Puts everything on stable storage. */
   close(): Promise<void>;
 }
 
 export interface ThreadEvents {
-  /** The master should hear at once of a change in a directory, or in which peers can be reached. */
+  /** The master should hear at once of a change in a directory, in the tier, or in which peers can be reached. */
   readonly healthChanged: () => void;
   /** It has missed commands, so the worker must register again. */
   readonly fellBehind: () => void;
@@ -51,7 +55,7 @@ export interface ThreadData extends ThreadPlan {
 }
 
 /** The main thread makes these calls to another I/O thread. */
-export interface ThreadCalls extends Pick<IoThread, 'begin' | 'metrics' | 'close'> {
+export interface ThreadCalls extends Pick<IoThread, 'begin' | 'metrics' | 'flush' | 'close'> {
   start(): Promise<void>;
   /** The stream to the master has closed. */
   end(): void;
@@ -61,7 +65,7 @@ export interface ThreadCalls extends Pick<IoThread, 'begin' | 'metrics' | 'close
 
 /** Another I/O thread tells the main thread these things, and gets no answer. */
 export interface ThreadReports {
-  beat(heartbeat: Heartbeat, urgent: boolean): void;
+  beat(heartbeat: ThreadBeat, urgent: boolean): void;
   used(usage: ShuffleUsage[]): void;
   failed(failure: Failure): void;
   log(line: { level: Level; module?: LogModule; msg: string }): void;

@@ -1,6 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import { fromFailure, messageOf, ShoalError } from '#common/errors';
-import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage } from '#common/protocol/messages';
+import type { Command, CommandReplyInit, ShuffleUsage } from '#common/protocol/messages';
 import { every, systemClock, type Timer } from '#common/runtime/clock';
 import { connectRpc, type Rpc } from '#common/runtime/rpc';
 import { deferred, type Deferred, ignore, seconds, within } from '#common/runtime/waiting';
@@ -9,6 +9,7 @@ import type { MetricValues } from '../metrics.ts';
 import {
   BEAT_MS,
   type IoThread,
+  type ThreadBeat,
   type ThreadCalls,
   type ThreadData,
   type ThreadEvents,
@@ -36,7 +37,7 @@ export class RemoteThread implements IoThread {
   readonly #thread: Rpc<ThreadCalls>;
   readonly #pending = new Set<Pending>();
   readonly #watchdog: Timer;
-  #heartbeat: Heartbeat | undefined;
+  #heartbeat: ThreadBeat | undefined;
   /** Silence is counted in ticks, so that a stall of the main thread is not blamed on this one. */
   #silentTicks = 0;
   #stream: AbortSignal | undefined;
@@ -107,12 +108,12 @@ export class RemoteThread implements IoThread {
     return pending.reply.promise.finally(() => this.#pending.delete(pending));
   }
 
-  heartbeat(): Heartbeat {
+  heartbeat(): ThreadBeat {
     const last = this.#heartbeat!;
     if (!this.#isStuck() && !this.#behind) return last;
     const problem = `its thread has not answered for ${seconds(STUCK_MS)} or more`;
     const stores = last.stores.map((store) => ({ ...store, health: 'unresponsive', problem }));
-    return { ...last, stores, stranded: [], damaged: [], unreachable: [] };
+    return { ...last, stores, stranded: [], damaged: [], cold: [], unreachable: [] };
   }
 
   usage(all: boolean): ShuffleUsage[] {
@@ -129,6 +130,10 @@ export class RemoteThread implements IoThread {
       `reading the metrics of I/O thread ${this.#data.index}`,
       this.#thread.metrics(),
     );
+  }
+
+  flush(): Promise<void> {
+    return this.#thread.flush();
   }
 
   /** A stuck thread that wakes up in time still saves its pool. */
@@ -162,8 +167,10 @@ export class RemoteThread implements IoThread {
   }
 
   /** What the next welcome would make up for counts as done, so that the worker's other threads stay in service. */
-  #answerInItsPlace({ command: { open, seal, inventory, pull, measure }, reply, registers }: Pending): void {
-    if (!registers && (open ?? seal ?? inventory ?? pull ?? measure)) reply.reject(this.#notAnswering());
+  #answerInItsPlace({ command, reply, registers }: Pending): void {
+    const { open, seal, inventory, pull, measure, offload } = command;
+    if (!registers && (open ?? seal ?? inventory ?? pull ?? measure ?? offload))
+      reply.reject(this.#notAnswering());
     else reply.resolve({});
   }
 

@@ -22,6 +22,7 @@ export function storageOptions(settings: Settings, live: LiveSettings): Configur
     bufferBytes: settings['worker.flush.buffer.size'],
     pageCacheBytes: Math.max(share(CACHE_BYTES), CACHE_BYTES / 4),
     indexBytes: settings['worker.index.memory'] / settings['worker.threads'],
+    remoteCacheBytes: settings['storage.remote.cache'] / settings['worker.threads'],
     maxAgeMs: settings['worker.flush.maxAge'],
     watermarkBytes: () => live.get('disk.space.safe.watermark.size'),
     createTries: settings['create.file.writer.retry.count'],

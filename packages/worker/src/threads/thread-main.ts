@@ -5,6 +5,7 @@ import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import type { ProcessReading } from '#common/daemon';
 import { toFailure } from '#common/errors';
+import { openObjectStore } from '#common/remote/open';
 import { every, systemClock } from '#common/runtime/clock';
 import { systemRandom } from '#common/runtime/random';
 import { connectRpc } from '#common/runtime/rpc';
@@ -61,6 +62,7 @@ async function start(): Promise<void> {
   thread = await createIoThread(data, directories, events, {
     disk,
     readProcess,
+    remote: await openObjectStore(settings),
     clock: systemClock,
     random: systemRandom,
     network: new TcpNetwork(mode, Tls.of(settings)),
@@ -85,6 +87,7 @@ const calls: ThreadCalls = {
   run: (command) => thread!.run(command, stream.signal).finally(() => command.pull && beat(false)),
   reportUsage: (all) => events.used(thread!.usage(all)),
   metrics: () => thread!.metrics(),
+  flush: () => thread!.flush(),
   close: () => thread!.close(),
 };
 

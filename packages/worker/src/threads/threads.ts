@@ -1,9 +1,10 @@
 import { sum } from '#common/collections';
-import type { Command, CommandReplyInit, Heartbeat, ShuffleUsage, Vitals } from '#common/protocol/messages';
+import type { Command, CommandReplyInit, ShuffleUsage, Vitals } from '#common/protocol/messages';
+import { parseObjectName, serverOf } from '#common/remote/object-names';
 import { ignore } from '#common/runtime/waiting';
 import type { MetricValues } from '../metrics.ts';
 import { allowancesFor, commandFor } from './command-for.ts';
-import type { IoThread } from './io-thread.ts';
+import type { IoThread, ThreadBeat } from './io-thread.ts';
 
 const SUMMED = ['receivedRate', 'sentRate', 'pushRate', 'fetchRate', 'flushRate', 'waitingPushes'] as const;
 
@@ -37,8 +38,7 @@ export class Threads {
 
   async run(command: Command, signal: AbortSignal): Promise<CommandReplyInit> {
     const running = this.#all.flatMap((thread, index) => {
-      // The first answers for a store that none has.
-      const owns = (store: string): boolean => (this.#owners.get(store) ?? 0) === index;
+      const owns = (store: string): boolean => this.#ownerOf(store) === index;
       const [part, allowances] = [commandFor(command, owns), allowancesFor(command, owns)];
       if (part) return thread.run({ ...part, allowances }, signal);
       // A thread that is stuck must not hold up what is for the others.
@@ -49,12 +49,14 @@ export class Threads {
     return { ...replies[0], sizes: replies.flatMap(({ sizes = [] }) => sizes) };
   }
 
-  heartbeat(): Heartbeat {
+  heartbeat(): ThreadBeat {
     const beats = this.#all.map((thread) => thread.heartbeat());
     return {
       stores: beats.flatMap(({ stores }) => stores),
       stranded: beats.flatMap(({ stranded }) => stranded),
       damaged: beats.flatMap(({ damaged }) => damaged),
+      cold: beats.flatMap(({ cold }) => cold),
+      tier: (beats.find(({ tier }) => !tier?.ready) ?? beats[0]!).tier,
       unreachable: beats.flatMap(({ unreachable }) => unreachable),
       vitals: beats[0]!.vitals && mergeVitals(beats.flatMap(({ vitals }) => vitals ?? [])),
     };
@@ -68,11 +70,22 @@ export class Threads {
     return Promise.all(this.#all.map((thread) => thread.metrics()));
   }
 
+  async flush(): Promise<void> {
+    await Promise.allSettled(this.#all.map((thread) => thread.flush()));
+  }
+
   /** Each gets its time, whatever becomes of the others. */
   async close(): Promise<void> {
     const closing = this.#all.map((thread) => thread.close());
     await Promise.allSettled(closing);
     await Promise.all(closing);
+  }
+
+  /** The first answers for a store that none has. */
+  #ownerOf(store: string): number {
+    return (
+      this.#owners.get(store) ?? (parseObjectName(store) ? serverOf(store, this.#all.length, 'threads') : 0)
+    );
   }
 }
 

@@ -8,6 +8,7 @@
 import { crc32 } from '@node-rs/crc32';
 import { encode, type FreedStreams, type IndexPage } from '#common/protocol/messages';
 import { VarintWriter } from '#common/protocol/varints';
+import type { Attempts } from '../copies/attempts.ts';
 import type { Copies } from '../copies/copy.ts';
 import type { BatchList } from './batch-list.ts';
 import { type BlockStreams, encodePage, PAGE_ENTRIES } from './page-format.ts';
@@ -39,6 +40,16 @@ export interface EncodedBlock {
 /** The batches must be in the order of the data. The same batches always give the same bytes. */
 export function encodeBlock(shuffle: string, batches: BatchList, copies: Copies): EncodedBlock {
   const { streams, streamOfRow, attempts, streamTable } = encodeStreams(batches, copies);
+  const { index, pages, dataBytes } = encodeIndex(batches, streamOfRow, copies.attempts);
+  const summary = encode('BlockSummary', { shuffle, pages, attempts, streamTable });
+  return { head: headOf(summary, index.length, dataBytes), index, dataBytes, pages, streams };
+}
+
+export function encodeIndex(
+  batches: BatchList,
+  streamOfRow: Uint32Array,
+  attempts: Pick<Attempts, 'mapOf'>,
+): Pick<EncodedBlock, 'index' | 'pages' | 'dataBytes'> {
   const out = new VarintWriter();
   const pages: IndexPage[] = [];
   let dataBytes = 0;
@@ -48,7 +59,7 @@ export function encodeBlock(shuffle: string, batches: BatchList, copies: Copies)
     encodePage(out, batches, from, to, streamOfRow);
     let [lowestMap, highestMap] = [Infinity, 0];
     for (let row = from; row < to; row++) {
-      const map = copies.attempts.mapOf(batches.attempt(row));
+      const map = attempts.mapOf(batches.attempt(row));
       lowestMap = Math.min(lowestMap, map);
       highestMap = Math.max(highestMap, map);
       dataBytes += batches.sizeBytes(row);
@@ -64,8 +75,7 @@ export function encodeBlock(shuffle: string, batches: BatchList, copies: Copies)
       highestMap,
     });
   }
-  const summary = encode('BlockSummary', { shuffle, pages, attempts, streamTable });
-  return { head: headOf(summary, out.length, dataBytes), index: out.written(), dataBytes, pages, streams };
+  return { index: out.written(), pages, dataBytes };
 }
 
 /** A block with no batches, which tells a restarted worker to pass over these streams of other blocks. */

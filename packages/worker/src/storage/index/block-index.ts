@@ -15,7 +15,7 @@ export const BAD_CHECKSUM = 'ECHECKSUM';
 /** A cached page counts for this much beside its bytes, which keeps the number of its objects on the heap low. */
 const CACHED_PAGE_BYTES = 4096;
 
-/** A block is one flush, as it lies in a segment. */
+/** A block is one flush, as it lies in a segment, or a run of one copy's batches in an object. */
 export interface Block {
   readonly format: number;
   readonly medium: Pick<Medium, 'read' | 'cached'>;
@@ -54,7 +54,9 @@ const scratch = new BatchList<Block>();
 export class BlockIndex {
   readonly #cache: PageCache;
   readonly #copies: Copies;
-  readonly #blocks = new Map<Block, BlockState>();
+  readonly #blocks = new Set<Block>();
+  /** A read may go on after its block has been forgotten. */
+  readonly #states = new WeakMap<Block, BlockState>();
   readonly #byCopy = new Map<Copy, Block[]>();
   /** Each copy has here the pages and batches that its last scrub could not read back. */
   readonly #damage = new WeakMap<Copy, Damage>();
@@ -66,9 +68,14 @@ export class BlockIndex {
     this.#copies = copies;
   }
 
+  get hasWaste(): boolean {
+    return this.#wasteful.size > 0;
+  }
+
   add(block: Block, freed: readonly number[] = []): void {
     const { attempts, copies } = block.streams;
-    this.#blocks.set(block, {
+    this.#blocks.add(block);
+    this.#states.set(block, {
       id: ++lastBlockId,
       lowestAttempt: attempts.reduce((a, b) => Math.min(a, b), Infinity),
       highestAttempt: attempts.reduce((a, b) => Math.max(a, b), 0),
@@ -84,7 +91,7 @@ export class BlockIndex {
 
   blocksOf(copy: Copy, few?: FewAttempts): Block[] {
     return (this.#byCopy.get(copy) ?? []).filter((block) => {
-      const { lowestAttempt, highestAttempt } = this.#blocks.get(block)!;
+      const { lowestAttempt, highestAttempt } = this.#states.get(block)!;
       return !few || few.hasAttemptWithin(lowestAttempt, highestAttempt);
     });
   }
@@ -107,14 +114,26 @@ export class BlockIndex {
   }
 
   markFreed(block: Block, streams: readonly number[]): void {
-    const freed = (this.#blocks.get(block)!.freed ??= new Uint8Array(block.streams.attempts.length));
+    const freed = (this.#states.get(block)!.freed ??= new Uint8Array(block.streams.attempts.length));
     for (const stream of streams) freed[stream] = 1;
   }
 
-  /** Empties the cache of this shuffle's pages. */
-  evict(): void {
-    for (const [block, { id }] of this.#blocks)
-      for (let number = 0; number < block.pages.length; number++) this.#cache.delete(`${id}/${number}`);
+  /** Gives the segments in which some copy still has a block. */
+  pathsInUse(): Set<string> {
+    const paths = new Set<string>();
+    for (const blocks of this.#byCopy.values()) for (const { path } of blocks) paths.add(path);
+    return paths;
+  }
+
+  /** Forgets the blocks of a segment that is not in use, or of all. It gives them. */
+  forget(path?: string): Block[] {
+    const gone = [...this.#blocks].filter((block) => path === undefined || block.path === path);
+    for (const block of gone) {
+      for (let number = 0; number < block.pages.length; number++) this.#cache.delete(this.#nameOf(block, number));
+      this.#blocks.delete(block);
+      this.#wasteful.delete(block);
+    }
+    return gone;
   }
 
   damageOf(copy: Copy): Damage | undefined {
@@ -185,11 +204,11 @@ export class BlockIndex {
   }
 
   #nameOf(block: Block, page: number): string {
-    return `${this.#blocks.get(block)!.id}/${page}`;
+    return `${this.#states.get(block)!.id}/${page}`;
   }
 
   #deadStreams(block: Block): number[] {
-    const { freed } = this.#blocks.get(block)!;
+    const { freed } = this.#states.get(block)!;
     const { copies, attempts } = block.streams;
     const dead = [];
     for (let stream = 0; stream < attempts.length; stream++)

@@ -7,6 +7,7 @@ import { ATTEMPT_BYTES } from '#common/protocol/ids';
 import type { BlockSummary, Interval } from '#common/protocol/messages';
 import { VarintReader, VarintWriter } from '#common/protocol/varints';
 import { Column } from '../column.ts';
+import type { Attempts } from '../copies/attempts.ts';
 import type { Copies } from '../copies/copy.ts';
 import type { BatchList } from './batch-list.ts';
 import type { BlockStreams } from './page-format.ts';
@@ -32,33 +33,29 @@ export function blockStreams(copies: readonly number[], attempts: readonly numbe
   };
 }
 
-export function encodeStreams(
-  batches: BatchList,
-  copies: Copies,
-): { streams: BlockStreams; streamOfRow: Uint32Array; attempts: Buffer; streamTable: Buffer } {
-  const { attempts } = copies;
-  const [ids, table] = [new VarintWriter(), new VarintWriter()];
+/** Writes the list of streams of a block or an object. */
+export class StreamTable {
+  readonly #attempts: Attempts;
+  readonly #ids = new VarintWriter();
+  readonly #table = new VarintWriter();
   /** Each attempt has here its index among the ids, plus one. */
-  const listed = new Column();
-  const [copyOfStream, attemptOfStream]: [number[], number[]] = [[], []];
-  const streamOfRow = new Uint32Array(batches.length);
-  for (const rows of rowsByStream(batches, copies)) {
-    const [copy, attempt] = [batches.copy(rows[0]!), batches.attempt(rows[0]!)];
+  readonly #listed = new Column();
+
+  constructor(attempts: Attempts) {
+    this.#attempts = attempts;
+  }
+
+  add(
+    { range, epoch }: Pick<ListedStream, 'range' | 'epoch'>,
+    attempt: number,
+    { sizeBytes, manifest, positions }: Pick<ListedStream, 'sizeBytes' | 'manifest' | 'positions'>,
+  ): void {
+    const [ids, table, listed] = [this.#ids, this.#table, this.#listed];
     if (listed.get(attempt) === 0) {
-      ids.copy(attempts.ids.bytes, attempt * ATTEMPT_BYTES, (attempt + 1) * ATTEMPT_BYTES);
+      ids.copy(this.#attempts.ids.bytes, attempt * ATTEMPT_BYTES, (attempt + 1) * ATTEMPT_BYTES);
       listed.set(attempt, ids.length / ATTEMPT_BYTES);
     }
-    let [sizeBytes, manifest] = [0, false];
-    for (const row of rows) {
-      streamOfRow[row] = copyOfStream.length;
-      sizeBytes += batches.sizeBytes(row);
-      manifest ||= batches.partition(row) === MANIFEST_PARTITION;
-    }
-    copyOfStream.push(copy);
-    attemptOfStream.push(attempt);
-    const { range, epoch } = copies.at(copy).key;
-    const positions = positionsOf(batches, rows);
-    for (const number of [range, epoch, listed.get(attempt) - 1, attempts.mapOf(attempt)])
+    for (const number of [range, epoch, listed.get(attempt) - 1, this.#attempts.mapOf(attempt)])
       table.number(number);
     table.number(2 * sizeBytes + Number(manifest));
     table.number(positions.length);
@@ -67,8 +64,32 @@ export function encodeStreams(
       table.number(to);
     }
   }
-  const streams = blockStreams(copyOfStream, attemptOfStream);
-  return { streams, streamOfRow, attempts: ids.written(), streamTable: table.written() };
+
+  written(): { attempts: Buffer; streamTable: Buffer } {
+    return { attempts: this.#ids.written(), streamTable: this.#table.written() };
+  }
+}
+
+export function encodeStreams(
+  batches: BatchList,
+  copies: Copies,
+): { streams: BlockStreams; streamOfRow: Uint32Array; attempts: Buffer; streamTable: Buffer } {
+  const table = new StreamTable(copies.attempts);
+  const [copyOfStream, attemptOfStream]: [number[], number[]] = [[], []];
+  const streamOfRow = new Uint32Array(batches.length);
+  for (const rows of rowsByStream(batches, copies)) {
+    const [copy, attempt] = [batches.copy(rows[0]!), batches.attempt(rows[0]!)];
+    let [sizeBytes, manifest] = [0, false];
+    for (const row of rows) {
+      streamOfRow[row] = copyOfStream.length;
+      sizeBytes += batches.sizeBytes(row);
+      manifest ||= batches.partition(row) === MANIFEST_PARTITION;
+    }
+    copyOfStream.push(copy);
+    attemptOfStream.push(attempt);
+    table.add(copies.at(copy).key, attempt, { sizeBytes, manifest, positions: positionsOf(batches, rows) });
+  }
+  return { streams: blockStreams(copyOfStream, attemptOfStream), streamOfRow, ...table.written() };
 }
 
 /** Gives the rows of each stream in turn. The order rests on nothing that a restart changes. */

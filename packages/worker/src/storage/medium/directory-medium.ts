@@ -78,6 +78,23 @@ export class DirectoryMedium implements Medium {
     await this.#segments.get(shuffle)?.sync(() => this.confirmWorking().then(missing));
   }
 
+  pathsOf(shuffle: string): string[] {
+    return this.#segments.get(shuffle)?.paths ?? [];
+  }
+
+  roll(shuffle: string): Promise<string[]> {
+    const segments = this.#segments.get(shuffle);
+    return this.#inTurn(shuffle, () => {
+      segments?.roll();
+      return Promise.resolve(segments?.paths ?? []);
+    });
+  }
+
+  async removeSegment(shuffle: string, path: string): Promise<void> {
+    const segments = this.#segments.get(shuffle);
+    if (segments) await this.#inTurn(shuffle, () => segments.remove(path));
+  }
+
   remove(shuffle: string): void {
     if (!this.#segments.delete(shuffle) && !this.#failedRemovals.has(shuffle)) return;
     this.#removals++;

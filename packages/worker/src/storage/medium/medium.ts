@@ -40,6 +40,12 @@ export interface Medium {
   free(path: string, holes: readonly Interval[]): Promise<boolean>;
   /** Makes a shuffle's appends stable. It calls `missing` for a segment that is gone. */
   sync(shuffle: string, missing: () => void): Promise<void>;
+  /** Gives a shuffle's segments, the oldest first. */
+  pathsOf(shuffle: string): string[];
+  /** Gives the same once the appends that have begun are over. Later ones go to a new segment. */
+  roll(shuffle: string): Promise<string[]>;
+  /** Removes one of the segments that a roll has given. */
+  removeSegment(shuffle: string, path: string): Promise<void>;
   /** The removal goes on in the background, until it has succeeded. */
   remove(shuffle: string): void;
   /** The size includes bytes that were freed. */

@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { byteLength } from '#common/bytes';
 import { hasCode, messageOf } from '#common/errors';
 import { MIB } from '#common/protocol/limits';
@@ -21,14 +21,16 @@ interface SegmentOptions {
   readonly createTries: number;
 }
 
-/** One shuffle's segment files in one store. Appends must not overlap. */
+/** One shuffle's segment files in one store. Appends, rolls and removals must not overlap. */
 export class Segments {
   readonly #folder: string;
-  #count = 0;
+  #nextNumber = 0;
   #sizeBytes = 0;
+  /** Each has its size here, and the oldest comes first. */
+  readonly #files = new Map<string, number>();
   readonly #options: SegmentOptions;
   /** The current segment is never one from before a restart, so a torn tail stays the end of its file. */
-  #current: { readonly path: string; sizeBytes: number } | undefined;
+  #current: string | undefined;
   #unsynced = new Set<string>();
   #syncFailure: Error | undefined;
 
@@ -41,18 +43,21 @@ export class Segments {
     return this.#sizeBytes;
   }
 
+  get paths(): string[] {
+    return [...this.#files.keys()];
+  }
+
   recovered(path: string, sizeBytes: number, synced: boolean): void {
-    this.#count++;
+    this.#nextNumber = Math.max(this.#nextNumber, parseInt(basename(path), 10) + 1);
+    this.#files.set(path, sizeBytes);
     this.#sizeBytes += sizeBytes;
     if (!synced) this.#unsynced.add(path).add(this.#folder).add(this.#options.parent);
   }
 
   append(parts: readonly Uint8Array[]): Promise<{ path: string; position: number }> {
     return this.#options.io.change(async (disk) => {
-      if (!this.#current || this.#current.sizeBytes >= ROLL_AT_BYTES)
-        this.#current = await this.#create(disk);
-      const segment = this.#current;
-      const { path, sizeBytes: position } = segment;
+      const path = (this.#current ??= await this.#create(disk));
+      const position = this.#files.get(path)!;
       try {
         await disk.write(path, position, parts);
       } catch (error) {
@@ -60,11 +65,25 @@ export class Segments {
         await disk.truncate(path, position).catch(() => (this.#current = undefined));
         throw error;
       }
-      segment.sizeBytes += byteLength(parts);
+      this.#files.set(path, position + byteLength(parts));
+      if (this.#files.get(path)! >= ROLL_AT_BYTES) this.roll();
       this.#sizeBytes += byteLength(parts);
       this.#unsynced.add(path);
       return { path, position };
     });
+  }
+
+  /** The next append begins a new segment. */
+  roll(): void {
+    this.#current = undefined;
+  }
+
+  /** It must not be the current one. */
+  async remove(path: string): Promise<void> {
+    await this.#options.io.change((disk) => disk.remove(path));
+    this.#sizeBytes -= this.#files.get(path) ?? 0;
+    this.#files.delete(path);
+    this.#unsynced.delete(path);
   }
 
   /** `missing` is told of a file that is not there, and throws if it may yet come back. */
@@ -75,7 +94,7 @@ export class Segments {
       try {
         await this.#options.io.sync(path).catch((error: unknown) => {
           if (!hasCode(error, 'ENOENT')) throw error;
-          return missing();
+          return isSegmentName(basename(path)) && !this.#files.has(path) ? undefined : missing();
         });
       } catch (error) {
         // Linux drops the pages of a failed fsync, so a second one would succeed without having stored them.
@@ -89,9 +108,9 @@ export class Segments {
     if (this.#syncFailure) throw this.#syncFailure;
   }
 
-  async #create(disk: Disk): Promise<{ path: string; sizeBytes: number }> {
+  async #create(disk: Disk): Promise<string> {
     const { random, parent, createTries } = this.#options;
-    const path = join(this.#folder, `${String(this.#count).padStart(6, '0')}-${random.hex(4)}.segment`);
+    const path = join(this.#folder, `${String(this.#nextNumber).padStart(6, '0')}-${random.hex(4)}.segment`);
     for (let tries = 1; ; tries++) {
       try {
         await disk.makeDirectory(this.#folder);
@@ -102,9 +121,10 @@ export class Segments {
         if (tries >= createTries) throw error;
       }
     }
-    this.#count++;
+    this.#nextNumber++;
+    this.#files.set(path, 0);
     this.#unsynced.add(this.#folder).add(parent);
-    return { path, sizeBytes: 0 };
+    return path;
   }
 }
 

@@ -19,7 +19,7 @@ export async function* reclaim(
   shuffle: string,
   index: BlockIndex,
   medium: Medium,
-): AsyncGenerator<number, void> {
+): AsyncGenerator<{ path: string; sizeBytes: number }, void> {
   const waste = [...index.waste()];
   if (waste.length === 0) return;
   const note = waste.map(([{ path, position }, streams]) => ({ segment: basename(path), position, streams }));
@@ -30,7 +30,7 @@ export async function* reclaim(
     while (holes.length > 0) {
       const some = holes.splice(0, HOLES_PER_TURN);
       if (!(await medium.free(block.path, some))) return;
-      yield sum(some, ({ from, to }) => to - from);
+      yield { path: block.path, sizeBytes: sum(some, ({ from, to }) => to - from) };
     }
   }
 }

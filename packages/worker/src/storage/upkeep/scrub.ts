@@ -15,12 +15,17 @@ import type { Medium } from '../medium/medium.ts';
 import type { PooledBatches } from '../pool/pooled-batches.ts';
 import { confirmDamage, readChecked, spansOf } from '../read-batches.ts';
 
+/** Bytes may also change on their way from such a medium, so only what is wrong this often is damaged. */
+const NETWORK_TRIES = 3;
+
 interface ScrubParts {
   readonly shuffle: string;
   readonly copies: Copies;
   readonly index: BlockIndex;
-  readonly pool: PooledBatches;
-  readonly medium: Medium;
+  readonly medium: Pick<Medium, 'read' | 'confirmWorking'> & Partial<Pick<Medium, 'mend'>>;
+  readonly pool?: PooledBatches;
+  /** A medium that is reached over a network has this, which makes it fetch anew what it is next asked for. */
+  readonly forget?: () => void;
   readonly log: Logger;
   readonly metrics: Pick<WorkerMetrics, 'damagedBatches'>;
 }
@@ -55,7 +60,7 @@ export class Scrubber {
     const { index, pool, log, metrics } = this.#parts;
     // Batches that are in the pool count as intact, and those that arrive during the scrub are not looked for.
     const finish = copy.beginScrub();
-    const pooled = spansOf(copy).map((span) => pool.list(copy, span));
+    const pooled = spansOf(copy).flatMap((span) => pool?.list(copy, span) ?? []);
     const intact = new Positions();
     const damage = new Damage();
     for (const block of index.blocksOf(copy)) {
@@ -79,16 +84,28 @@ export class Scrubber {
     await this.#mendHead(block).catch(ifDamaged);
     const own = new BatchList<Block>();
     for (const number of new Set(spans.flatMap((span) => block.pages.within(span)))) {
-      const page = await index.reload(block, number).catch(ifDamaged);
+      const page = await this.#insist(() => index.reload(block, number).catch(ifDamaged), Boolean);
       if (!page) damage.addPage(block, number);
       else for (const span of spans) visitRows(page, copy, span, (_, row) => own.addFrom(page, row));
     }
     for (const chunk of own.chunks(MIB)) {
       if (copy.dropped) throw new ShoalError('NOT_FOUND', 'the copy has moved, or was deleted');
-      const batches = await readChecked({ medium, attempts: copy.attempts, forScrub: true }, chunk);
+      const batches = await this.#insist(
+        () => readChecked({ medium, attempts: copy.attempts, forScrub: true }, chunk),
+        (all) => all.every(Boolean),
+      );
       for (const row of chunk.rows())
         if (!batches[row]) damage.addBatch(block, chunk.offset(row), chunk.sizeBytes(row));
       yield chunk.select(chunk.rows().filter((row) => batches[row]));
+    }
+  }
+
+  async #insist<T>(read: () => Promise<T>, isSound: (result: T) => boolean): Promise<T> {
+    const { forget } = this.#parts;
+    for (let tries = 1; ; tries++) {
+      const result = await read();
+      if (!forget || tries === NETWORK_TRIES || isSound(result)) return result;
+      forget();
     }
   }
 
@@ -98,6 +115,7 @@ export class Scrubber {
    */
   async #mendHead(block: Block): Promise<void> {
     const { shuffle, copies, index, medium, log } = this.#parts;
+    if (!medium.mend) return;
     const { path, position } = block;
     const stored = Buffer.allocUnsafe(block.indexPosition - position);
     await medium.read(path, [{ position, targets: [stored] }]);
