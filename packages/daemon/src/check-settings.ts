@@ -2,6 +2,7 @@ import type { DaemonRole } from '#common/daemon';
 import { resolveBindHost } from '#common/runtime/exposure';
 import { Keyring } from '#common/security/keyring';
 import { Tls } from '#common/security/tls';
+import type { Directories } from '#common/settings/directories';
 import type { Settings } from '#common/settings/keys';
 import { examineSettings, type LoadedSettings, type LoadOptions } from '#common/settings/load';
 import type { Problems } from '#common/settings/problems';
@@ -27,7 +28,14 @@ export async function checkSettings(
   if (isSound(/^tls\./)) problems.attempt(() => Tls.of(settings));
   if (isSound(/^(auth\.|bind\.host)/))
     await checkExposure(role, settings).catch(problems.note.bind(problems));
+  if (role === 'worker') warnings.push(...directoryWarnings(settings['worker.base.dirs']));
   return { settings, sources, warnings: [...warnings, ...(sinks?.warnings ?? [])], csv: sinks?.csv };
+}
+
+function directoryWarnings(directories: Directories): string[] {
+  return directories.every((path) => directories.options?.[path]?.disktype === 'memory')
+    ? ['every directory of rss.worker.base.dirs is memory, so sync() needs other workers that have disks']
+    : [];
 }
 
 async function checkExposure(role: DaemonRole, settings: Settings): Promise<void> {

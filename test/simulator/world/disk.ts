@@ -48,7 +48,11 @@ export function diskOf(process: Process, system: Volume, volumes: readonly Volum
       if (content.length > (volume.outOfSpace ? 0 : volume.freeBytes)) throw systemError('ENOSPC', path);
       add(volume, path, Buffer.from(content));
     },
-    readFile: async (path) => Buffer.from((await reach(path)).get(path).bytes!),
+    async readFile(path) {
+      // The kernel's own files are on no volume, and a simulated machine has none.
+      if (/^\/(proc|sys)\//.test(path)) throw systemError('ENOENT', path);
+      return Buffer.from((await reach(path)).get(path).bytes!);
+    },
     async write(path, position, parts) {
       const opened = await reach(path, true);
       const node = opened.get(path);

@@ -35,6 +35,7 @@ const COLUMNS: Column<WorkerStatus>[] = [
 
 const DIRECTORY_COLUMNS: Column<StoreReport>[] = [
   { title: 'Directory', cell: (one) => one.path },
+  { title: 'Kind', cell: ({ kind }) => kind || '–' },
   {
     title: 'Health',
     cell: ({ health, problem }) => (
@@ -47,6 +48,12 @@ const DIRECTORY_COLUMNS: Column<StoreReport>[] = [
     title: 'Disk',
     cell: (one) => <Usage used={one.storedBytes} limit={one.storedBytes + one.freeBytes} format={bytes} />,
   },
+  {
+    title: 'Capacity',
+    numeric: true,
+    cell: ({ capacityBytes }) => (capacityBytes ? bytes(capacityBytes) : '–'),
+  },
+  { title: 'Write speed', numeric: true, cell: ({ writeSpeed }) => (writeSpeed ? rate(writeSpeed) : '–') },
   { title: 'Pool', cell: (one) => <Usage used={one.poolUsedBytes} limit={one.poolBytes} format={bytes} /> },
 ];
 

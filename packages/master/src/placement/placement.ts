@@ -1,6 +1,7 @@
 import { firstIndex } from '#common/collections';
 import { MAX_RANGE_PARTITIONS, MAX_RANGES } from '#common/protocol/limits';
 import { distance, type Place } from '#common/runtime/place';
+import { type Fitness, weigher } from './weights.ts';
 
 const RANGES_PER_STORE = 4;
 /** Each map sends a manifest to every range, so a shuffle gets more only in order to reach more stores. */
@@ -22,22 +23,12 @@ export interface Site extends Place {
 }
 
 /** A store that can take new data. */
-export interface Candidate extends Site {
+export interface Candidate extends Site, Fitness {
   readonly store: string;
   readonly worker: string;
   readonly tags: readonly string[];
-  readonly slots: number;
-  readonly slotsUsed: number;
   /** Slots left under its worker's hard cap, or Infinity. */
   readonly workerSlotsLeft: number;
-  /** memory, ssd or hdd, or empty if that is not known. */
-  readonly kind: string;
-  readonly freeBytes: number;
-  readonly storedBytes: number;
-  /** Bytes a second, or 0 if that is not known. */
-  readonly writeSpeed: number;
-  /** The share of its pool that is in use. */
-  readonly load: number;
   /** The incarnation is that of the store's thread. */
   readonly incarnation: string;
   /** The threads that its worker cannot reach, by incarnation. */
@@ -82,7 +73,7 @@ function costOf({ dealt, weight }: Entry): number {
   return (dealt + 1) / weight;
 }
 
-/** Deals locations out to stores, in proportion to their free slots, free space and idleness. */
+/** Deals locations out to stores, in proportion to their weights. */
 export class Placement {
   /** The store that it costs least to deal to comes first. */
   readonly #stores: Entry[];
@@ -95,12 +86,9 @@ export class Placement {
   /** `jitter` gives numbers from 0 to 1, so that small shuffles do not all pick the same store. */
   constructor(candidates: readonly Candidate[], jitter: () => number) {
     this.#brokenLinks = countBrokenLinks(candidates);
-    const mostFree = candidates.reduce((most, { freeBytes }) => Math.max(most, freeBytes), 1);
+    const weigh = weigher(candidates);
     this.#stores = candidates.map((candidate) => {
-      const slots = Math.max(candidate.slots, 1);
-      const bySlots = slots / (1 + candidate.slotsUsed / slots);
-      const bySpace = Math.max(candidate.freeBytes / mostFree, 0.01);
-      const weight = bySlots * bySpace * (1 - candidate.load / 2) * (1 + jitter() / 20);
+      const weight = weigh(candidate) * (1 + jitter() / 20);
       this.#slotsLeft.set(candidate.worker, candidate.workerSlotsLeft);
       return { candidate, weight, dealt: 0 };
     });

@@ -3,8 +3,9 @@ import type { Logger } from 'pino';
 import { hasCode, messageOf, ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import type { Random } from '#common/runtime/random';
-import type { Directories } from '#common/settings/directories';
+import type { Directories, DiskKind } from '#common/settings/directories';
 import type { Settings } from '#common/settings/keys';
+import { readDiskKind } from '../../disk/block-device.ts';
 import type { Disk } from '../../disk/disk.ts';
 import { isDiskFault, withinDiskTime } from '../../disk/disk-faults.ts';
 import { STORE_FORMAT } from '../index/block-format.ts';
@@ -25,6 +26,8 @@ interface Found {
   /** The mount is undefined for a directory that cannot be read, or whose disk is not there. */
   readonly mount: Mount | undefined;
   readonly note: KnownDirectory | undefined;
+  /** What Linux says of its disk. */
+  readonly kind: DiskKind | undefined;
 }
 
 /** Runs a step on one directory. A fault of its disk gives undefined: the store's first check meets and reports it. */
@@ -96,7 +99,12 @@ async function survey(disk: Disk, settings: Settings, attempt: Attempt): Promise
       };
       // A disk that has just hung is not waited for again.
       const seen = lists[index] && (await attempt(base, look));
-      return { base, note, stored: seen?.stored, mount: seen?.mount };
+      const device = seen?.mount?.device;
+      const kind =
+        device === undefined
+          ? undefined
+          : await attempt(base, () => readDiskKind(disk, settings['sys.block.dir'], device));
+      return { base, note, kind, stored: seen?.stored, mount: seen?.mount };
     }),
   );
 }
@@ -108,7 +116,9 @@ function planDirectories(
   { disk, random, log }: StartParts,
 ): Directory[] {
   const cluster = settings['cluster.name'];
-  const { options }: Directories = settings['worker.base.dirs'];
+  const { options = {} }: Directories = settings['worker.base.dirs'];
+  // Who marks some directories as SSDs means that the others are not, as in Celeborn.
+  const otherKind = Object.values(options).some(({ disktype }) => disktype === 'ssd') ? 'hdd' : undefined;
   for (const { base, stored, mount, note } of found) {
     if (stored) checkIdentity(base, stored, cluster);
     else if (mount && note) log.warn(`directory ${base} was emptied or replaced, and starts as a new store`);
@@ -132,9 +142,9 @@ function planDirectories(
       identity: { format: STORE_FORMAT, cluster, store: known?.store ?? random.hex(8), worker },
       mount: mount?.path ?? note?.mount ?? '/',
       sharers: found.filter((other) => fileSystemOf(other) === fileSystemOf(one)).length,
-      kind: options?.[base]?.disktype,
-      capacityBytes: options?.[base]?.capacity,
-      writes: options?.[base]?.flushthread,
+      kind: options[base]?.disktype ?? one.kind ?? otherKind,
+      capacityBytes: options[base]?.capacity,
+      writes: options[base]?.flushthread,
     });
   });
 }
