@@ -64,10 +64,10 @@ export function convertDaemonDefaults(
     verdicts.set('auth.enabled', unsupported('one secret guards HTTP and every other port'));
   const poolNotes = fitPool(settings, surroundings);
 
-  const findings = entries.flatMap((entry) => {
+  const findings = entries.map((entry) => {
     if (!isRead(entry)) return ignoredLine(entry);
     const verdict = celeborn.overridden(entry) ?? verdicts.get(presentName(entry.name))!;
-    return [findingOf(entry.name, verdict, 'rss.'), ...capacityFindings(entry, verdict)];
+    return findingOf(entry.name, verdict, 'rss.');
   });
   const lines = [...settings].map(([key, value]) => formatProperty([`rss.${key}`, quoted(value)]));
   const header = '# Written by "shoal migrate". Every key is in docs/configuration.md.';
@@ -106,12 +106,6 @@ function quoted(value: string): string {
 function ignoredLine({ name }: Entry): Finding {
   const shown = /^[a-z]+(\.[\w-]+){2,}$/i.test(name) ? name : '(a line with no key)';
   return findingOf(shown, unknown('Celeborn reads only keys that begin with "celeborn."'), '');
-}
-
-function capacityFindings({ name, text }: Entry, { kind }: Verdict): Finding[] {
-  if (kind !== 'carried over' || !/:capacity=/i.test(text)) return [];
-  const why = 'a worker may fill each disk, up to rss.disk.space.safe.watermark.size';
-  return [findingOf(`${name} :capacity=`, unsupported(why), '')];
 }
 
 /** The new cluster is as open as the old one was, and no more. */

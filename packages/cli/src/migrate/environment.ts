@@ -46,6 +46,10 @@ const WITHOUT_COUNTERPART: readonly (readonly [RegExp, Dropped])[] = [
   ],
   [/^CELEBORN_NICENESS$/, unsupported("Shoal's scripts set no priority: run them under nice")],
   [/^CELEBORN_/, unknown("Celeborn 0.7's daemons read no such variable")],
+  [
+    /^AWS_/,
+    unsupported('it may be a secret, and is not copied: give it to the daemons for rss.storage.remote'),
+  ],
   [/^(HADOOP|YARN)_/, notNeeded("Shoal uses nothing of Hadoop's")],
   [/^WORKER_INSTANCE$/, unsupported("to Shoal's start-all.sh it is the number of workers on each host")],
   [/^/, notNeeded("it is not Celeborn's: copy it to rss-env.sh if the daemons need it")],

@@ -1,9 +1,7 @@
 import { formatSize } from '../settings/value-types.ts';
+import { bucketAddress, endpoint, withoutS3 } from './object-store.ts';
 import { byteCount, bytes, choice, directories, flag, fraction, isOff, isOn, time, whole } from './values.ts';
-import { type Dropped, notNeeded, unsupported } from './verdict.ts';
-
-/** Gives the value of another key of the same file, by its present name. */
-export type Neighbours = (key: string) => string | undefined;
+import { type Dropped, type Neighbours, notNeeded, unsupported } from './verdict.ts';
 
 type Translate = (text: string, neighbour: Neighbours) => string | Dropped;
 
@@ -33,6 +31,10 @@ function inGroup(translate: Translate): Translate {
 
 function withoutDirectories(translate: Translate): Translate {
   return unless((key) => key('worker.storage.dirs'), 'celeborn.worker.storage.dirs is set', translate);
+}
+
+function withS3(translate: Translate): Translate {
+  return (text, neighbour) => withoutS3(neighbour) ?? translate(text, neighbour);
 }
 
 function threads(text: string): string | Dropped {
@@ -107,8 +109,22 @@ export const COUNTERPARTS: readonly Counterpart[] = [
   ['worker.monitor.disk.check.timeout', 'worker.status.check.timeout', time],
   ['worker.monitor.disk.sys.block.dir', 'sys.block.dir', String],
   ['worker.writer.create.maxAttempts', 'create.file.writer.retry.count', whole],
+  [
+    'worker.graceful.shutdown.timeout',
+    'worker.drain.timeout',
+    unless(
+      (key) => !isOn(key('worker.graceful.shutdown.enabled')),
+      'celeborn.worker.graceful.shutdown.enabled is not true',
+      time,
+    ),
+    'a worker uses it to hand its data over, so whatever stops one must wait as long',
+  ],
   ['shuffle.chunk.size', 'worker.fetch.chunk.size', chunkSize],
   ['client.shuffle.partitionSplit.threshold', 'worker.location.maxSize', bytes],
+
+  ['storage.s3.dir', 'storage.remote', withS3(bucketAddress), 'only daemons need credentials for it'],
+  ['hadoop.fs.s3a.endpoint', 'storage.remote.endpoint', withS3(endpoint)],
+  ['hadoop.fs.s3a.path.style.access', 'storage.remote.pathStyle', withS3(flag)],
 
   ['client.push.buffer.max.size', 'push.data.buffer.size', bytes],
   ['client.push.queue.capacity', 'push.data.queue.capacity', whole],

@@ -1,8 +1,16 @@
 import { DECLARATIONS, type Key } from '../settings/keys.ts';
-import { COUNTERPARTS, type Neighbours } from './counterparts.ts';
+import { COUNTERPARTS } from './counterparts.ts';
 import { presentName } from './former-names.ts';
 import { keyPattern } from './patterns.ts';
-import { carried, type Dropped, notNeeded, unknown, unsupported, type Verdict } from './verdict.ts';
+import {
+  carried,
+  type Dropped,
+  type Neighbours,
+  notNeeded,
+  unknown,
+  unsupported,
+  type Verdict,
+} from './verdict.ts';
 import { WITHOUT_COUNTERPART } from './without-counterpart.ts';
 
 const NO_SUCH_KEY = unknown('Celeborn 0.7 has no such key');

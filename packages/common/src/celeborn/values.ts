@@ -61,15 +61,19 @@ export function items(text: string): string[] {
     .filter(Boolean);
 }
 
-/** The paths of a list such as `/mnt/disk1:capacity=1T:disktype=SSD,/mnt/disk2`. */
+function directoryOption(text: string): string {
+  const [, name, value] = /^(capacity|disktype|flushthread)=(\w+)$/.exec(text.toLowerCase()) ?? [];
+  if (!value)
+    malformed('paths with commas between them, each with any of :capacity=, :disktype= and :flushthread=');
+  return `${name}=${name === 'capacity' ? bytes(value) : value}`;
+}
+
+/** A list such as `/mnt/disk1:capacity=1T:disktype=SSD,/mnt/disk2`. Of an option that is given twice, the last counts. */
 export function directories(text: string): string {
-  const paths = items(text).map((item) => {
-    const [path = '', ...options] = item.split(':');
-    return options.every((option) => /^(capacity|disktype|flushthread)=\w+$/i.test(option))
-      ? path
-      : malformed(
-          'paths with commas between them, each with any of :capacity=, :disktype= and :flushthread=',
-        );
+  const list = items(text).map((item) => {
+    const [path = '', ...typed] = item.replace(/:+$/, '').split(':');
+    const options = new Map(typed.map(directoryOption).map((option) => [option.split('=')[0], option]));
+    return [path, ...options.values()].join(':');
   });
-  return paths.join(',');
+  return list.join(',');
 }

@@ -1,3 +1,6 @@
+/** Gives the value of another key of the same file, by its present name. */
+export type Neighbours = (key: string) => string | undefined;
+
 /** A setting that Shoal has too. The key has no `rss.`, and the value is as it would be typed. */
 export interface Carried {
   readonly kind: 'carried over';

@@ -12,12 +12,36 @@ const NO_LIMIT = /^(9223372036854775807b?|2147483647)$/;
 /** What Shoal cannot do. */
 const UNSUPPORTED: readonly Rule[] = [
   [
-    unsupported('Shoal stores on local disks, and has no HDFS, S3 or OSS tier'),
-    `storage.{hdfs,s3,oss}.* master.dfs.expireDirs.timeout client.fetch.dfsReadChunkSize
-     worker.{,flusher.,reuse.,writer.}{hdfs,s3,oss}.* worker.storage.storagePolicy.{createFile,evict}Policy
-     storage.availableTypes`,
-    /^((HDD|SSD|MEMORY)\s*,?\s*)+$/i,
+    unsupported(
+      'Shoal has no HDFS client: mount HDFS on every daemon, and set rss.storage.remote to file:///PATH',
+    ),
+    'storage.hdfs.*',
   ],
+  [
+    unsupported(
+      'Shoal reaches OSS by its S3 interface: set rss.storage.remote to s3://BUCKET/PREFIX, and rss.storage.remote.endpoint',
+    ),
+    'storage.oss.{dir,endpoint,ignore.credentials}',
+  ],
+  [
+    unsupported('no key is copied: give the daemons AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a role'),
+    'storage.{s3,oss}.{access,secret}.key hadoop.fs.s3a.{{access,secret}.key,session.token,aws.credentials.provider}',
+  ],
+  [
+    unsupported('the region is a variable: set AWS_REGION in rss-env.sh'),
+    '{storage.s3,hadoop.fs.s3a}.endpoint.region',
+  ],
+  [
+    unsupported('Shoal has one remote tier, rss.storage.remote, which is S3 or a mounted folder'),
+    'storage.availableTypes',
+    /^((HDD|SSD|MEMORY|S3)\s*,?\s*)+$/i,
+  ],
+  [
+    unsupported('the order is fixed: memory, SSD and HDD, and rss.storage.remote when those run short'),
+    'worker.storage.storagePolicy.{createFile,evict}Policy',
+    /^(MEMORY\s*,?\s*)?(SSD\s*,?\s*)?(HDD\s*,?\s*)?(S3)?$/i,
+  ],
+  [notNeeded('the scheme of rss.storage.remote.endpoint says it'), 'hadoop.fs.s3a.connection.ssl.enabled'],
   [unsupported("Shoal uses nothing of Hadoop's. For racks, give each worker rss.worker.rack"), 'hadoop.*'],
   [
     unsupported(
@@ -170,7 +194,9 @@ const NOT_NEEDED: readonly Rule[] = [
     'ssl.{,#.}autoSslEnabled ssl.rpc_app{,_client,_lifecyclemanager}.enabled client.shuffle.manager.port',
   ],
   [
-    notNeeded("it tunes Celeborn's placement, and the master places by each worker's slots and space"),
+    notNeeded(
+      "it tunes Celeborn's placement, and the master places by each directory's kind, speed, slots and space",
+    ),
     `master.estimatedPartitionSize.* master.slot.assign.{extraSlots,minWorkers,policy,loadAware.*}
      master.excludeWorker.* master.workerUnavailableInfo.expireTimeout worker.{,flusher.}diskTime.slidingWindow.*
      client.shuffle.dynamicResource{Enabled,Factor}`,
@@ -209,20 +235,33 @@ const NOT_NEEDED: readonly Rule[] = [
     notNeeded(
       "it tunes Celeborn's files for each partition. Shoal writes shared segments, with rss.push.io.threads",
     ),
-    `worker.flusher.{{,hdd.,ssd.}threads,shutdownTimeout,local.gatherAPI.enabled} worker.storage.baseDir.diskType
+    `worker.flusher.{{,hdd.,ssd.}threads,shutdownTimeout,local.gatherAPI.enabled}
      worker.commitFiles.{check.interval,threads,timeout} worker.writer.{close.timeout,create.parallel.*}
      worker.{,disk.}clean.threads`,
+  ],
+  [
+    notNeeded('a worker asks Linux for the kind of a disk, unless rss.worker.base.dirs gives a :disktype='),
+    'worker.storage.baseDir.diskType',
+  ],
+  [
+    notNeeded(
+      "it tunes Celeborn's remote files. Shoal's workers move large objects, and serve them to clients",
+    ),
+    `storage.s3.mpu.* master.dfs.expireDirs.timeout client.fetch.dfsReadChunkSize
+     worker.{,flusher.,reuse.,writer.}{hdfs,s3,oss}.*`,
   ],
   [
     notNeeded('a worker keeps to a shoal-worker folder, and opens what it finds there'),
     'worker.storage.{workingDir,checkDirsEmpty.{maxRetries,timeout}}',
   ],
   [
-    notNeeded('a worker always flushes when it stops, and recovers when it starts'),
+    notNeeded(
+      'a worker that stops always secures its data within rss.worker.drain.timeout, and recovers when it starts',
+    ),
     'worker.graceful.shutdown.*',
   ],
   [
-    notNeeded('"shoal decommission" moves the data away, and does not wait for jobs'),
+    notNeeded('"shoal decommission" and a drain move the data away, and do not wait for jobs'),
     'worker.decommission.{checkInterval,forceExitTimeout}',
   ],
   [
