@@ -81,9 +81,9 @@ export const directories: ValueType<Directories> = {
     const stated: Record<string, DirectoryOptions> = {};
     for (const { name, options, problem } of itemsOf(text).map(readItem)) {
       const directory = path.parse(name);
-      if (problem ?? !directory) return undefined;
-      paths.push(directory!);
-      if (Object.keys(options).length > 0) stated[directory!] = options;
+      if (problem !== undefined || !directory) return undefined;
+      paths.push(directory);
+      if (Object.keys(options).length > 0) stated[directory] = options;
     }
     if (paths.length === 0) return undefined;
     return Object.keys(stated).length > 0 ? Object.assign(paths, { options: stated }) : paths;

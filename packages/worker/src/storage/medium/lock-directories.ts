@@ -117,7 +117,7 @@ function planDirectories(
 ): Directory[] {
   const cluster = settings['cluster.name'];
   const { options = {} }: Directories = settings['worker.base.dirs'];
-  // Who marks some directories as SSDs means that the others are not, as in Celeborn.
+  // An operator who marks some directories as SSDs means that the others are not, as in Celeborn.
   const otherKind = Object.values(options).some(({ disktype }) => disktype === 'ssd') ? 'hdd' : undefined;
   for (const { base, stored, mount, note } of found) {
     if (stored) checkIdentity(base, stored, cluster);
