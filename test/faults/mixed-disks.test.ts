@@ -96,8 +96,8 @@ it('the faster kind fills first, and the job goes on to the slower', async () =>
 });
 
 it("the cluster's room is the sum of capacities that share a file system", async () => {
-  const { cluster } = await startWith(':capacity=32m');
-  await cluster.startWorker(1, { config: { 'worker.base.dirs': `${temporaryFolder()}:capacity=64m` } });
+  const config = { 'rss.worker.base.dirs': `${temporaryFolder()}:capacity=48m` };
+  const cluster = await startCluster({ workers: 2, config });
   const { now } = await askMaster(cluster, (master) => master.call('GetOverview', {}));
   expect(now!.freeBytes).toBe(96 * MIB);
 });

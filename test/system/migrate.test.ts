@@ -37,7 +37,7 @@ test.each<[string, (port: number, raftPort: number, home: string) => string[]]>(
     home,
   );
   expect(code).toBe(0);
-  expect(verdict('celeborn.worker.storage.dirs :capacity=')).toMatch(/^unsupported/);
+  expect(verdict('celeborn.worker.storage.dirs')).toMatch(/^carried over: .*disk2:capacity=1t$/);
   const config = await shoal(home, ['config']);
   expect(config.code).toBe(0);
   expect(config.stderr.replace(/.*use three or five\n/, '')).toBe('');

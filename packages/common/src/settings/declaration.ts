@@ -33,7 +33,8 @@ export function parseEntry<T>(
 ): T {
   const value = type.parse(text);
   // A shell or a program has already made of its arguments what it meant to.
-  const misreading = ['--set', 'config'].includes(source) ? undefined : type.misreading?.(text);
+  const isMeant = value !== undefined && ['--set', 'config'].includes(source);
+  const misreading = isMeant ? undefined : type.misreading?.(text);
   if (value !== undefined && !misreading) return value;
   const subject = key && name.startsWith('RSS_') ? `${name} (rss.${key})` : name;
   const shown = type.confidential ? 'malformed' : JSON.stringify(text);

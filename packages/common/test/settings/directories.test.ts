@@ -46,3 +46,8 @@ it.each([
 ])('refuses %s', (text, cause) => {
   expect(() => load(text)).toThrow(cause);
 });
+
+it('names a mistake in an argument too', () => {
+  const overrides = { 'worker.base.dirs': '/a:disktyp=SSD' };
+  expect(() => loadSettings({ role: 'tool', overrides, env: {} })).toThrow('/a has the option "disktyp"');
+});

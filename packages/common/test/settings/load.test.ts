@@ -58,7 +58,7 @@ describe('values', () => {
     ['push.data.replicate', ['maybe']],
     ['master.address', ['m:port', 'm:65536', '::1:9097', 'http://m:1', 'a b', ',']],
     ['bind.host', ['m:9097']],
-    ['worker.base.dirs', ['/a /b', '/a;/b', '/a:disktype=SSD']],
+    ['worker.base.dirs', ['/a /b', '/a;/b']],
   ])('%s refuses %j', (key, texts) => {
     for (const text of texts) {
       expect(() => load({ [`rss.${key}`]: text })).toThrow(`--set: rss.${key} is "${text}": expected `);
@@ -215,7 +215,7 @@ describe('keys that set nothing', () => {
     ['celeborn.master.ha.enabled', 'client', /Celeborn; Shoal's is rss\.ha\.enable\. "shoal migrate"/],
     ['spark.celeborn.push.maxReqsInFlight', 'client', /Shoal's is rss\.push\.data\.maxReqsInFlight\./],
     ['celeborn.worker.push.io.threads', 'client', /it is not needed \(it tunes Celeborn's Netty/],
-    ['celeborn.storage.hdfs.dir', 'client', /it is unsupported \(Shoal stores on local disks/],
+    ['celeborn.storage.hdfs.dir', 'client', /it is unsupported \(Shoal has no HDFS client/],
     ['celeborn.worker.timeout', 'client', /Celeborn 0\.7 has no such key/],
   ])('%s gets one warning', (key, role, warning) => {
     expect(load({ [key]: 1 }, role).warnings).toEqual([expect.stringMatching(warning)]);

@@ -22,7 +22,7 @@ import { systemDisk } from '#worker/disk/system-disk';
 import { createWorker } from '#worker/worker';
 import { removeLater } from '#common/runtime/temporary-path';
 import type { Config } from './daemon-process.ts';
-import { type LocalCluster, readOptions, settingsOf, workerDirectories } from './options.ts';
+import { type LocalCluster, readOptions, settingsOf, workerBaseDirs } from './options.ts';
 
 /** Nothing outlives the cluster, so nothing would read the master's state again. */
 const NO_STORE: KeyValueStore = {
@@ -74,7 +74,7 @@ export async function startInlineCluster(workers: number, config: Config): Promi
     for (let index = 0; index < workers; index++) {
       const own = settingsOf(
         'worker',
-        { ...chosen, 'worker.base.dirs': workerDirectories(paths, index).join() },
+        { ...chosen, 'worker.base.dirs': workerBaseDirs(paths, index, chosen) },
         paths[0]!,
       );
       const worker = await createWorker(own, {

@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, ShoalError } from '#common/errors';
 import { checkInteger } from '#common/protocol/limits';
+import { directories, withOptions } from '#common/settings/directories';
 import { DECLARATIONS, KEYS, type Settings } from '#common/settings/keys';
 import { loadSettings } from '#common/settings/load';
 import type { Config } from './daemon-process.ts';
@@ -43,6 +44,14 @@ export function readOptions(workers: number, config: Config): { chosen: Config; 
 /** `paths` are the cluster's temporary folders: its home, and then one on each disk that was named. */
 export function workerDirectories(paths: readonly string[], index: number): string[] {
   return (paths.length > 1 ? paths.slice(1) : paths).map((path) => join(path, `worker-${index}`));
+}
+
+/** A worker's `rss.worker.base.dirs`. Its folder on each disk that was named has that disk's options. */
+export function workerBaseDirs(paths: readonly string[], index: number, chosen: Config): string {
+  const disks = directories.parse(String(chosen['worker.base.dirs'] ?? ''));
+  return workerDirectories(paths, index)
+    .map((folder, at) => withOptions(folder, disks?.options?.[disks[at]!]))
+    .join();
 }
 
 /** Makes the settings of a daemon in this process, which reads no file and no variable. */

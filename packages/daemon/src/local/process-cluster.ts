@@ -2,7 +2,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ShoalError } from '#common/errors';
 import { type Config, type DaemonOptions, DaemonProcess } from './daemon-process.ts';
-import { readOptions, workerDirectories } from './options.ts';
+import { readOptions, workerBaseDirs, workerDirectories } from './options.ts';
 import { ScratchDirectories } from './scratch-directories.ts';
 
 export interface ClusterOptions {
@@ -102,7 +102,7 @@ export class ProcessCluster {
       'worker.prometheus.metric.port': 0,
       ...this.#configWithoutMaster(),
       'master.address': this.address,
-      'worker.base.dirs': this.workerDirectories(index).join(','),
+      'worker.base.dirs': workerBaseDirs(this.#scratch.paths, index, this.#config),
     };
     const worker = this.#spawn('worker', this.#workers[index], config, launch);
     this.#workers[index] = worker;

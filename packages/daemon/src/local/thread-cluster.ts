@@ -7,7 +7,7 @@ import { within } from '#common/runtime/waiting';
 import { INSTALLATION } from '#common/installation';
 import type { Config } from './daemon-process.ts';
 import type { DaemonThreadData, DaemonThreadReport } from './daemon-thread.ts';
-import { type LocalCluster, readOptions, settingsOf, workerDirectories } from './options.ts';
+import { type LocalCluster, readOptions, settingsOf, workerBaseDirs } from './options.ts';
 import { ScratchDirectories } from './scratch-directories.ts';
 
 const THREAD = join(INSTALLATION, 'dist', 'packages', 'daemon', 'src', 'local', 'daemon-thread.js');
@@ -48,7 +48,7 @@ export async function startThreadCluster(workers: number, config: Config): Promi
       start('worker', {
         ...chosen,
         'master.address': address,
-        'worker.base.dirs': workerDirectories(scratch.paths, index).join(),
+        'worker.base.dirs': workerBaseDirs(scratch.paths, index, chosen),
       });
     await Promise.all(Array.from({ length: workers }, startWorker));
     return { address, stop };
