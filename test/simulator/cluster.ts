@@ -9,10 +9,12 @@ import { MasterClient } from '#common/control/master-client';
 import type { Daemon } from '#common/daemon';
 import { hasCode } from '#common/errors';
 import type { Heartbeat } from '#common/protocol/messages';
+import { directories } from '#common/settings/directories';
 import type { Settings } from '#common/settings/keys';
 import { defaultSettings } from '#common/settings/load';
 import { createMaster, type Master } from '#master/master';
 import { createWorker } from '#worker/worker';
+import type { Bucket } from './world/bucket.ts';
 import { ControlNetwork } from './world/control-network.ts';
 import { DataNetwork } from './world/data-network.ts';
 import { diskOf } from './world/disk.ts';
@@ -27,6 +29,7 @@ const SMALL = defaultSettings({
   'worker.flush.queue.capacity': 16,
   'worker.fetch.chunk.size': 8192,
   'worker.state.dir': '/state',
+  'storage.remote.cache': 16_384,
 });
 
 /** Where a worker is. Workers with the same `hostId` fail together. */
@@ -35,6 +38,8 @@ export interface Site {
   readonly rack?: string;
   /** All its directories are on this one. */
   readonly drive?: Drive;
+  /** Each directory has its options here, such as `:disktype=MEMORY`. */
+  readonly options?: readonly string[];
 }
 
 export interface Machine {
@@ -62,6 +67,8 @@ export class Cluster {
   /** How long a write to that store takes at most. */
   storeDelayMs = 2;
   readonly log: string[] = [];
+  /** Daemons that start while there is one have the tier on. */
+  bucket: Bucket | undefined;
   master!: Master;
   masterProcess!: Process;
 
@@ -86,6 +93,7 @@ export class Cluster {
     this.master = await createMaster(this.settings, {
       ...this.#environment(process),
       registry: new Registry(),
+      remote: this.bucket?.of(process),
       store: {
         async *entries() {
           await pause();
@@ -123,10 +131,12 @@ export class Cluster {
   async startWorker(machine: Machine) {
     const process = (machine.process = this.spawn(machine.host));
     process.onExit.add(() => (machine.daemon = undefined));
-    const settings = { ...this.settings, 'worker.base.dirs': machine.volumes.map(({ base }) => base) };
+    const listed = machine.volumes.map(({ base }, index) => base + (machine.site.options?.[index] ?? ''));
+    const settings = { ...this.settings, 'worker.base.dirs': directories.parse(listed.join())! };
     try {
       const daemon = await createWorker(settings, {
         ...this.#environment(process),
+        remote: this.bucket?.of(process),
         bindHost: machine.host,
         advertiseHost: machine.host,
         disk: diskOf(process, machine.system, machine.volumes),
@@ -146,7 +156,15 @@ export class Cluster {
     }
   }
 
-  /** As SIGTERM does. */
+  /** As SIGTERM does, or SIGUSR2. */
+  async drainWorker(machine: Machine, departure: 'STOPPING' | 'FOR_GOOD' = 'STOPPING') {
+    const { daemon, process } = machine;
+    const exited = new Promise<void>((resolve) => process.onExit.add(resolve));
+    await Promise.race([daemon?.handOver!(departure, new AbortController().signal), exited]);
+    if (process.alive) await Promise.race([this.stopWorker(machine), exited]);
+  }
+
+  /** As SIGINT does. */
   async stopWorker({ daemon, process }: Machine) {
     await daemon?.stop().catch((error) => this.note(`${process.host} stopped badly: ${error}`));
     process.kill();

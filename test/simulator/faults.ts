@@ -1,5 +1,6 @@
 import type { ShuffleHandle } from '#client/index';
 import type { Cluster, Machine } from './cluster.ts';
+import type { Bucket } from './world/bucket.ts';
 import type { Volume } from './world/volume.ts';
 import type { Process } from './world/world.ts';
 
@@ -56,6 +57,17 @@ export const WORKER_FAULTS: Record<string, Fault> = {
   'disk replaced': crash((volume) => volume.wipe()),
   async 'clean stop'(cluster, machine, lasting) {
     await cluster.stopWorker(machine);
+    await lasting();
+    await restart(cluster, machine);
+  },
+  async SIGTERM(cluster, machine, lasting) {
+    await cluster.drainWorker(machine);
+    await lasting();
+    await restart(cluster, machine);
+  },
+  async 'gone for good'(cluster, machine, lasting) {
+    await cluster.drainWorker(machine, 'FOR_GOOD');
+    for (const volume of machine.volumes) volume.wipe();
     await lasting();
     await restart(cluster, machine);
   },
@@ -124,6 +136,37 @@ export const loseHost: Fault = async (cluster, { host, site }, lasting, job) => 
   );
   const pause = lasting();
   await Promise.all(lost.map((one) => WORKER_FAULTS['disk replaced']!(cluster, one, () => pause, job)));
+};
+
+/** With the tier on, every worker is told to stop, and an empty one comes in its place. */
+export const replaceAll: Fault = async (cluster, _, lasting) => {
+  const { dice } = cluster.world;
+  const running = cluster.machines.filter(({ daemon }) => daemon);
+  const pause = Promise.all(
+    running.map(async (machine) => {
+      await cluster.world.sleep(dice.pick([0, 0, 100, 600]));
+      await cluster.drainWorker(machine, dice.pick(['STOPPING', 'FOR_GOOD'] as const));
+      for (const volume of machine.volumes) volume.wipe();
+    }),
+  ).then(lasting);
+  await Promise.all(running.map((machine) => pause.then(() => cluster.startWorker(machine))));
+};
+
+const onBucket =
+  (change: Partial<Bucket>): Fault =>
+  async ({ bucket }, _, lasting) => {
+    const before = Object.fromEntries(Object.entries(bucket!).filter(([key]) => key in change));
+    Object.assign(bucket!, change);
+    await lasting();
+    Object.assign(bucket!, before);
+  };
+
+export const BUCKET_FAULTS: Record<string, Fault> = {
+  'store away': onBucket({ away: true }),
+  'store hung': onBucket({ hung: true }),
+  'store read-only': onBucket({ readOnly: true }),
+  'store loses answers': onBucket({ lostAnswers: 0.5 }),
+  'bits flipped from the store': onBucket({ flips: 0.03 }),
 };
 
 export const CLIENT_FAULTS: Record<string, Fault> = {

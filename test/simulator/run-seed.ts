@@ -1,9 +1,21 @@
 import assert from 'node:assert/strict';
 import { type Shuffle, ShoalError } from '#client/index';
+import type { Endpoint } from '#common/protocol/messages';
+import { parseObjectName } from '#common/remote/object-names';
 import type { Settings } from '#common/settings/keys';
 import { Cluster, type Machine, type Site } from './cluster.ts';
-import { CLIENT_FAULTS, type Job, loseHost, MASTER_FAULTS, NETWORK_FAULTS, WORKER_FAULTS } from './faults.ts';
+import {
+  BUCKET_FAULTS,
+  CLIENT_FAULTS,
+  type Job,
+  loseHost,
+  MASTER_FAULTS,
+  NETWORK_FAULTS,
+  replaceAll,
+  WORKER_FAULTS,
+} from './faults.ts';
 import { makeOutput, type Output, readAndCheck, writeAll } from './job.ts';
+import { Bucket } from './world/bucket.ts';
 import { Drive } from './world/volume.ts';
 import type { World } from './world/world.ts';
 
@@ -27,6 +39,8 @@ const FAULTS = {
   ...CLIENT_FAULTS,
   'host lost': loseHost,
 };
+
+const TIER_FAULTS = { ...BUCKET_FAULTS, 'all workers replaced': replaceAll };
 
 /** Two or three workers, on at least two hosts. Those of one host share its disk. */
 function sitesFor({ dice }: World): Site[] {
@@ -56,6 +70,10 @@ function settingsFor({ dice }: World, kind: Kind): Partial<Settings> {
     'worker.scrub.interval': dice.pick([2000, 600_000]),
     'worker.timeout': dice.pick([8000, 8000, 20_000, 120_000]),
   };
+}
+
+function isObject({ store }: Endpoint) {
+  return parseObjectName(store) !== undefined;
 }
 
 interface RunOptions {
@@ -105,6 +123,8 @@ class Story {
   async tell() {
     const cluster = this.#cluster;
     const { dice } = this.#world;
+    if (dice.chance(0.35))
+      cluster.bucket = Object.assign(new Bucket(), { delayMs: dice.pick([2, 50, 1000]) });
     await cluster.start(sitesFor(this.#world), dice.pick([1, 1, 2]));
     cluster.wires.latencyMs = dice.pick([0.2, 4, 20]);
     cluster.storeDelayMs = dice.pick([1, 30]);
@@ -122,12 +142,12 @@ class Story {
     this.#cast = { handle: first.handle, clients: clients.map(({ process }) => process) };
 
     await Promise.all([this.#job(), this.#kind === 'storm' ? this.#storm() : this.#oneFault(1500)]);
-    if (this.#kind === 'single' && dice.chance(0.5)) await this.#faultAfterHealing();
+    if (this.#kind === 'single' && (cluster.bucket ?? dice.chance(0.5))) await this.#faultAfterHealing();
     if (this.#kind === 'blackout') await this.#blackout();
     await this.#job();
 
     await application.delete();
-    await this.#world.until('pool, slots and files to be back to zero', () => this.#isClean(), 120_000);
+    await this.#world.until('pool, slots and files to be back to zero', () => this.#isClean(), 720_000);
   }
 
   /** A coordinator: it runs the pending maps beside their readers until a round succeeds. */
@@ -188,9 +208,8 @@ class Story {
   async #oneFault(withinMs: number) {
     const { dice } = this.#world;
     await this.#world.sleep(dice.between(0, withinMs));
-    const name =
-      this.#onlyFault ??
-      dice.pick(dice.chance(0.25) ? ['kill', 'disk replaced', 'host lost'] : Object.keys(FAULTS));
+    const name = this.#onlyFault ?? dice.pick(this.#choices());
+    if (name in TIER_FAULTS && !this.#cluster.bucket) return;
     const machine = dice.pick(this.#cluster.machines.filter(({ daemon }) => daemon));
     const victims = this.#victimsOf(name, machine);
     if (victims.some((victim) => !victim || this.#injected.has(victim))) return;
@@ -198,14 +217,23 @@ class Story {
     this.faults.push(name);
     this.#cluster.note(`FAULT ${name} ${victims.includes(machine) ? machine.host : ''}`);
     const lasting = () => this.#world.sleep(dice.pick([20, 800, 4000, 12_000, 30_000]));
-    await FAULTS[name as keyof typeof FAULTS](this.#cluster, machine, lasting, this.#cast);
+    await { ...FAULTS, ...TIER_FAULTS }[name]!(this.#cluster, machine, lasting, this.#cast);
     this.#cluster.note(`UNDONE ${name}`);
     for (const victim of victims) this.#injected.delete(victim);
+  }
+
+  /** With the tier on, the first fault mostly moves data into it, and later ones often strike at it. */
+  #choices(): string[] {
+    const { dice } = this.#world;
+    if (this.#cluster.bucket && dice.chance(this.faults.length === 0 ? 0.8 : 0.4))
+      return this.faults.length === 0 ? ['all workers replaced', 'disk full'] : Object.keys(TIER_FAULTS);
+    return dice.chance(0.25) ? ['kill', 'disk replaced', 'host lost'] : Object.keys(FAULTS);
   }
 
   /** Nothing is injected by two faults at once. */
   #victimsOf(fault: string, machine: Machine | undefined): unknown[] {
     if (fault in WORKER_FAULTS) return [machine];
+    if (fault === 'all workers replaced') return [machine, ...this.#cluster.machines];
     if (fault !== 'host lost') return [fault in MASTER_FAULTS ? 'master' : fault];
     const hostId = machine?.site.hostId;
     return [machine, ...this.#cluster.machines.filter(({ site }) => hostId && site.hostId === hostId)];
@@ -234,7 +262,7 @@ class Story {
     const running = cluster.machines.filter(({ daemon }) => daemon);
     for (const level of ['hostId', 'rack'] as const) {
       if (new Set(running.map(({ site, host }) => site[level] ?? host)).size < 2) continue;
-      for (const { copies } of layout!.locations) {
+      for (const { copies } of layout!.locations.filter((one) => !one.copies.some(isObject))) {
         const shared = copies[0]![level] !== '' && copies[0]![level] === copies[1]![level];
         assert.ok(!shared, `crowded: both copies of a location have the ${level} ${copies[0]![level]}`);
       }
@@ -270,6 +298,7 @@ class Story {
       cluster.machines.every(({ volumes }) =>
         volumes.every((volume) => volume.shuffleFiles().length === 0),
       ) &&
+      (cluster.bucket?.keys().length ?? 0) === 0 &&
       cluster.master.status().workers.every(({ slotsUsed, copies }) => slotsUsed + copies === 0) &&
       [...cluster.stored.keys()].every((key) => key === '0-state' || key.startsWith('1-worker/'))
     );

@@ -3,6 +3,7 @@ import { decode, type Push } from '#common/protocol/messages';
 import type { Settings } from '#common/settings/keys';
 import { Cluster, type Machine, type Site } from '../cluster.ts';
 import { commitMap, makeOutput, readAndCheck } from '../job.ts';
+import { Bucket } from '../world/bucket.ts';
 import type { End } from '../world/wires.ts';
 
 export interface Cast {
@@ -12,6 +13,7 @@ export interface Cast {
   readonly partitions?: number;
   readonly records?: number;
   readonly settings?: Partial<Settings>;
+  readonly tier?: boolean;
 }
 
 export const ONE_COPY = { 'push.data.replicate': false };
@@ -19,6 +21,8 @@ export const ONE_COPY = { 'push.data.replicate': false };
 async function setStage(cluster: Cluster, cast: Cast) {
   const { workers = 2, directories, maps = 2, partitions = 1, records = 40 } = cast;
   const { world } = cluster;
+  const bucket = new Bucket();
+  if (cast.tier) cluster.bucket = bucket;
   await cluster.start(workers, directories);
   const client = cluster.client();
   const application = await client.connect();
@@ -29,6 +33,7 @@ async function setStage(cluster: Cluster, cast: Cast) {
       .locations;
   return {
     cluster,
+    bucket,
     world,
     client,
     application,
