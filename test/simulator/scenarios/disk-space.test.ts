@@ -3,17 +3,9 @@ import type { Shuffle } from '#client/index';
 import type { Cluster } from '../cluster.ts';
 import { commitMap, type Output, readAndCheck, writeAll } from '../job.ts';
 import { Drive } from '../world/volume.ts';
-import { ONE_COPY, play, type Stage } from './stage.ts';
+import { LARGE, ONE_COPY, play, type Stage } from './stage.ts';
 
 const MIB = 2 ** 20;
-/** Pools of 4 MiB, which a small disk cannot take all at once. */
-const LARGE = {
-  ...ONE_COPY,
-  'compression.codec': 'none' as const,
-  'push.data.buffer.size': 65_536,
-  'worker.flush.buffer.size': 262_144,
-  'worker.fetch.chunk.size': 2 * MIB,
-};
 
 function driveOf(sizeMiB: number) {
   return Object.assign(new Drive(), { sizeBytes: sizeMiB * MIB });

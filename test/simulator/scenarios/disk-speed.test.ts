@@ -1,18 +1,10 @@
 import { expect, test } from 'vitest';
 import { commitMap, type Output } from '../job.ts';
-import { ONE_COPY, play } from './stage.ts';
-
-/** Pools of 4 MiB, so that flushes are large enough to be measured. */
-const settings = {
-  ...ONE_COPY,
-  'compression.codec': 'none' as const,
-  'push.data.buffer.size': 65_536,
-  'worker.flush.buffer.size': 262_144,
-};
+import { LARGE, play } from './stage.ts';
 
 test('a disk that has proved slow gets fewer locations, until that is long ago', () =>
   play(
-    { workers: 3, maps: 1, partitions: 12, records: 0, settings },
+    { workers: 3, maps: 1, partitions: 12, records: 0, settings: LARGE },
     async ({ cluster, world, client, application, shuffle }) => {
       for (const [index, { volumes }] of cluster.machines.entries())
         volumes[0]!.writeDelayMs = index ? 20 : 500;

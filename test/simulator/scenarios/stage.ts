@@ -18,6 +18,15 @@ export interface Cast {
 
 export const ONE_COPY = { 'push.data.replicate': false };
 
+/** Pools of 4 MiB, which a small disk cannot take all at once, and whose flushes are large enough to be measured. */
+export const LARGE = {
+  ...ONE_COPY,
+  'compression.codec': 'none' as const,
+  'push.data.buffer.size': 65_536,
+  'worker.flush.buffer.size': 262_144,
+  'worker.fetch.chunk.size': 2 * 2 ** 20,
+};
+
 async function setStage(cluster: Cluster, cast: Cast) {
   const { workers = 2, directories, maps = 2, partitions = 1, records = 40 } = cast;
   const { world } = cluster;
