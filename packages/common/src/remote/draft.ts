@@ -15,6 +15,7 @@ export class Draft {
   readonly #target: string;
   readonly #path: string;
   #file: FileHandle | undefined;
+  #isBegun = false;
   #isDiscarded = false;
 
   constructor(target: string) {
@@ -22,7 +23,13 @@ export class Draft {
     this.#path = join(dirname(target), `.${basename(target)}.${randomBytes(8).toString('hex')}.draft`);
   }
 
+  /** Until then, nothing has reached the file system. */
+  get isBegun(): boolean {
+    return this.#isBegun;
+  }
+
   async create(): Promise<void> {
+    this.#isBegun = true;
     this.#file = await open(this.#path, 'wx', 0o600);
     // Its writer may have given up while the mount hung.
     if (this.#isDiscarded) await this.discard();

@@ -20,6 +20,7 @@ export class FileStore implements ObjectStore {
   readonly #root: string;
   readonly #gate: MountGate;
   readonly #drafts = new Set<Draft>();
+  readonly #discards = new WeakMap<Draft, Promise<void>>();
 
   constructor(root: string, callsInFlight: number) {
     this.name = formatStoreAddress({ scheme: 'file', root });
@@ -139,9 +140,15 @@ export class FileStore implements ObjectStore {
     return join(this.#root, checkedKey(key));
   }
 
-  #discard(draft: Draft): Promise<void> {
+  /** Each draft that was begun queues once, so that the queue of a hung mount stays bounded. */
+  async #discard(draft: Draft): Promise<void> {
     this.#drafts.delete(draft);
-    return this.#gate.release(() => draft.discard());
+    if (draft.isBegun && !this.#discards.has(draft))
+      this.#discards.set(
+        draft,
+        this.#gate.release(() => draft.discard()),
+      );
+    await this.#discards.get(draft);
   }
 
   /** A draft cannot be mended, so any failure is its end. */

@@ -12,6 +12,8 @@ export async function probe(store: ObjectStore, folder: string, timeoutMs: numbe
   const signal = AbortSignal.timeout(timeoutMs);
   try {
     await store.makeFolder(folder, signal);
+    // SeaweedFS would answer a write to a misspelt bucket by making that bucket.
+    await isListed(store, folder, key, signal);
     await writeAndFind(store, folder, key, signal);
     await store.remove([key], signal);
   } catch (error) {
@@ -19,7 +21,10 @@ export async function probe(store: ObjectStore, folder: string, timeoutMs: numbe
     // Even a write that failed may have arrived.
     await store.remove([key], AbortSignal.timeout(Math.min(timeoutMs, LONGEST_CLEANING_MS))).catch(ignore);
     if (!isLate) throw error;
-    throw new ShoalError('UNAVAILABLE', `${store.name} did not answer within ${seconds(timeoutMs)}`);
+    throw new ShoalError(
+      'UNAVAILABLE',
+      `${store.name} did not answer within ${seconds(timeoutMs)}: check that its server runs, and that no firewall stands between`,
+    );
   }
 }
 
@@ -38,6 +43,16 @@ async function writeAndFind(
   if (!Buffer.concat(pieces).equals(written.subarray(PROBE_BYTES / 2)))
     throw new ShoalError('UNAVAILABLE', `${store.name} gave back other bytes than were written to ${key}`);
 
-  for await (const keys of store.list(folder, signal)) if (keys.includes(key)) return;
-  throw new ShoalError('UNAVAILABLE', `${store.name} does not list ${key}, which it has just stored`);
+  if (!(await isListed(store, folder, key, signal)))
+    throw new ShoalError('UNAVAILABLE', `${store.name} does not list ${key}, which it has just stored`);
+}
+
+async function isListed(
+  store: ObjectStore,
+  folder: string,
+  key: string,
+  signal: AbortSignal,
+): Promise<boolean> {
+  for await (const keys of store.list(folder, signal)) if (keys.includes(key)) return true;
+  return false;
 }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { S3Client } from '@aws-sdk/client-s3';
 import { loadConfig } from '@smithy/core/config';
@@ -75,6 +76,8 @@ export class S3Connection {
 
   /** The SDK can follow a redirect too, but forgets it at once, which doubles the requests. */
   async send<T>(request: S3Request<T>, signal: AbortSignal): Promise<T> {
+    // Each request listens several times, and callers share a signal among requests.
+    setMaxListeners(0, signal);
     // The SDK does not heed the signal while it looks for credentials.
     const attempt = (): Promise<T> => abortable(request(this.#client, { abortSignal: signal }), signal);
     const asked = this.#region;

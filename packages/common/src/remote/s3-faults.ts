@@ -35,7 +35,9 @@ export function denied(): StoreFault {
 
 /** Of a server's words only the code is shown, since its messages may quote a key, a token or a signature. */
 export function shownCode(code: unknown): string | undefined {
-  return typeof code === 'string' && /^[a-z][a-z\d_.]{1,60}$/i.test(code) && !/^(Unknown|Error$)/.test(code)
+  return typeof code === 'string' &&
+    /^[a-z][a-z\d_.]{1,60}$/i.test(code) &&
+    !/^(Unknown|Error$|NotFound$)/.test(code)
     ? code
     : undefined;
 }

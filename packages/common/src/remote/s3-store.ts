@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import {
   AbortMultipartUploadCommand,
   CompleteMultipartUploadCommand,
@@ -23,7 +23,10 @@ import { formatStoreAddress, type S3Address } from './store-address.ts';
 
 /** S3's reference for DeleteObjects: "The request can contain a list of up to 1,000 keys". */
 const KEYS_PER_DELETE = 1000;
-/** S3's reference for UploadPart: "Part numbers can be any number from 1 to 10,000, inclusive". */
+/**
+ * S3's reference for UploadPart: "Part numbers can be any number from 1 to 10,000, inclusive". The least size of a part,
+ * 5 MiB, is the caller's to keep, and CompleteMultipartUpload refuses a smaller one.
+ */
 const MOST_PARTS = 10_000;
 /** This metadata tells which upload made an object. */
 const UPLOAD_MARK = 'shoal-upload';
@@ -102,7 +105,11 @@ export class S3Store implements ObjectStore {
   async get(key: string, range: Interval | Suffix, signal: AbortSignal): Promise<Download> {
     const command = new GetObjectCommand({ ...this.#objectOf(key), Range: rangeHeader(range) });
     return this.#call(`read ${key}`, signal, async (s3, options) => {
-      const reply = await s3.send(command, options);
+      const reply = await s3.send(command, options).catch((error: unknown) => {
+        // Only an empty object has no last byte.
+        if (!isNamed(error, 'InvalidRange') || !command.input.Range?.startsWith('bytes=-')) throw error;
+        return { ContentLength: 0, Body: Readable.from([]) };
+      });
       const stream = (reply.Body as Readable).on('error', ignore);
       try {
         const { objectBytes, length } = checkedExtent(reply, range);
@@ -231,8 +238,8 @@ function isNamed(error: unknown, name: string): boolean {
 }
 
 /** A web server in the store's place may answer 200 to anything. */
-function required(value: string | undefined, name: string): string {
-  if (value) return value;
+function required<T>(value: T | undefined, name: string): T {
+  if (value !== undefined) return value;
   throw new StoreFault(`the reply has no ${name}, so it is not from S3: check the endpoint`);
 }
 
@@ -241,7 +248,7 @@ function nextMarker(
   last: string | undefined,
   next: string | undefined,
 ): string | undefined {
-  if (!isTruncated) return undefined;
+  if (!required(isTruncated, 'IsTruncated')) return undefined;
   if (next && next !== last) return next;
   throw new StoreFault('the store says that the listing goes on, but not where');
 }
@@ -253,7 +260,7 @@ function rangeHeader(range: Interval | Suffix): string {
 }
 
 function checkedExtent(
-  reply: GetObjectCommandOutput,
+  reply: Pick<GetObjectCommandOutput, 'ContentLength' | 'ContentRange'>,
   range: Interval | Suffix,
 ): { objectBytes: number; length: number } {
   const whole = [0, Number(reply.ContentLength) - 1, reply.ContentLength];
