@@ -9,6 +9,7 @@ import { loadFromFlags } from '../options/settings.ts';
 import { checkCluster } from './cluster-checks.ts';
 import { attempt, type Finding } from './finding.ts';
 import { checkHost } from './host-checks.ts';
+import { checkStore } from './store-check.ts';
 
 const DAEMONS: Record<string, DaemonRole[]> = {
   both: ['master', 'worker'],
@@ -47,5 +48,8 @@ async function examine(flags: AdminFlags, roles: readonly DaemonRole[]): Promise
       : 'every key is known, and every value is good';
   });
   if (!loaded) return [first];
-  return [first, ...(await checkHost(roles, flags, loaded.settings)), ...(await checkCluster(loaded))];
+  const host = await checkHost(roles, flags, loaded.settings);
+  // A job's host may share the daemons' settings, but needs no way to the store.
+  const store = roles.length > 0 ? await checkStore(loaded.settings) : [];
+  return [first, ...host, ...store, ...(await checkCluster(loaded))];
 }
