@@ -85,9 +85,13 @@ export class Rig implements AsyncDisposable {
     }
   }
 
-  /** Only a rig with a cluster of its own has a master. */
+  /** Only a rig that was given no cluster has this, and a master. */
+  get cluster(): ProcessCluster {
+    return this.#cluster!;
+  }
+
   get master(): DaemonProcess {
-    return this.#cluster!.master;
+    return this.cluster.master;
   }
 
   get workers(): readonly DaemonProcess[] {
@@ -100,7 +104,7 @@ export class Rig implements AsyncDisposable {
 
   /** Stops the first worker cleanly, and starts it again with default settings. */
   async restartWorker(): Promise<void> {
-    await this.workers[0]!.kill('SIGTERM');
+    await this.workers[0]!.kill('SIGINT');
     await this.#cluster!.startWorker(0);
   }
 

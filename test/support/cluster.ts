@@ -6,10 +6,11 @@ import { type ClusterOptions, ProcessCluster } from '#daemon/local/process-clust
 const SMALL_POOL = { 'rss.worker.flush.queue.capacity': 32 };
 
 /** Real daemons for one test. When it ends they are removed, and if it failed their logs are printed. */
-export async function startCluster({ workers, config }: ClusterOptions = {}): Promise<ProcessCluster> {
+export async function startCluster({ workers, config, env }: ClusterOptions = {}): Promise<ProcessCluster> {
   const sized = Object.keys(config ?? {}).some((key) => key.endsWith('worker.flush.queue.capacity'));
   const cluster = await ProcessCluster.start({
     workers,
+    env,
     config: sized ? config : { ...SMALL_POOL, ...config },
   });
   onTestFinished(async ({ task }) => {

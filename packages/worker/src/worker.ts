@@ -96,7 +96,7 @@ export async function createWorker(settings: Settings, environment: WorkerEnviro
     address: formatAddress({ host, port: pushPort }),
     started: link.registered,
     ended: ended.promise,
-    notReady: () => (handOver.begun ? 'it is handing its data over, and will then exit' : link.problem),
+    notReady: () => link.problem,
     handOver: (departure, signal) => handOver.run(departure, signal),
     status: () => ({ ...where, registered: !link.problem, ...threads.heartbeat() }),
     async stop() {

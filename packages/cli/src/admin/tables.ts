@@ -47,13 +47,13 @@ export const TABLES = {
   directories: table<Omit<m.DirectoryStatus, 'address'>>({
     WORKER: (one) => one.worker,
     DIRECTORY: ({ store }) => store!.path,
-    KIND: ({ store }) => store!.kind,
     STORED: ({ store }) => describeBytes(store!.storedBytes),
     FREE: ({ store }) => describeBytes(store!.freeBytes),
-    CAPACITY: ({ store }) => (store!.capacityBytes ? describeBytes(store!.capacityBytes) : ''),
-    SPEED: ({ store }) => (store!.writeSpeed ? rate(store!.writeSpeed) : ''),
     POOL: ({ store }) => `${describeBytes(store!.poolUsedBytes)}/${describeBytes(store!.poolBytes)}`,
     HEALTH: ({ store }) => [store!.health, store!.problem].filter(Boolean).join(': '),
+    KIND: ({ store }) => store!.kind,
+    CAPACITY: ({ store }) => (store!.capacityBytes ? describeBytes(store!.capacityBytes) : ''),
+    SPEED: ({ store }) => (store!.writeSpeed ? rate(store!.writeSpeed) : ''),
   }),
   applications: table<m.ApplicationStatus>({
     APPLICATION: (one) => one.id,

@@ -142,13 +142,14 @@ function choose(
         problems.add(`--set would show rss.${key} to every user of this host: ${advice}`);
         continue;
       }
-      if (earlier?.strength === strength && earlier.entry.text !== entry.text) {
+      const value = problems.attempt(() => parseEntry(DECLARATIONS[key], entry, key));
+      // A value that is refused may hold a password, and is not quoted here.
+      if (value !== undefined && earlier?.strength === strength && earlier.entry.text !== entry.text) {
         const change = confidential
           ? 'the later one counts'
           : `"${entry.text}" replaces "${earlier.entry.text}"`;
         warn(`${entry.source}: rss.${key} is set twice; ${change}`);
       }
-      const value = problems.attempt(() => parseEntry(DECLARATIONS[key], entry, key));
       if (value === undefined) refusedKeys.push(key);
       else choices.set(key, { entry, value, strength });
     }

@@ -4,7 +4,7 @@ import { number, sentence } from '../format.ts';
 
 const TONES: Record<string, string[]> = {
   good: ['active', 'healthy', 'written', 'leader'],
-  warn: ['excluded', 'decommissioning', 'unreachable', 'unresponsive', 'slow', 'warning', 'warn'],
+  warn: ['excluded', 'stopping', 'decommissioning', 'unreachable', 'unresponsive', 'slow', 'warning', 'warn'],
   bad: ['lost', 'failed', 'full', 'damaged', 'critical', 'error', 'down'],
 };
 

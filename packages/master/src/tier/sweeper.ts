@@ -84,13 +84,10 @@ export class Sweeper {
     const { remote, catalog, clock, tier } = this.#parts;
     const { id: state, cluster } = catalog.state;
     try {
+      const mayMark = ![...catalog.shuffles.values()].some(({ objects }) => objects.size > 0);
+      if (mayMark) await this.#request((signal) => remote.makeFolder(state, signal));
       await confirmMarker(remote, state, clock, this.#stopped.signal).catch(async (error: unknown) => {
-        if (
-          !hasCode(error, 'NOT_FOUND') ||
-          [...catalog.shuffles.values()].some(({ objects }) => objects.size > 0)
-        )
-          throw error;
-        await this.#request((signal) => remote.makeFolder(state, signal));
+        if (!hasCode(error, 'NOT_FOUND') || !mayMark) throw error;
         const marker = Buffer.from(`${JSON.stringify({ cluster })}\n`);
         await this.#request((signal) => remote.put(markerKey(state), marker, signal));
       });

@@ -30,10 +30,6 @@ export class HandOver {
     this.#parts = parts;
   }
 
-  get begun(): boolean {
-    return this.#waiting !== undefined;
-  }
-
   async run(departure: Departure, signal: AbortSignal): Promise<void> {
     const { link, threads, settings } = this.#parts;
     if (settings['worker.drain.timeout'] === 0 || !link.everRegistered) return;

@@ -25,7 +25,7 @@ export function gaugeStores(meter: Meter, stores: readonly Store[], indexMemory:
   perStore('stored_bytes', 'Bytes in segments.', (store) => store.report().storedBytes);
   perStore(
     'free_bytes',
-    "The directory's share of its file system's free space, at the last check or flush.",
+    "The directory's share of its file system's free space, or what is left of its capacity, at the last check or flush.",
     ({ space }) => space.freeBytes,
   );
   perStore('copies', 'Copies held.', (store) => store.copies().length);

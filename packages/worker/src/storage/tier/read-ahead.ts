@@ -1,3 +1,4 @@
+import { groupBy } from '#common/collections';
 import { hasCode, ShoalError } from '#common/errors';
 import { KIB, MIB } from '#common/protocol/limits';
 import type { ObjectStore } from '#common/remote/object-store';
@@ -10,9 +11,10 @@ const PAGE_BYTES = 256 * KIB;
 const LEAST_PAGES = 16;
 /** Reading in order then takes 128 requests for a GiB. */
 const WINDOW_BYTES = 8 * MIB;
-/** The window shrinks for each page that is pushed out unread, and grows for each that was read. It is whole at under 7% waste. */
-const SHRINK = 0.9;
-const GROW = 0.25;
+/** A request takes this share of the spare pages at most, so windows shrink as more objects are read at once. */
+const WINDOW_SHARE = 1 / 4;
+/** What was read ahead is kept for its reader until that has been away this long. */
+const KEPT_MS = 30_000;
 const REQUEST_MS = 60_000;
 /** Memory is given back when nothing has been read for this long. */
 const IDLE_MS = 60_000;
@@ -37,9 +39,13 @@ interface Page {
   readonly number: number;
   readonly bytes: Buffer;
   readonly loaded: Deferred<void>;
+  /** The pages of one request share this. Its end is the number of the page after them. */
+  readonly window: { usedAt: number; readonly end: number };
   /** Its request and its readers hold it. */
   holds: number;
-  wasRead: boolean;
+  unreadBytes: number;
+  /** It is half way through its window, and whoever gets here asks for the next. */
+  isMark: boolean;
 }
 
 /** Turns many small reads of objects into few large requests, in a fixed amount of memory. */
@@ -47,36 +53,30 @@ export class ReadAhead {
   readonly #parts: ReadAheadParts;
   readonly #pageBytes: number;
   readonly #maxPages: number;
-  readonly #maxWindow: number;
   readonly #released: Wakeup;
   /** The least recently used comes first. */
   readonly #pages = new Set<Page>();
-  #window: number;
   #usedAt = 0;
 
   constructor(parts: ReadAheadParts) {
     this.#parts = parts;
     this.#pageBytes = Math.min(PAGE_BYTES, Math.ceil(parts.budgetBytes / LEAST_PAGES));
     this.#maxPages = Math.floor(parts.budgetBytes / this.#pageBytes);
-    this.#window = this.#maxWindow = Math.min(WINDOW_BYTES / this.#pageBytes, this.#maxPages / 3);
     this.#released = new Wakeup(parts.clock);
   }
 
   async read(object: CachedObject, position: number, target: Uint8Array): Promise<void> {
-    this.#usedAt = this.#parts.clock.now();
+    const end = Math.ceil((position + target.length) / this.#pageBytes);
     for (let filled = 0; filled < target.length;) {
       const number = Math.floor((position + filled) / this.#pageBytes);
-      const page = this.#hold(object, number) ?? (await this.#awaitRoom(object, number));
+      const page = this.#hold(object, number, end) ?? (await this.#awaitRoom(object, number, end));
       try {
-        this.#prefetch(object, number);
+        if (page.isMark) this.#fetch(object, page.window.end, 0);
+        page.isMark = false;
         await page.loaded.promise;
-        const from = position + filled - number * this.#pageBytes;
-        filled += page.bytes.copy(
-          target,
-          filled,
-          from,
-          Math.min(this.#pageBytes, from + target.length - filled),
-        );
+        const copied = page.bytes.copy(target, filled, position + filled - number * this.#pageBytes);
+        page.unreadBytes -= copied;
+        filled += copied;
       } finally {
         this.#release(page);
       }
@@ -91,23 +91,23 @@ export class ReadAhead {
   trim(): void {
     if (this.#parts.clock.now() - this.#usedAt < IDLE_MS) return;
     for (const page of this.#pages) if (page.holds === 0) this.#evict(page);
-    this.#window = this.#maxWindow;
   }
 
-  #hold(object: CachedObject, number: number): Page | undefined {
-    if (!object.pages.has(number)) this.#fetch(object, number);
+  /** The reader needs the pages up to `end`. */
+  #hold(object: CachedObject, number: number, end: number): Page | undefined {
+    if (!object.pages.has(number)) this.#fetch(object, number, end - number);
     const page = object.pages.get(number);
     if (!page) return undefined;
     page.holds++;
-    page.wasRead = true;
+    page.window.usedAt = this.#usedAt = this.#parts.clock.now();
     this.#pages.delete(page);
     this.#pages.add(page);
     return page;
   }
 
-  async #awaitRoom(object: CachedObject, number: number): Promise<Page> {
+  async #awaitRoom(object: CachedObject, number: number, end: number): Promise<Page> {
     let page: Page | undefined;
-    await this.#released.until(() => (page = this.#hold(object, number)) !== undefined, REQUEST_MS);
+    await this.#released.until(() => (page = this.#hold(object, number, end)) !== undefined, REQUEST_MS);
     if (!page)
       throw new ShoalError('UNAVAILABLE', `${this.#parts.store.name} is too slow for this many readers`);
     return page;
@@ -117,43 +117,45 @@ export class ReadAhead {
     if (--page.holds === 0) this.#released.notify();
   }
 
-  /** Asks for the next window once a reader is half way through this one. */
-  #prefetch(object: CachedObject, number: number): void {
-    const last = number + Math.floor(this.#window / 2);
-    if (object.pages.has(last)) return;
-    let first = number + 1;
-    while (object.pages.has(first)) first++;
-    if (first <= last) this.#fetch(object, first);
-  }
+  /** Starts one request for missing pages. Only those that are needed now may push out what another reader waits for. */
+  #fetch(object: CachedObject, first: number, needed: number): void {
+    const now = this.#parts.clock.now();
+    const isSpare = (page: Page): boolean =>
+      page.unreadBytes <= 0 ||
+      now - page.window.usedAt > KEPT_MS ||
+      page.object.pages.get(page.number) !== page;
+    const idle = groupBy(
+      [...this.#pages].filter(({ holds }) => holds === 0),
+      isSpare,
+    );
+    const [spare, awaited] = [idle.get(true) ?? [], idle.get(false) ?? []];
+    const room = this.#maxPages - this.#pages.size + spare.length;
+    if (needed === 0 && room < this.#maxPages / 2) return;
+    const wanted = Math.max(
+      needed,
+      Math.floor(Math.min(WINDOW_BYTES / this.#pageBytes, room * WINDOW_SHARE)),
+    );
+    const limit = Math.min(
+      first + Math.min(wanted, room + awaited.length),
+      Math.ceil(object.sizeBytes / this.#pageBytes),
+    );
+    let end = first;
+    while (end < limit && !object.pages.has(end)) end++;
 
-  /** Starts one request, for as many pages from `first` on as are missing and have room. */
-  #fetch(object: CachedObject, first: number): void {
-    const end = Math.min(first + Math.floor(this.#window), Math.ceil(object.sizeBytes / this.#pageBytes));
-    const run: Page[] = [];
-    for (
-      let number = first, bytes;
-      number < end && !object.pages.has(number) && (bytes = this.#memory());
-      number++
-    ) {
-      const page = { object, number, bytes, loaded: deferred(), holds: 1, wasRead: false };
+    const window = { usedAt: now, end };
+    const run = Array.from({ length: end - first }, (_, index): Page => {
+      const number = first + index;
+      const victim = this.#pages.size < this.#maxPages ? undefined : (spare.shift() ?? awaited.shift());
+      if (victim) this.#evict(victim);
+      const bytes = victim?.bytes ?? Buffer.allocUnsafeSlow(this.#pageBytes);
+      const unreadBytes = Math.min(this.#pageBytes, object.sizeBytes - number * this.#pageBytes);
+      const isMark = number === (first + end) >> 1;
+      const page = { object, number, bytes, window, unreadBytes, isMark, loaded: deferred(), holds: 1 };
       object.pages.set(number, page);
       this.#pages.add(page);
-      run.push(page);
-    }
+      return page;
+    });
     if (run.length > 0) void this.#load(object, run);
-  }
-
-  #memory(): Buffer | undefined {
-    if (this.#pages.size < this.#maxPages) return Buffer.allocUnsafeSlow(this.#pageBytes);
-    for (const page of this.#pages) {
-      if (page.holds > 0) continue;
-      this.#window = page.wasRead
-        ? Math.min(this.#maxWindow, this.#window + GROW)
-        : Math.max(1, this.#window * SHRINK);
-      this.#evict(page);
-      return page.bytes;
-    }
-    return undefined;
   }
 
   #evict(page: Page): void {

@@ -44,15 +44,16 @@ export class StoredObject {
   readonly sizes = new PartitionSizes((copy, span, visit) => this.#index.scan(copy, span, visit));
   readonly memoryBytes: number;
   readonly #readAhead: ReadAhead;
-  readonly #object: CachedObject;
   readonly #copies: Copies;
   readonly #index: BlockIndex;
+  /** This is all of the object before the tail. */
+  #object: CachedObject;
   #tail: Buffer;
 
   constructor(owner: Pick<CopyKey, 'shuffle' | 'store'>, opened: OpenedObject, parts: ObjectParts) {
     const { key, sizeBytes, summary, tail } = opened;
     this.#readAhead = parts.readAhead;
-    this.#object = { key, sizeBytes, pages: new Map() };
+    this.#object = { key, sizeBytes: sizeBytes - tail.length, pages: new Map() };
     this.#tail = tail;
     this.medium = {
       read: (_, extents) => this.#read(extents),
@@ -62,8 +63,9 @@ export class StoredObject {
     const copies = (this.#copies = new Copies(owner, parts.place, this.attempts));
     const index = (this.#index = new BlockIndex(parts.pages, copies));
     const forget = (): void => {
-      this.#tail = Buffer.alloc(0);
       parts.readAhead.forget(this.#object);
+      this.#object = { key, sizeBytes, pages: new Map() };
+      this.#tail = Buffer.alloc(0);
     };
     const scrubber = new Scrubber({ ...parts, ...owner, copies, index, medium: this.medium, forget });
     this.scrubber = { scrub: (copy) => (forget(), scrubber.scrub(copy)) };
@@ -127,7 +129,7 @@ export class StoredObject {
     for (const { position: start, targets } of extents) {
       let position = start;
       for (const target of targets) {
-        const inTail = position - (this.#object.sizeBytes - this.#tail.length);
+        const inTail = position - this.#object.sizeBytes;
         if (inTail >= 0) this.#tail.copy(target, 0, inTail, inTail + target.length);
         else await this.#readAhead.read(this.#object, position, target);
         position += target.length;
