@@ -2,12 +2,12 @@ import { randomFill } from 'node:crypto';
 import { close, open, readv } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { promisify } from 'node:util';
-import { trim, tryLock } from 'fs-native-extensions';
 import { hasCode } from '#common/errors';
 import { readSpace } from '#common/runtime/file-system-space';
 import { ignore } from '#common/runtime/waiting';
 import { readDeviceActivity } from './block-device.ts';
 import { type Disk, type Extent, shortRead } from './disk.ts';
+import { loadFileCalls } from './file-calls.ts';
 import { loadLinux } from './linux.ts';
 import { OpenFiles } from './open-files.ts';
 
@@ -18,6 +18,7 @@ const openDescriptor = promisify(open);
 const readVector = promisify(readv);
 
 export function systemDisk(sysBlockDir: string): Disk {
+  const { trim, tryLock } = loadFileCalls();
   const linux = loadLinux();
   const openFiles = linux && new OpenFiles(linux);
   const changing = <T>(path: string, change: () => Promise<T>): Promise<T> =>
