@@ -30,6 +30,7 @@ import { Overrides } from './operating/overrides.ts';
 import { Overviews } from './operating/overviews.ts';
 import { Balancer } from './placement/balancer.ts';
 import { Placer } from './placement/placer.ts';
+import { WantedWorkers } from './placement/wanted-workers.ts';
 import { Allowances } from './quotas/allowances.ts';
 import { Quotas } from './quotas/quotas.ts';
 import { Access } from './security/access.ts';
@@ -110,7 +111,11 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   });
   const sampleRate = settings['metrics.system.sample.rate'];
   const meter = new Meter({ ...environment, prefix: 'shoal_master', sampleRate });
-  const metrics = masterMetrics(meter, status);
+  const metrics = masterMetrics(
+    meter,
+    status,
+    new WantedWorkers(clock, settings['storage.remote'] !== undefined),
+  );
   if (!group) gaugeLeadership(meter, { leads: () => true, hasLeader: () => true });
   const format = (): number => group?.format() ?? STATE_FORMAT;
   const mayRecord = (): boolean => Math.max(catalog.format, format()) > FIRST_FORMAT;

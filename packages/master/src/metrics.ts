@@ -4,6 +4,7 @@ import { hasCode } from '#common/errors';
 import type { Meter, Stopwatch } from '#common/metrics';
 import { FALLBACK_CAUSES } from '#common/protocol/fallbacks';
 import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
+import type { WantedWorkers } from './placement/wanted-workers.ts';
 import { WORKER_STATES } from './workers/known-worker.ts';
 
 const REFUSALS = ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'LIMIT_EXCEEDED'];
@@ -31,7 +32,11 @@ export function gaugeLeadership(
   );
 }
 
-export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): MasterMetrics {
+export function masterMetrics(
+  meter: Meter,
+  readStatus: () => ClusterStatus,
+  wantedWorkers: WantedWorkers,
+): MasterMetrics {
   // One scrape reads all gauges in the same tick, and they share one walk of the state.
   let snapshot: ClusterStatus | undefined;
   const status = (): ClusterStatus => {
@@ -46,6 +51,9 @@ export function masterMetrics(meter: Meter, readStatus: () => ClusterStatus): Ma
     'Workers, by state.',
     () => WORKER_STATES.map((state) => [{ state }, inState(state).length]),
     ['state'],
+  );
+  meter.gauge('workers_wanted', 'How many workers the load calls for, for an autoscaler.', () =>
+    wantedWorkers.count(status()),
   );
   meter.gauge('slots', 'Slots of the active workers.', () => sum(inState('active'), ({ slots }) => slots));
   meter.gauge('slots_used', 'Copies of partitions that are still being written.', () =>
