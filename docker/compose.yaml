@@ -15,8 +15,8 @@ x-worker: &worker
   <<: *shoal
   command: [worker]
   depends_on: { master: { condition: service_healthy } }
-  # Above rss.flush.timeout, within which it saves what is in memory.
-  stop_grace_period: 270s
+  # Above rss.worker.drain.timeout and then rss.flush.timeout, within which it saves what is in memory.
+  stop_grace_period: 360s
 
 services:
   # Makes the cluster's secret once, and a token for Prometheus at each start.

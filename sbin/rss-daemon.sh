@@ -3,11 +3,16 @@
 
 usage="usage: rss-daemon.sh start master|worker [INSTANCE] [ARGUMENT]...
        rss-daemon.sh stop|status|check master|worker [INSTANCE]
+       rss-daemon.sh stop worker [INSTANCE] [--quick|--for-good]
        rss-daemon.sh start|stop|status|check all
+       rss-daemon.sh stop all [--quick|--for-good]
        rss-daemon.sh restart all [--timeout DURATION]
-Each takes --config DIR, in place of conf/. Further arguments of start go to \"shoal master\" or \"shoal worker\"."
+Each takes --config DIR, in place of conf/. Further arguments of start go to \"shoal master\" or \"shoal worker\".
+A worker that is stopped first hands over the data that only it has. With --for-good it hands over all its data, and
+with --quick none, which is the default for all."
 
-# Both are above the daemon's own deadlines, rss.register.worker.timeout and rss.flush.timeout, by default.
+# By default these are above the daemon's own deadlines: rss.register.worker.timeout, and rss.worker.drain.timeout
+# followed by rss.flush.timeout.
 start_seconds=600
 stop_seconds=600
 
@@ -55,7 +60,7 @@ load_environment() {
 
 source_apart() {
   # The file may use any of these names for itself.
-  local root action role instance words config
+  local root action role instance words config signal
   if grep -q $'\r' -- "$1"; then
     # Windows line ends would become part of the values.
     eval "$(tr -d '\r' <"$1")"
@@ -236,7 +241,7 @@ last_log_line() {
 stop() {
   local pid
   if pid=$(running_pid); then
-    kill -TERM "$pid" || fail "cannot signal $label (pid $pid)"
+    kill "-$signal" "$pid" || fail "cannot signal $label (pid $pid)"
     # A frozen process would never see the request.
     kill -CONT "$pid" 2>/dev/null
     SECONDS=0
@@ -286,6 +291,16 @@ esac
 if [[ ${1:-} =~ ^[0-9]+$ ]]; then
   instance=$1
   shift
+fi
+signal=TERM
+if [ "$action $role" = 'stop worker' ]; then
+  case ${1:-} in
+    --quick) signal=INT && shift ;;
+    --for-good) signal=USR2 && shift ;;
+  esac
+  if [ "$signal" != TERM ] && [ $# -gt 0 ]; then
+    fail "stop worker does not take \"$1\" there: it takes the instance, and then either --quick or --for-good" 2
+  fi
 fi
 if [ "$action" != start ] && [ $# -gt 0 ]; then
   fail "$action $role does not take \"$1\": it finds the daemon by its instance, and by --config DIR" 2

@@ -132,9 +132,28 @@ test.each([
   ['stop-master.sh', ['--config'], '--config needs a folder'],
   ['stop-master.sh', ['--config', '/', '--config', '/'], '--config is given twice'],
   ['stop-all.sh', ['--timeout', '1s'], '--timeout is for restart'],
+  ['stop-master.sh', ['--for-good'], 'does not take "--for-good"'],
+  ['stop-worker.sh', ['--quick', '--for-good'], 'either --quick or --for-good'],
+  ['stop-all.sh', ['--quick', '--for-good'], 'cannot be used with'],
+  ['restart-all.sh', ['--for-good'], '--for-good is for stop'],
 ])('%s %j is refused', async (name, args, message) => {
   const { script } = await installation();
   expect(await script(name, args)).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+test.each([
+  ['stop-worker.sh', [], 'SIGTERM'],
+  ['stop-worker.sh', ['--quick'], 'SIGINT'],
+  ['stop-worker.sh', ['1', '--for-good'], 'SIGUSR2'],
+  ['stop-all.sh', [], 'SIGINT'],
+  ['stop-all.sh', ['--for-good'], 'SIGUSR2'],
+  ['restart-all.sh', [], 'SIGINT'],
+])('%s %j sends a worker %s', async (name, args, signal) => {
+  const { home, script } = await installation();
+  for (const start of ['start-master.sh', 'start-worker.sh']) expect((await script(start)).code).toBe(0);
+  expect((await script(name, args)).code).toBe(0);
+  const log = readFileSync(join(home, 'logs', 'shoal-worker-1.1.log'), 'utf8');
+  expect(new Set(log.match(/SIG[A-Z0-9]+/g))).toEqual(new Set([signal]));
 });
 
 test('an rss-env.sh with a syntax error is not half obeyed', async () => {

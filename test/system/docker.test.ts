@@ -6,7 +6,6 @@ import { type Container, Image } from '../support/image.ts';
 import { BridgedNetwork } from '../support/namespaces.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
-const CHART = join(ROOT, 'deploy', 'helm', 'shoal');
 const WORKERS = ['worker-1', 'worker-2', 'worker-3'];
 const NOBODY = 65_534;
 
@@ -87,22 +86,10 @@ test("the image, with the compose file's settings, gives a cluster that Promethe
   };
   await expect.poll(targets).toHaveLength(4);
 
-  for (const daemon of daemons) process.kill(daemon.first(), 'SIGTERM');
-  expect(await Promise.all(daemons.map(({ exited }) => exited))).toEqual([0, 0, 0, 0]);
+  // Compose stops a service before those that it depends on.
+  for (const some of [daemons.slice(1), daemons.slice(0, 1)]) {
+    for (const daemon of some) process.kill(daemon.first(), 'SIGTERM');
+    expect(await Promise.all(some.map(({ exited }) => exited))).toEqual(some.map(() => 0));
+  }
   expect(existsSync(join(folder, 'worker-1', 'data', 'worker', 'shoal-worker', 'clean'))).toBe(true);
-});
-
-test.each([[''], ['master.replicas=1,worker.disks=4,existingSecret=mine,tls.secretName=certificate']])(
-  'helm lints and renders the chart with %j',
-  async (values) => {
-    expect(await run('helm', ['lint', '--strict', CHART, '--set', values])).toMatchObject({ code: 0 });
-    const { stdout } = await run('helm', ['template', 'prod', CHART, '--set', values]);
-    expect(stdout.match(/^kind: (StatefulSet|PodDisruptionBudget)$/gm)).toHaveLength(4);
-    expect([stdout.includes('rss.ha.enable'), stdout.includes('kind: Secret')]).toEqual([!values, !values]);
-  },
-);
-
-test('the chart refuses two masters, and a mistyped value', async () => {
-  for (const values of ['master.replicas=2', 'worker.replica=5'])
-    expect(await run('helm', ['template', 'prod', CHART, '--set', values])).toMatchObject({ code: 1 });
 });

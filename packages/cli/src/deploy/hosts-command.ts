@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Argument, Command } from 'commander';
+import { Argument, Command, Option } from 'commander';
 import pLimit from 'p-limit';
 import { ShoalError } from '#common/errors';
 import { confDirectory } from '#common/settings/entries';
@@ -12,11 +12,17 @@ import { plainText, printWarnings } from '#common/terminal/plain-text';
 import { usingMaster } from '../admin/master-connection.ts';
 import { count } from '../admin/tables.ts';
 import { readHosts } from './hosts-file.ts';
-import { act, type Action, type RemoteDaemon } from './remote-daemon.ts';
+import { act, type Action, type Leaving, type RemoteDaemon } from './remote-daemon.ts';
 import { restartInTurn } from './rolling-restart.ts';
 
 const HOSTS_AT_ONCE = 32;
 const RESTART_MS = 600_000;
+
+interface HostsFlags {
+  readonly timeout?: number;
+  readonly quick?: boolean;
+  readonly forGood?: boolean;
+}
 
 export function hostsCommand(): Command {
   return new Command('hosts')
@@ -27,13 +33,19 @@ export function hostsCommand(): Command {
       'for the cluster to be whole after each restart (default: 10min)',
       parsedAs(duration()),
     )
-    .action(async (action: Action | 'restart', { timeout }: { timeout?: number }, command: Command) => {
+    .addOption(
+      new Option('--quick', 'workers that stop hand over no data (the default)').conflicts('forGood'),
+    )
+    .option('--for-good', 'workers that stop hand over all their data, as to the object store')
+    .action(async (action: Action | 'restart', { timeout, quick, forGood }: HostsFlags, command: Command) => {
+      const leaving = forGood ? '--for-good' : '--quick';
+      if ((quick ?? forGood) && action !== 'stop') command.error(`${leaving} is for stop, not ${action}`);
       if (timeout !== undefined && action !== 'restart')
         command.error(`--timeout is for restart, not ${action}`);
       if (process.env.RSS_NO_DAEMONIZE && (action === 'start' || action === 'restart'))
         throw new ShoalError('INVALID_CONFIG', 'RSS_NO_DAEMONIZE is set, so no start would ever return');
       const [daemons, pauseMs] = [listDaemons(), pause()];
-      if (action !== 'restart') return actOnAll(action, daemons, pauseMs);
+      if (action !== 'restart') return actOnAll(action, daemons, pauseMs, leaving);
       await usingMaster({}, async ({ prompt, patient }) => {
         await prompt.call('GetStatus', {});
         await restartInTurn(daemons, { master: patient, timeoutMs: timeout ?? RESTART_MS, pauseMs, run });
@@ -66,8 +78,8 @@ function pause(): number {
   );
 }
 
-async function run(action: Action, daemon: RemoteDaemon): Promise<boolean> {
-  const { ok, lines } = await act(action, daemon);
+async function run(action: Action, daemon: RemoteDaemon, leaving: Leaving = '--quick'): Promise<boolean> {
+  const { ok, lines } = await act(action, daemon, leaving);
   const host = daemon.host ?? 'localhost';
   for (const line of lines)
     console.log(`${host}: ${ok ? '' : `FAILED (${daemon.role}): `}${plainText(line)}`);
@@ -75,7 +87,12 @@ async function run(action: Action, daemon: RemoteDaemon): Promise<boolean> {
 }
 
 /** Masters start first and stop last. A host that fails holds up no other. */
-async function actOnAll(action: Action, daemons: readonly RemoteDaemon[], pauseMs: number): Promise<void> {
+async function actOnAll(
+  action: Action,
+  daemons: readonly RemoteDaemon[],
+  pauseMs: number,
+  leaving: Leaving,
+): Promise<void> {
   const failed: RemoteDaemon[] = [];
   const limit = pLimit(HOSTS_AT_ONCE);
   for (const role of action === 'stop' ? ['worker', 'master'] : ['master', 'worker']) {
@@ -83,7 +100,7 @@ async function actOnAll(action: Action, daemons: readonly RemoteDaemon[], pauseM
     const runs = [];
     for (const daemon of some) {
       if (runs.length > 0) await sleep(pauseMs);
-      runs.push(limit(async () => (await run(action, daemon)) || failed.push(daemon)));
+      runs.push(limit(async () => (await run(action, daemon, leaving)) || failed.push(daemon)));
     }
     await Promise.all(runs);
     if (action === 'start' && role === 'master' && some.length > 0 && failed.length === some.length)

@@ -11,6 +11,9 @@ const SSH_DEFAULTS = ['BatchMode=yes', 'ConnectTimeout=10', 'ServerAliveInterval
 
 export type Action = 'start' | 'stop' | 'status' | 'check';
 
+/** Whether a worker that is stopped hands over none of its data, or all. */
+export type Leaving = '--quick' | '--for-good';
+
 export interface RemoteDaemon {
   /** The host is undefined for this machine, which needs no ssh. */
   readonly host: string | undefined;
@@ -32,8 +35,13 @@ function callerEnvironment(): NodeJS.ProcessEnv {
 }
 
 /** Runs `rss-daemon.sh` on the daemon's host, where Shoal must be at the same path. */
-export function act(action: Action, { host, role, instance }: RemoteDaemon): Promise<Outcome> {
+export function act(
+  action: Action,
+  { host, role, instance }: RemoteDaemon,
+  leaving: Leaving,
+): Promise<Outcome> {
   const command = [SCRIPT, action, role, String(instance)];
+  if (action === 'stop' && role === 'worker') command.push(leaving);
   const [program = '', ...args] = host === undefined ? command : overSsh(host, command);
   const env = host === undefined ? callerEnvironment() : process.env;
   return new Promise((done) => {
