@@ -18,6 +18,8 @@ export interface Container {
   readonly env?: Record<string, string>;
   readonly mounts?: readonly { source: string; target: string; readOnly?: boolean }[];
   readonly user?: string;
+  /** The id of a running container's process 1, whose processes this one joins, as `docker exec` does. */
+  readonly beside?: number;
 }
 
 export class Image {
@@ -111,10 +113,13 @@ export class Image {
     this.#env[name] = value.replace('$PATH', this.#env.PATH!);
   }
 
-  #wrap({ network, env, mounts = [], user = this.#user }: Container, command: string[]): string[] {
+  #wrap({ network, env, mounts = [], user = this.#user, beside }: Container, command: string[]): string[] {
     return [
       ...(network?.wrapper ?? ['unshare', '--net']),
-      ...['unshare', '--mount', '--pid', '--fork', '--kill-child', 'sh', '-ec', ENTER, 'sh'],
+      ...(beside
+        ? ['nsenter', `--pid=/proc/${beside}/ns/pid`, 'unshare']
+        : ['unshare', '--pid', '--fork', '--kill-child']),
+      ...['--mount', 'sh', '-ec', ENTER, 'sh'],
       ...[this.root, dirname(realpathSync(process.execPath)), user.split(':')[0]!],
       ...mounts.flatMap(({ source, target, readOnly }) => [source, target, readOnly ? 'ro' : 'rw']),
       ...['--', `--chdir=${this.#workdir}`],

@@ -1,13 +1,21 @@
-// The chart on a real API server. With no kubelet, its pods are run here from what that server has stored.
-import { execFileSync } from 'node:child_process';
-import { chownSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+// The chart on a real control plane. With no kubelet, its pods are run here from what the API server has stored.
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import type { IncomingMessage } from 'node:http';
+import { createServer, get } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { ClusterStatus } from '#common/protocol/messages';
-import { background, ROOT, run } from '../support/command.ts';
-import { type Container, Image } from '../support/image.ts';
-import { BridgedNetwork, type Namespace } from '../support/namespaces.ts';
+import { ROOT } from '../support/command.ts';
+import { ControlPlane } from '../support/control-plane.ts';
+import { Authority } from '../support/credentials.ts';
+import { Image } from '../support/image.ts';
+import { CORE, Kubelet } from '../support/kubelet.ts';
+import { BridgedNetwork } from '../support/namespaces.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
 const JOB = `
@@ -24,165 +32,236 @@ const JOB = `
   console.log(records);
   await app.close();`;
 
-interface PodSpec {
-  serviceAccountName?: string;
-  volumes: { name: string; configMap?: { name: string }; secret?: { secretName: string } }[];
-  containers: {
-    args: string[];
-    env: { name: string; value?: string; valueFrom?: { fieldRef: { fieldPath: string } } }[];
-    volumeMounts: { name: string; mountPath: string; readOnly?: boolean }[];
-    readinessProbe: { httpGet: { path: string } };
-    ports: { name: string; containerPort: number }[];
-    lifecycle?: { preStop: { exec: { command: string[] } } };
-  }[];
-}
+const PODS = ['master', 'worker'].flatMap((role) => [0, 1, 2].map((ordinal) => `shoal-${role}-${ordinal}`));
+const WORKERS = '/apis/apps/v1/namespaces/default/statefulsets/shoal-worker';
+const EXTERNAL = 'external.metrics.k8s.io';
+const PATIENT = { timeout: 120_000, interval: 500 };
 
-/** Gives the way to run kubectl and helm against it. */
-async function startApiServer(folder: string, { wrapper, address }: Namespace) {
-  const start = (command: string) =>
-    background(wrapper[0]!, [...wrapper.slice(1), ...command.split(/\s+/)], { cwd: folder });
-  execFileSync('openssl', ['genrsa', '-out', join(folder, 'signing.key'), '2048'], { stdio: 'pipe' });
-  writeFileSync(join(folder, 'tokens.csv'), 'admin-token,admin,1,system:masters\n');
-  start('etcd --data-dir etcd');
-  start(`kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=. --advertise-address=${address}
-    --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=198.19.255.0/24
-    --service-account-issuer=test --service-account-key-file=signing.key --service-account-signing-key-file=signing.key`);
-  const cluster = { server: `https://${address}:6443`, 'certificate-authority': 'apiserver.crt' };
-  const settings = {
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'test',
-    clusters: [{ name: 'test', cluster }],
-    users: [{ name: 'test', user: { token: 'admin-token' } }],
-    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
-  };
-  writeFileSync(join(folder, 'kubeconfig'), JSON.stringify(settings), { mode: 0o600 });
-  const tool = async (program: string, ...args: string[]): Promise<string> => {
-    const outcome = await run(program, args, {
-      env: { KUBECONFIG: join(folder, 'kubeconfig'), HOME: folder, NO_PROXY: address },
-    });
-    if (outcome.code !== 0) throw new Error(`${program} failed: ${outcome.stderr}`);
-    return outcome.stdout;
-  };
-  await expect
-    .poll(() => tool('kubectl', 'get', '--raw', '/readyz'), { timeout: 120_000, interval: 1000 })
-    .toBe('ok');
-  return tool;
-}
+const scratch = mkdtempSync(join(tmpdir(), 'shoal-image-'));
+let image: Image;
+beforeAll(async () => void (image = await Image.build(scratch)));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-test('masters find each other before they are ready, and only a scale-down decommissions a worker', async () => {
+/** Four nodes in two zones. With IPv6, the pods are told of no other address. */
+async function startCluster({ ipv6 }: { ipv6: boolean }) {
   const folder = temporaryFolder();
-  const network = await BridgedNetwork.create(7);
+  const network = await BridgedNetwork.create(PODS.length + 1);
   onTestFinished(() => network.remove());
-  const server = network.nodes[6]!;
-  const [image, tool] = await Promise.all([Image.build(folder), startApiServer(folder, server)]);
-  const get = async <T>(what: string): Promise<T> =>
-    JSON.parse(await tool('kubectl', 'get', what, '-o', 'json')) as T;
-  const helm = (...more: string[]) =>
-    tool('helm', 'upgrade', '--install', 'shoal', join(ROOT, 'deploy', 'helm', 'shoal'), ...more);
-  await helm();
-
-  const preparePod = async (role: string, ordinal: number, namespace: Namespace) => {
-    const name = `shoal-${role}-${ordinal}`;
-    const pod = (await get<{ spec: { template: { spec: PodSpec } } }>(`statefulset/shoal-${role}`)).spec
-      .template.spec;
-    const { args, env, volumeMounts, readinessProbe, ports, lifecycle } = pod.containers[0]!;
-    const volume = (id: string, files: Record<string, string>, encoding?: 'base64'): string => {
-      const path = join(folder, name, id);
-      mkdirSync(path, { recursive: true });
-      chownSync(path, 1000, 1000);
-      for (const [file, text] of Object.entries(files)) writeFileSync(join(path, file), text, encoding);
-      return path;
-    };
-    const mounts = [];
-    for (const { name: id, mountPath: target, readOnly } of volumeMounts) {
-      const { configMap, secret } = pod.volumes.find((one) => one.name === id) ?? {};
-      const source = configMap ? `configmap/${configMap.name}` : secret && `secret/${secret.secretName}`;
-      const files = source ? (await get<{ data: Record<string, string> }>(source)).data : {};
-      mounts.push({ source: volume(id, files, secret && 'base64'), target, readOnly });
-    }
-    if (pod.serviceAccountName) {
-      const token = (await tool('kubectl', 'create', 'token', pod.serviceAccountName)).trim();
-      const files = {
-        token,
-        namespace: 'default',
-        'ca.crt': readFileSync(join(folder, 'apiserver.crt'), 'utf8'),
-      };
-      mounts.push({
-        source: volume('account', files),
-        target: '/var/run/secrets/kubernetes.io/serviceaccount',
-      });
-    }
-    const fields: Record<string, string> = { 'metadata.name': name, 'status.podIP': namespace.address };
-    const own = Object.fromEntries(
-      env.map((one) => [one.name, one.value ?? fields[one.valueFrom!.fieldRef.fieldPath]!]),
-    );
-    const container: Container = {
-      network: namespace,
-      mounts,
-      env: { ...own, KUBERNETES_SERVICE_HOST: server.address, KUBERNETES_SERVICE_PORT: '6443' },
-    };
-    const probe = `http://${namespace.address}:${ports.find((port) => port.name === 'http')!.containerPort}${readinessProbe.httpGet.path}`;
-    return {
-      container,
-      start: () => image.start(container, [...image.entrypoint, ...args]),
-      readiness: async () => (await fetch(probe)).status,
-      preStop: () => image.run(container, lifecycle!.preStop.exec.command),
-    };
+  const place = (pod: string) => {
+    const node = network.nodes[PODS.indexOf(pod)]!;
+    return { network: node, address: ipv6 ? `fd00::${PODS.indexOf(pod) + 1}` : node.address };
   };
-  const masters = await Promise.all(
-    [0, 1, 2].map((index) => preparePod('master', index, network.nodes[index]!)),
-  );
-  const workers = await Promise.all(
-    [0, 1, 2].map((index) => preparePod('worker', index, network.nodes[3 + index]!)),
-  );
-
-  // Every pod starts before the cluster's DNS has any of their names.
+  if (ipv6)
+    for (const { network, address } of PODS.map(place))
+      network.ip(`address add ${address}/64 dev eth0 nodad`);
+  const plane = await ControlPlane.start(folder, network.nodes.at(-1)!);
+  const kubelet = new Kubelet({ plane, image, folder, place });
+  await kubelet.start(['east', 'west', 'east', 'west']);
   image.setHosts({});
-  const running = [...masters, ...workers].map((pod) => pod.start());
-  for (const { readiness } of masters) await expect.poll(readiness).toBe(503);
-  const nameOf = (index: number): string => `shoal-master-${index}.shoal-master.default.svc.cluster.local`;
-  image.setHosts(
-    Object.fromEntries(masters.map((_, index) => [nameOf(index), network.nodes[index]!.address])),
-  );
-  for (const { readiness } of [...masters, ...workers])
-    await expect.poll(readiness, { timeout: 60_000 }).toBe(200);
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail') console.error(await plane.tool('kubectl', 'get', 'pods,pvc,events'));
+  });
 
   const asUser = async (...command: string[]): Promise<string> => {
-    const outcome = await image.run(masters[0]!.container, [
-      'sh',
-      '-c',
-      'RSS_TOKEN=$(shoal token --user me) "$@"',
-      'sh',
-      ...command,
-    ]);
+    const withToken = ['sh', '-c', 'RSS_TOKEN=$(shoal token --user me) "$@"', 'sh', ...command];
+    const outcome = await kubelet.pods.get('shoal-master-0')!.exec(withToken);
     expect(outcome).toMatchObject({ code: 0 });
     return outcome.stdout;
   };
-  const job = () => asUser('node', '--input-type=module', '--eval', JOB);
+  const ready = (): string[] => PODS.filter((name) => kubelet.pods.get(name)?.ready);
+  return {
+    folder,
+    network,
+    plane,
+    kubelet,
+    kubectl: (command: string) => plane.tool('kubectl', ...command.split(' ')),
+    helm: (...more: string[]) =>
+      plane.tool('helm', 'upgrade', '--install', 'shoal', join(ROOT, 'deploy', 'helm', 'shoal'), ...more),
+    nameMasters() {
+      const names = PODS.slice(0, 3).map(
+        (pod) => [`${pod}.shoal-master.default.svc.cluster.local`, place(pod).address] as const,
+      );
+      image.setHosts(Object.fromEntries(names));
+    },
+    awaitReady: (count: number) => expect.poll(ready, PATIENT).toHaveLength(count),
+    takeStops: async (count: number): Promise<string[]> => {
+      await expect.poll(() => kubelet.stops, PATIENT).toHaveLength(count);
+      return kubelet.stops.splice(0).sort();
+    },
+    job: () => asUser('node', '--input-type=module', '--eval', JOB),
+    workers: async () => (JSON.parse(await asUser('shoal', 'status', '--json')) as ClusterStatus).workers,
+  };
+}
+
+test('with claims, a restart and an uninstall are quick, and all other ends of a pod move its data', async () => {
+  const cluster = await startCluster({ ipv6: false });
+  const { plane, kubelet, network, kubectl, helm, awaitReady, takeStops, job, workers } = cluster;
+  const podOf = (ordinal: number) => kubelet.pods.get(`shoal-worker-${ordinal}`)!;
   const holders = async () =>
-    (JSON.parse(await asUser('shoal', 'status', '--json')) as ClusterStatus).workers.filter(
-      ({ copies }) => copies > 0,
-    );
+    (await workers())
+      .filter(({ copies }) => copies > 0)
+      .map(({ host }) => host)
+      .sort();
+  const hostsOf = (...ordinals: number[]) => ordinals.map((ordinal) => podOf(ordinal).network.address);
+  const readiness = async (host: string, port: number) =>
+    (await fetch(`http://${host}:${port}/readyz`)).status;
+  await kubectl('label namespace default pod-security.kubernetes.io/enforce=restricted');
+  await helm();
+
+  // Every pod starts before the cluster's DNS has any of their names.
+  for (const { address } of network.nodes.slice(0, 3))
+    await expect.poll(() => readiness(address, 9098), PATIENT).toBe(503);
+  cluster.nameMasters();
+  await awaitReady(6);
+  expect(new Set((await workers()).map(({ rack }) => rack))).toEqual(new Set(['east', 'west']));
+  expect((await podOf(0).exec(['shoal', 'config', '--role', 'worker'])).stdout).toMatch(
+    new RegExp(`rss.host.id +${podOf(0).node}`),
+  );
   expect(await job()).toBe('24\n');
-  expect(await workers[2]!.preStop()).toEqual({ code: 0, stdout: '', stderr: '' });
-  expect(await holders()).toHaveLength(3);
 
-  const secret = await get<{ data: object }>('secret/shoal');
-  await helm('--set', 'worker.replicas=1');
-  expect(await get('secret/shoal')).toMatchObject({ data: secret.data });
-  // The hooks outlast masters that cannot be reached at first.
-  const cut = network.nodes[4]!;
+  await kubectl('rollout restart statefulset/shoal-worker');
+  expect(await takeStops(3)).toEqual(
+    PODS.slice(3).map((pod) => `${pod} 0 SIGINT: the next pod gets the same volumes`),
+  );
+  await kubectl('rollout status statefulset/shoal-worker');
+  expect(await holders()).toEqual(hostsOf(0, 1, 2));
+
+  await kubectl(
+    `drain ${podOf(2).node} --delete-emptydir-data --pod-selector=app.kubernetes.io/component=worker`,
+  );
+  expect(await takeStops(1)).toEqual(['shoal-worker-2 0 SIGUSR2: EvictionByEvictionAPI']);
+  await awaitReady(6);
+  expect(await holders()).toEqual(hostsOf(0, 1));
+
+  // This is what a kubelet does when its node shuts down.
+  await podOf(0).stop();
+  expect(await takeStops(1)).toEqual(['shoal-worker-0 0 SIGUSR2: the kubelet is ending the pod']);
+  await kubectl('delete pod shoal-worker-0');
+  await awaitReady(6);
+  expect(await holders()).not.toContain(hostsOf(0)[0]);
+
+  const blind = podOf(1).network;
+  blind.cutOff([plane.address]);
+  await kubectl('delete pod shoal-worker-1 --wait=false');
+  expect(await takeStops(1)).toEqual([expect.stringContaining('shoal-worker-1 0 SIGUSR2: cannot read')]);
+  blind.reconnect();
+  await awaitReady(6);
+  expect(await holders()).toContain(hostsOf(2)[0]);
+
+  const secret = await plane.call<{ data: object }>(`${CORE}/secrets/shoal`);
+  // A hand-over waits for masters that are away for longer than a worker would.
+  const cut = podOf(2).network;
   cut.cutOff(network.nodes.slice(0, 3).map(({ address }) => address));
-  const hooks = Promise.all(workers.map(({ preStop }) => preStop()));
-  await sleep(10_000);
+  await expect.poll(() => readiness(cut.address, 9096), PATIENT).toBe(503);
+  await helm('--set', 'worker.replicas=1');
+  await sleep(15_000);
   cut.reconnect();
-  expect(await hooks).toMatchObject([{ code: 0, stdout: '' }, { code: 0 }, { code: 0 }]);
-  expect(await Promise.all(running.slice(4).map(({ exited }) => exited))).toEqual([0, 0]);
-  expect([await job(), await holders()]).toMatchObject(['24\n', [{ host: network.nodes[3]!.address }]]);
+  expect(await takeStops(2)).toEqual(
+    PODS.slice(4).map((pod) => `${pod} 0 SIGUSR2: the workers are scaled down`),
+  );
+  expect([await job(), await holders()]).toEqual(['24\n', hostsOf(0)]);
+  expect(await plane.call(`${CORE}/secrets/shoal`)).toMatchObject({ data: secret.data });
 
-  await helm('--dry-run=server', '--set', 'tls.secretName=certificate,master.replicas=3');
   await expect(helm('--set', 'master.replicas=1')).rejects.toThrow('master.replicas was 3 at the install');
-  await tool('helm', 'uninstall', 'shoal');
-  expect(await workers[0]!.preStop()).toEqual({ code: 0, stdout: '', stderr: '' });
+  await plane.tool('helm', 'uninstall', 'shoal');
+  expect(await takeStops(1)).toEqual(['shoal-worker-0 0 SIGINT: Shoal is being uninstalled']);
+});
+
+/** Stands in for Prometheus and its adapter: it gives the autoscaler what the leader exports. */
+async function serveExternalMetrics(
+  { plane, network }: Awaited<ReturnType<typeof startCluster>>,
+  files: ReturnType<Authority['issue']>,
+): Promise<void> {
+  const [ca, cert, key] = (['ca', 'cert', 'key'] as const).map((name) =>
+    readFileSync(files[`tls.${name}.file`]),
+  );
+  const answer = async (metricName: string): Promise<object> => {
+    const apiVersion = `${EXTERNAL}/v1beta1`;
+    if (!metricName)
+      return { kind: 'APIResourceList', apiVersion: 'v1', groupVersion: apiVersion, resources: [] };
+    const scrapes = network.nodes.slice(0, 3).map(async ({ address }) => {
+      const scrape = get(`https://${address}:9098/metrics`, { ca, servername: 'shoal' });
+      return text(((await once(scrape, 'response')) as [IncomingMessage])[0]);
+    });
+    const [, value] = new RegExp(`^${metricName} (.*)`, 'm').exec((await Promise.all(scrapes)).join(''))!;
+    return { kind: 'ExternalMetricValueList', apiVersion, items: [{ metricName, value }] };
+  };
+  const server = createServer({ cert, key }, ({ url = '' }, response) => {
+    void answer(/\/default\/(\w+)/.exec(url)?.[1] ?? '').then(
+      (body) => response.setHeader('content-type', 'application/json').end(JSON.stringify(body)),
+      () => response.writeHead(503).end(),
+    );
+  });
+  await once(server.listen(0, network.address), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  const { port } = server.address() as AddressInfo;
+  const spec = { type: 'ExternalName', externalName: network.address };
+  await plane.call(`${CORE}/services`, 'POST', { metadata: { name: 'adapter' }, spec });
+  await plane.call('/apis/apiregistration.k8s.io/v1/apiservices', 'POST', {
+    metadata: { name: `v1beta1.${EXTERNAL}` },
+    spec: {
+      group: EXTERNAL,
+      version: 'v1beta1',
+      groupPriorityMinimum: 100,
+      versionPriority: 100,
+      insecureSkipTLSVerify: true,
+      service: { namespace: 'default', name: 'adapter', port },
+    },
+  });
+}
+
+test("on IPv6 with TLS and closed health, workers on the nodes' disks follow the autoscaler and leave no data behind", async () => {
+  const cluster = await startCluster({ ipv6: true });
+  const { folder, plane, kubectl, helm, awaitReady, takeStops, job, workers } = cluster;
+  const files = new Authority(folder).issue('daemon', 'DNS:shoal');
+  const [ca, cert, key] = (['ca', 'cert', 'key'] as const).map((name) =>
+    readFileSync(files[`tls.${name}.file`], 'utf8'),
+  );
+  const stringData = { 'ca.crt': ca, 'tls.crt': cert, 'tls.key': key };
+  await plane.call(`${CORE}/secrets`, 'POST', { metadata: { name: 'certificate' }, stringData });
+  await serveExternalMetrics(cluster, files);
+  const disks = [
+    { type: 'emptyDir', kind: 'SSD', size: '100Mi' },
+    { type: 'hostPath', path: '/mnt/big', kind: 'HDD' },
+  ];
+  const values = {
+    tls: { secretName: 'certificate' },
+    settings: { 'rss.http.health.open': false },
+    service: { ipFamilyPolicy: 'PreferDualStack' },
+    worker: {
+      disks,
+      replicas: 1,
+      autoscaling: { minReplicas: 1, maxReplicas: 3, metricLabels: { job: 'shoal' } },
+    },
+  };
+  writeFileSync(join(folder, 'values.json'), JSON.stringify(values));
+  const upgrade = (...more: string[]) => helm('--values', join(folder, 'values.json'), ...more);
+  const generation = async () =>
+    (await plane.call<{ metadata: { generation: number } }>(WORKERS)).metadata.generation;
+  cluster.nameMasters();
+  await upgrade('--set', 'worker.autoscaling.enabled=true');
+  await awaitReady(4);
+  expect(await workers()).toMatchObject([
+    { host: 'fd00::4', stores: [{ capacityBytes: 90 << 20 }, { capacityBytes: 0 }] },
+  ]);
+
+  // An application makes the master want two workers.
+  expect(await job()).toBe('24\n');
+  await awaitReady(5);
+  const before = await generation();
+  await upgrade('--set', 'worker.autoscaling.enabled=true');
+  expect(await generation()).toBe(before);
+
+  await kubectl('delete pod shoal-worker-0');
+  expect(await takeStops(1)).toEqual(['shoal-worker-0 0 SIGUSR2: the next pod may not have these disks']);
+  await awaitReady(5);
+  expect([await job(), (await workers()).filter(({ copies }) => copies > 0)]).toMatchObject([
+    '24\n',
+    [{ host: 'fd00::5' }],
+  ]);
+
+  await kubectl('delete statefulset shoal-worker --cascade=foreground');
+  expect(await takeStops(2)).toEqual(
+    PODS.slice(3, 5).map((pod) => `${pod} 0 SIGINT: Shoal is being uninstalled`),
+  );
 });

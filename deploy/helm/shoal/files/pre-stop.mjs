@@ -1,60 +1,55 @@
-// A worker's preStop hook. If its StatefulSet has shrunk past it, its data moves to the others before it stops.
-// In any other stop it keeps its volumes and comes back, so nothing need move.
-import { execFileSync, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
+// A worker's preStop hook. The SIGTERM that follows it cannot say whether the worker will be back, so this does.
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { get } from 'node:https';
-import { json } from 'node:stream/consumers';
+import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ofAccount, read } from './api.mjs';
 
-const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
-const TRIES = 5;
-const PAUSE_MS = 5000;
-const { POD_NAME, POD_IP, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
-// Kubernetes ends the hook and the worker together at about this time.
-const deadline = Date.now() + 1000 * Number(process.argv[2] ?? 3600);
-const [, statefulSet, ordinal] = /^(.*)-(\d+)$/.exec(POD_NAME);
+const [QUICK, FOR_GOOD] = ['SIGINT', 'SIGUSR2'];
+const START_MS = 10_000;
+/** It comes out of the 270 s by which the grace period exceeds the worker's deadline. */
+const MASTERS_MS = 120_000;
+const { POD_NAME } = process.env;
+const [, setName, ordinal] = /^(.*)-(\d+)$/.exec(POD_NAME);
 
-async function askReplicas() {
-  const [ca, token, namespace] = ['ca.crt', 'token', 'namespace'].map((name) =>
-    readFileSync(`${ACCOUNT}/${name}`, 'utf8'),
-  );
-  const path = `/apis/apps/v1/namespaces/${namespace}/statefulsets/${statefulSet}/scale`;
-  const headers = { authorization: `Bearer ${token}` };
-  const [response] = await once(
-    get({ host, port, path, ca, headers, signal: AbortSignal.timeout(5000) }),
-    'response',
-  );
-  const body = await json(response);
+async function choose() {
+  const inNamespace = `namespaces/${ofAccount('namespace')}`;
+  const [namespace, set, pod] = await Promise.all([
+    read(`/api/v1/${inNamespace}`),
+    read(`/apis/apps/v1/${inNamespace}/statefulsets/${setName}`),
+    read(`/api/v1/${inNamespace}/pods/${POD_NAME}`),
+  ]);
   // An uninstall takes away the StatefulSet and the right to read it.
-  if ([401, 403, 404].includes(response.statusCode)) return 0;
-  if (response.statusCode !== 200) throw new Error(body.message);
-  return body.spec.replicas ?? 0;
+  if (!set || set.metadata.deletionTimestamp || namespace?.metadata.deletionTimestamp)
+    return [QUICK, 'Shoal is being uninstalled'];
+  if (Number(ordinal) >= set.spec.replicas) return [FOR_GOOD, 'the workers are scaled down'];
+  if (process.argv.includes('--disks-stay-behind'))
+    return [FOR_GOOD, 'the next pod may not have these disks'];
+  if (!pod) return [FOR_GOOD, 'the pod cannot be read'];
+  // A kubelet whose node shuts down or runs short says so only after the pod has ended.
+  if (!pod.metadata.deletionTimestamp) return [FOR_GOOD, 'the kubelet is ending the pod'];
+  const disruption = pod.status.conditions?.find(
+    ({ type, status }) => type === 'DisruptionTarget' && status === 'True',
+  );
+  return disruption ? [FOR_GOOD, disruption.reason] : [QUICK, 'the next pod gets the same volumes'];
 }
 
-async function isScaledAway() {
-  for (let tries = 1; tries <= TRIES; tries++) {
-    try {
-      const replicas = await askReplicas();
-      // With none left, there is nowhere to move to.
-      return replicas > 0 && Number(ordinal) >= replicas;
-    } catch (error) {
-      console.error(`cannot read the scale of ${statefulSet}: ${error.message}`);
-      await sleep(1000);
-    }
-  }
+/** Process 1 never sees a signal that comes before its handler, as when the worker has only just been started. */
+function isListening() {
+  const [, mask] = /^SigCgt:\s*(\w+)/m.exec(readFileSync('/proc/1/status', 'utf8'));
+  return BigInt(`0x${mask}`) & (1n << BigInt(constants.signals[FOR_GOOD] - 1));
+}
+
+const hasMaster = () => spawnSync('shoal', ['health', 'worker'], { timeout: 10_000 }).status === 0;
+
+const began = Date.now();
+while (!isListening() && Date.now() - began < START_MS) await sleep(100);
+for (; ; await sleep(2000)) {
   // A needless move costs time, and a missed one may cost data.
-  return true;
-}
-
-function decommission() {
-  const token = execFileSync('shoal', ['token', '--user', POD_NAME, '--admin'], { encoding: 'utf8' });
-  const env = { ...process.env, RSS_TOKEN: token };
-  return spawnSync('shoal', ['decommission', POD_IP], { env, stdio: 'inherit' }).status === 0;
-}
-
-// The worker is stopped as soon as this hook ends, so a master that is away or a move that stalls must not end it.
-while ((await isScaledAway()) && !decommission()) {
-  if (Date.now() > deadline) process.exit(1);
-  await sleep(PAUSE_MS);
+  const [signal, reason] = await choose().catch((error) => [FOR_GOOD, error.message]);
+  // A worker soon gives up on masters that are away, and one upgrade may restart them and remove it.
+  if (signal === FOR_GOOD && Date.now() - began < MASTERS_MS && !hasMaster()) continue;
+  console.log(`${signal}: ${reason}`);
+  process.kill(1, signal);
+  break;
 }

@@ -26,15 +26,17 @@ spec:
     spec:
       automountServiceAccountToken: false
       {{- include "shoal.pod" $role | nindent 6 }}
+      initContainers:
+        - {{ include "shoal.prepare" $role | indent 10 | trim }}
+            - { name: POD_IPS, valueFrom: { fieldRef: { fieldPath: status.podIPs } } }
       containers:
         - {{ include "shoal.container" $role | indent 10 | trim }}
             - { name: state, mountPath: /var/lib/shoal }
           env:
-            # Its own name may not resolve yet, and "kubectl port-forward" comes in by loopback.
-            - { name: RSS_BIND_HOST, value: 0.0.0.0 }
             {{- if gt (int .Values.master.replicas) 1 }}
             - { name: RSS_HA_NODE_ID, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             {{- end }}
+            {{- include "shoal.extras" (append $role "extraEnv") | indent 12 }}
           ports:
             - { name: grpc, containerPort: 9097 }
             - { name: http, containerPort: 9098 }
@@ -50,6 +52,7 @@ metadata:
   name: {{ $name }}-master
 spec:
   clusterIP: None
+  {{- include "shoal.ipFamilies" . | indent 2 }}
   # The masters find each other by these names, before any is ready.
   publishNotReadyAddresses: true
   selector:
@@ -62,7 +65,10 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ $name }}-console
+  labels:
+    {{- include "shoal.labels" $role | nindent 4 }}
 spec:
+  {{- include "shoal.ipFamilies" . | indent 2 }}
   selector:
     {{- include "shoal.labels" $role | nindent 4 }}
   ports:

@@ -2,8 +2,8 @@
 {{- $masters := include "shoal.masters" . }}
 {{- $own := dict "rss.master.address" $masters "rss.auth.secret.file" "/run/shoal-secret/secret" "rss.pushserver.port" 9400 "rss.fetchserver.port" 9500 }}
 {{- $disks := list }}
-{{- range $index := until (int .Values.worker.disks) }}
-{{- $disks = append $disks (printf "/mnt/disk%d" (add1 $index)) }}
+{{- range include "shoal.disks" . | fromJsonArray }}
+{{- $disks = append $disks .directory }}
 {{- end }}
 {{- $_ := set $own "rss.worker.base.dirs" $disks }}
 {{- if gt (int .Values.master.replicas) 1 }}
@@ -23,6 +23,5 @@ metadata:
   name: {{ $name }}
 data:
   rss.yaml: |
-    {{- toYaml (mergeOverwrite $own .Values.settings) | nindent 4 }}
-  pre-stop.mjs: |
-    {{- .Files.Get "files/pre-stop.mjs" | nindent 4 }}
+    {{- toYaml (mergeOverwrite $own (include "shoal.settings" . | fromJson)) | nindent 4 }}
+  {{- (.Files.Glob "files/*").AsConfig | nindent 2 }}
