@@ -92,6 +92,7 @@ const BUGS: Record<string, [symptom: RegExp, plant: () => void]> = {
 
 /** Among all kinds of fault, these bugs take hundreds of seeds to meet. Their searches inject one kind. */
 const ONLY_FAULT: Record<string, string> = {
+  'a reader resumes from the start and takes duplicates': 'kill',
   'a writer forgets a request whose connection was reset': 'kill',
   'the master answers before it has stored': 'master killed',
   'a restarted copy is not topped up': 'kill',

@@ -142,7 +142,7 @@ testsOnLoopbackOnly(import.meta.filename, () => {
     await expect(ProcessCluster.start({ config, env: proxy.env() })).rejects.toThrow(/s3:\/\/absent.*bucket/);
     const cluster = await start('starting', 0);
     const env = { ...proxy.env(), AWS_SECRET_ACCESS_KEY: 'not-the-secret' };
-    await expect(cluster.startWorker(0, { env })).rejects.toThrow(/credential/);
+    await expect(cluster.startWorker(0, { env })).rejects.toThrow(/the secret key is wrong/);
     expect(cluster.workers[0]!.log).not.toContain('not-the-secret');
     await proxy.refuse();
     expect((await cluster.startWorker(0)).log).toContain('starting without the object store');

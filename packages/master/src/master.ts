@@ -120,7 +120,8 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const format = (): number => group?.format() ?? STATE_FORMAT;
   const mayRecord = (): boolean => Math.max(catalog.format, format()) > FIRST_FORMAT;
   const tier = new TierHealth({ name: remote?.name, mayRecord, log: logOf('master.tier') });
-  const sweeper = remote && new Sweeper({ remote, catalog, journal, tier, clock, log: logOf('master.tier') });
+  const sweeper =
+    remote && new Sweeper({ remote, catalog, journal, tier, clock, random, log: logOf('master.tier') });
   gaugeTier(meter, catalog, tier);
   const placer = new Placer(catalog, tracker, tier, random);
   const servers = new ObjectServers(catalog, tracker);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Machine } from '../cluster.ts';
-import { writeAll } from '../job.ts';
+import { commitMap, writeAll } from '../job.ts';
 import { ONE_COPY, play, type Stage } from './stage.ts';
 
 const BUSY = { workers: 3, maps: 4, partitions: 12, records: 200 };
@@ -135,6 +135,102 @@ test('with the tier on, the last worker can be decommissioned', () =>
     await commitAll();
     await client.master.call('Decommission', { worker: 'worker-0' });
     await world.until('the worker to exit', () => !cluster.machines[0]!.daemon, 5000);
+    await cluster.addWorker();
+    await check();
+  }));
+
+test('the last worker uploads its copy before it leaves, though it has restarted and its peer is away', () =>
+  play({ tier: true }, async (stage) => {
+    const { cluster, world, commitAll, check } = stage;
+    const [last, peer] = cluster.machines as [Machine, Machine];
+    await commitAll();
+    peer.process.kill();
+    await cluster.stopWorker(last);
+    await cluster.startWorker(last);
+    await world.sleep(2000);
+    await check();
+    await cluster.drainWorker(last, 'FOR_GOOD');
+    await cluster.addWorker();
+    expect(await stage.lostMaps()).toEqual([]);
+  }));
+
+test('a hung upload does not keep data from a worker that has room', () =>
+  play({ tier: true, workers: 1, settings: ONE_COPY }, async (stage) => {
+    const { cluster, world, bucket, commitAll } = stage;
+    await commitAll();
+    await world.sleep(1000);
+    bucket.hung = true;
+    const left = cluster.drainWorker(cluster.machines[0]!, 'FOR_GOOD');
+    await world.sleep(2000);
+    await cluster.addWorker();
+    await left;
+    bucket.hung = false;
+    expect(await stage.lostMaps()).toEqual([]);
+  }));
+
+test('after one failed move, a store that refuses writes does not keep data from a worker that has room', () =>
+  play({ tier: true, settings: ONE_COPY }, async (stage) => {
+    const { cluster, world, bucket, commitAll, holders } = stage;
+    await commitAll();
+    await world.sleep(1000);
+    bucket.readOnly = true;
+    const [holder] = await holders();
+    const target = cluster.machines.find((one) => one !== holder)!;
+    await cluster.stopWorker(target);
+    await cluster.startWorker(target);
+    target.volumes[0]!.writeDelayMs = 1000;
+    const left = cluster.drainWorker(holder, 'FOR_GOOD');
+    await world.sleep(400);
+    target.process.kill();
+    await cluster.addWorker();
+    await left;
+    expect(await stage.lostMaps()).toEqual([]);
+  }));
+
+test('a repair that is under way goes at full speed once its only source is leaving', () =>
+  play({ workers: 3, records: 2000, settings: { 'worker.repair.rate': 500 } }, async (stage) => {
+    const { cluster, world, commitAll, holders } = stage;
+    await commitAll();
+    const [first, second] = await holders();
+    first.process.kill();
+    await world.sleep(125_000);
+    await cluster.drainWorker(second, 'FOR_GOOD');
+    expect(await stage.lostMaps()).toEqual([]);
+  }));
+
+test('a worker with many small shuffles gets them into a store that takes 200 ms for a request', () =>
+  play(
+    { tier: true, workers: 1, settings: ONE_COPY },
+    async (stage) => {
+      const { cluster, bucket, application, outputs } = stage;
+      for (let count = 0; count < 600; count++)
+        await commitMap(
+          await application.createShuffle({ maps: 1, partitions: 1 }),
+          0,
+          outputs[0]!.slice(0, 2),
+        );
+      bucket.delayMs = 200;
+      await cluster.drainWorker(cluster.machines[0]!, 'FOR_GOOD');
+      expect(bucket.keys()).toHaveLength(601);
+    },
+    1,
+  ));
+
+test('what a copy that was away has beyond an object is merged with it', () =>
+  play({ tier: true }, async (stage) => {
+    const { cluster, world, commit, check } = stage;
+    const [last, peer] = cluster.machines as [Machine, Machine];
+    await commit(0);
+    await stage.shuffle.sync();
+    await commit(1);
+    await cluster.stopWorker(peer);
+    last.process.kill();
+    await cluster.startWorker(last);
+    await cluster.drainWorker(last, 'FOR_GOOD');
+    expect(stage.bucket.keys()).toHaveLength(1);
+    await cluster.startWorker(peer);
+    await world.sleep(3000);
+    await cluster.drainWorker(peer, 'FOR_GOOD');
     await cluster.addWorker();
     await check();
   }));

@@ -59,3 +59,30 @@ test('with no disk, the object store takes its place', () =>
     await shuffle.sync();
     expect(bucket.keys()).toHaveLength(1);
   }));
+
+test('SIGTERM to one of three workers does not stall a sync of data in memory directories', () =>
+  play({ workers: [MIXED, MIXED, MIXED], directories: 2 }, async (stage) => {
+    const { cluster, commitAll, holders, shuffle, timed } = stage;
+    await commitAll();
+    await cluster.drainWorker((await holders())[0]);
+    expect(await timed(() => shuffle.sync())).toBeLessThan(5000);
+  }));
+
+test('data in a memory directory reaches a disk at rss.worker.flush.maxAge while its peer is away', () =>
+  play({ workers: [MIXED, MIXED], directories: 2 }, async (stage) => {
+    const { cluster, world, commitAll } = stage;
+    await commitAll();
+    cluster.machines[0]!.process.kill();
+    await world.sleep(100_000);
+    expect(cluster.machines[1]!.volumes[1]!.segments()).not.toEqual([]);
+  }));
+
+test('a cluster that is stopped in good order and rebooted keeps what was in memory directories', () =>
+  play({ workers: [MIXED, MIXED], directories: 2 }, async (stage) => {
+    const { cluster, commitAll } = stage;
+    await commitAll();
+    await Promise.all(cluster.machines.map((machine) => cluster.drainWorker(machine)));
+    for (const { volumes } of cluster.machines) volumes[0]!.wipe();
+    await Promise.all(cluster.machines.map((machine) => cluster.startWorker(machine)));
+    expect(await stage.lostMaps()).toEqual([]);
+  }));

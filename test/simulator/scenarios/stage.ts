@@ -65,6 +65,8 @@ async function setStage(cluster: Cluster, cast: Cast) {
       const { events } = await cluster.client('observer').master.call('ListEvents', {});
       return events.map(({ message }) => message).filter((message) => pattern.test(message));
     },
+    /** Gives the maps that are lost once every worker that has gone is given up. */
+    lostMaps: () => world.sleep(160_000).then(() => shuffle.verify()),
     /** In virtual time, which is exact. */
     timed: async (work: () => Promise<unknown>) => {
       const started = world.now;

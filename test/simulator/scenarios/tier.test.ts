@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { markerKey, nameObject, objectKey } from '#common/remote/object-names';
 import type { Machine } from '../cluster.ts';
 import { commitMap, type Output, readAndCheck } from '../job.ts';
+import { Bucket } from '../world/bucket.ts';
 import { LARGE, ONE_COPY, play, type Stage } from './stage.ts';
 
 const SMALL_DISK = { options: [':capacity=8m'] };
@@ -210,3 +211,57 @@ test('a worker without the tier is reported, and serves no object', () =>
     ]);
     await check();
   }));
+
+test('a worker that still has the old address of the store does not upload there', () =>
+  play({ tier: true, workers: 1 }, async (stage) => {
+    const { cluster, world, commitAll } = stage;
+    await commitAll();
+    await world.sleep(1000);
+    cluster.bucket = new Bucket();
+    cluster.masterProcess.kill();
+    await cluster.startMaster();
+    await world.sleep(70_000);
+    const [worker] = cluster.machines as [Machine];
+    await cluster.drainWorker(worker);
+    await cluster.startWorker(worker);
+    await world.sleep(2000);
+    await cluster.drainWorker(worker, 'FOR_GOOD');
+    await cluster.addWorker();
+    expect(await stage.lostMaps()).toEqual([]);
+  }));
+
+test('with the tier turned off on the master first, writers leave a full directory', () =>
+  play(
+    { tier: true, workers: [{ options: [':capacity=8m'] }], maps: 10, partitions: 24, settings: LARGE },
+    async ({ cluster, world, shuffle, timed }) => {
+      await world.sleep(1000);
+      cluster.bucket = undefined;
+      cluster.masterProcess.kill();
+      await cluster.startMaster();
+      await world.sleep(5000);
+      await cluster.addWorker();
+      const write = async () => {
+        for (const [map, output] of outputsOf(10).entries()) await commitMap(shuffle, map, output);
+      };
+      expect(await timed(write)).toBeLessThan(20_000);
+    },
+  ));
+
+test('data that is in an object and still on its disks counts no more towards a quota than before', () =>
+  play(
+    {
+      tier: true,
+      workers: 1,
+      maps: 6,
+      partitions: 24,
+      settings: { ...LARGE, 'quota.application.bytes': 28 * 2 ** 20 },
+    },
+    async ({ cluster, world, shuffle }) => {
+      const outputs = outputsOf(5);
+      for (const [map, output] of outputs.slice(0, 4).entries()) await commitMap(shuffle, map, output);
+      await cluster.drainWorker(cluster.machines[0]!);
+      await cluster.startWorker(cluster.machines[0]!);
+      await world.sleep(5000);
+      await expect(commitMap(shuffle, 4, outputs[4]!)).resolves.not.toThrow();
+    },
+  ));

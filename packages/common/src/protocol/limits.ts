@@ -52,3 +52,5 @@ export function checkName(what: string, name: string, maxBytes = MAX_NAME_BYTES)
     throw new ShoalError('LIMIT_EXCEEDED', `${what} is longer than ${maxBytes} bytes`);
   }
 }
+/** A worker uploads many objects below this size at once, and larger ones in turn. */
+export const SMALL_OBJECT_BYTES = 2 * MIB;

@@ -6,6 +6,7 @@ import { markerKey } from './object-names.ts';
 import type { ObjectStore, Suffix } from './object-store.ts';
 
 const MARKER_MS = 20_000;
+const MARKER_BYTES = 64;
 
 /** Gives a request to the store a deadline. It is aborted at that, or with `signal`. */
 export async function request<T>(
@@ -46,17 +47,17 @@ export async function download(
   return { bytes, objectBytes };
 }
 
-/** Throws unless the store works, and is the one in which the master of this state has put its marker. */
-export async function confirmMarker(
+/** Gives the text that the master of this state has put in its marker. */
+export async function readMarker(
   store: ObjectStore,
   state: string,
   clock: Clock,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<string> {
   try {
-    await request(clock, MARKER_MS, signal, (own) =>
-      download(store, markerKey(state), { lastBytes: 1 }, own),
-    );
+    const read = (own: AbortSignal): ReturnType<typeof download> =>
+      download(store, markerKey(state), { lastBytes: MARKER_BYTES }, own);
+    return (await request(clock, MARKER_MS, signal, read)).bytes.toString('latin1');
   } catch (error) {
     if (!hasCode(error, 'NOT_FOUND')) throw error;
     const advice = 'every master and worker needs the same rss.storage.remote, with its file system mounted';

@@ -30,7 +30,7 @@ export function parseObjectKey(key: string): (ObjectName & { shuffle: string; na
   return parsed && objectKey(shuffle, name) === key ? { ...parsed, shuffle, name } : undefined;
 }
 
-/** A daemon that finds this object has the same store as the master. Only then is an object that is absent lost. */
+/** A worker that finds the master's text in this object has the same store. Only then is an object that is absent lost. */
 export function markerKey(state: string): string {
   return `${state}/cluster`;
 }

@@ -1,4 +1,4 @@
-import type { LocationState } from '../state/entities.ts';
+import { isInStore, type LocationState } from '../state/entities.ts';
 import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import type { MemoryCopies } from './memory-copies.ts';
 import type { CopyCondition } from './repair-plan.ts';
@@ -30,8 +30,8 @@ export class Conditions {
 
   /** Says whether the location has other copies than its shuffle asks for. One in the object store needs none. */
   isIncomplete(location: LocationState): boolean {
-    const { stores, uneven, object, shuffle } = location;
-    if (object) return false;
+    const { stores, uneven, shuffle } = location;
+    if (isInStore(location)) return false;
     if (uneven || this.#memory.isDue(location)) return true;
     const all = stores.map((store) => this.of(location, store));
     if (all.includes('leaving') || all.filter((one) => one === 'sound').length < shuffle.shape.copies)

@@ -4,7 +4,7 @@ import type { Clock } from '#common/runtime/clock';
 import type { Log } from '../events.ts';
 import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
-import type { LocationState } from '../state/entities.ts';
+import { isInStore, type LocationState } from '../state/entities.ts';
 import type { Offloader } from '../tier/offloader.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
@@ -114,18 +114,18 @@ export class Drainer {
     while (drain.moves < MOVES_PER_WORKER && drain.backlog.length > 0 && this.#isCurrent(drain)) {
       const { location, store } = drain.backlog.pop()!;
       const isExposed = this.#isExposed(location, drain);
-      const isDone = location.shuffle.deleted || location.object || !location.stores.includes(store);
+      const isDone = location.shuffle.deleted || isInStore(location) || !location.stores.includes(store);
       if (isDone || (!isExposed && drain.departure === 'STOPPING')) continue;
-      const hasFailed = repairer.hasFailed(location) && !repairer.isRunning(location);
-      const move =
-        hasFailed && offloader.canTake(location, store) ? 'no place' : repairer.hasten(location, isExposed);
+      const move = repairer.hasten(location, isExposed);
+      // After a failure the store and the workers race for it.
+      if (repairer.hasFailed(location) && move === 'not now') forTier.push({ location, store });
       if (move === 'no place') forTier.push({ location, store });
       else if (move === 'not now') isWaiting = true;
       else void this.#follow(drain, location, move);
     }
     for (const [store, own] of groupBy(forTier, (one) => one.store)) {
       const locations = own.map(({ location }) => location);
-      offloader.take(store, locations, true);
+      offloader.take(store, locations);
       isWaiting ||= locations.some((location) => offloader.mayYetTake(location, store));
     }
     return isWaiting || drain.moves > 0;
@@ -145,7 +145,7 @@ export class Drainer {
 
   /** Says whether some of the location is only on workers that are going, or gone. */
   #isExposed(location: LocationState, { toppedUp }: Drain): boolean {
-    if (location.object) return false;
+    if (isInStore(location)) return false;
     const hasStayer = location.stores.some((store) => this.#parts.conditions.of(location, store) === 'sound');
     return !hasStayer || (location.uneven && !toppedUp.has(location));
   }

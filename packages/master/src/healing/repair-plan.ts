@@ -12,6 +12,8 @@ export type CopyCondition = 'sound' | 'troubled' | 'crowded' | 'leaving' | 'stop
 export interface RepairNeed {
   readonly copies: readonly { readonly store: string; condition: CopyCondition }[];
   readonly uneven: boolean;
+  /** An object is one more source. */
+  readonly hasObject?: boolean;
   readonly wanted: number;
   readonly minCopies: number;
   /** A worker may leave at the cost of a copy. */
@@ -26,7 +28,7 @@ export interface RepairPlan {
   /** The list afterwards. */
   readonly stores: string[];
   /** They may still differ then. */
-  readonly uneven?: boolean;
+  readonly uneven?: boolean | undefined;
 }
 
 /** Finds up to so many new stores. */
@@ -50,7 +52,7 @@ export function planSecuring(need: RepairNeed, choose: Choose): RepairPlan | str
   }
   const stores = [...safe, ...having('troubled', 'stopping', 'away')];
   if (safe.length < need.wanted || need.uneven) stores.push(...having('leaving'));
-  return { sources, fill: safe, stores, uneven: need.uneven && stores.length > 1 };
+  return { sources, fill: safe, stores, uneven: need.uneven && (stores.length > 1 || need.hasObject) };
 }
 
 /** What to do for a location, or why nothing can be done now. */
@@ -68,7 +70,7 @@ export function planRepair(need: RepairNeed, choose: Choose): RepairPlan | strin
   const targets = sound.length < wanted ? choose(wanted - sound.length, sound) : [];
   const stores = [...sound, ...targets];
   const leaving = having('leaving').length > 0;
-  const level = uneven && sources.length > 1;
+  const level = uneven && (sources.length > 1 || need.hasObject === true);
   if (leaving && !forced && stores.length >= minCopies && stores.length < Math.min(wanted, sources.length)) {
     // While the worker waits to leave, its copies must be as complete as any other.
     const staying = having('sound', 'leaving');

@@ -42,7 +42,7 @@ export class RepairPlanner {
   }
 
   repair(location: LocationState, prefers: TargetRules['prefers']): RepairPlan | string {
-    const { tracker, conditions, memory, uptime } = this.#parts;
+    const { conditions, memory, uptime } = this.#parts;
     const need = this.#needOf(location);
     const crowded = !conditions.isIncomplete(location);
     if (crowded) {
@@ -51,31 +51,53 @@ export class RepairPlanner {
         return 'its copies share a host or a rack, and one moves shortly';
       need.copies[1]!.condition = 'crowded';
     }
-    const needsDisk = memory.isDue(location);
-    const sound = need.copies.filter(({ condition }) => condition === 'sound');
-    if (needsDisk && sound.length >= need.wanted) {
-      // Its own worker's disk may be the only one there is for it.
-      const hasDisk = ({ store }: { store: string }): boolean =>
-        tracker.ownerOf(store)!.stores.some(({ kind, health }) => kind !== 'memory' && health === 'healthy');
-      (sound.findLast(hasDisk) ?? sound.at(-1)!).condition = 'troubled';
-    }
+    if (memory.isDue(location)) return this.#toDisk(location, need, prefers);
     const worstCloseness = crowded ? this.separation.closenessOf(location) - 1 : Infinity;
-    const plan = planRepair(need, this.#choose.bind(this, location, { prefers, worstCloseness, needsDisk }));
-    return needsDisk && typeof plan === 'string' ? `it is only in memory directories, and ${plan}` : plan;
+    return planRepair(need, this.#choose.bind(this, location, { prefers, worstCloseness }));
   }
 
+  /** With nobody to take it, what is only in memory directories still goes to a disk, as a pool is flushed. */
   secure(location: LocationState, prefers: TargetRules['prefers']): RepairPlan | string {
-    return planSecuring(this.#needOf(location), this.#choose.bind(this, location, { prefers }));
+    const need = this.#needOf(location);
+    const plan = planSecuring(need, this.#choose.bind(this, location, { prefers }));
+    if (typeof plan !== 'string' || !location.stores.every((store) => this.#parts.memory.isInMemory(store)))
+      return plan;
+    return this.#toDisk(location, need, prefers);
+  }
+
+  /** A disk takes the place of the memory directory on its own worker, or else of the last. It waits for no worker. */
+  #toDisk(location: LocationState, need: RepairNeed, prefers: TargetRules['prefers']): RepairPlan | string {
+    const { tracker } = this.#parts;
+    const listed = need.copies.filter(({ condition }) => condition !== 'lost').map(({ store }) => store);
+    const sources = listed.filter((store) => tracker.ownerOf(store)?.serves(store));
+    if (sources.length === 0) return 'no copy can be read';
+    const ownDisks = sources.flatMap((store) =>
+      tracker.ownerOf(store)!.stores.filter(({ kind, health }) => kind !== 'memory' && health === 'healthy'),
+    );
+    const disk = this.#choose(location, { prefers, needsDisk: true }, 1, [])[0] ?? ownDisks[0]?.id;
+    if (disk === undefined) return 'it is only in memory directories, and no disk can take it';
+    const replaced =
+      listed.find((store) => tracker.ownerOf(store) === tracker.ownerOf(disk)) ??
+      (sources.length >= need.wanted ? sources.at(-1) : undefined);
+    const stores = [disk, ...listed.filter((store) => store !== replaced)];
+    return { sources, fill: [disk], stores, uneven: need.uneven && stores.length > 1 };
   }
 
   #needOf(location: LocationState): RepairNeed {
     const { tracker, conditions } = this.#parts;
-    const { uneven, stores, shuffle } = location;
+    const { uneven, stores, object, shuffle } = location;
     const copies = stores.map((store) => ({ store, condition: conditions.of(location, store) }));
     const forced = copies.some(
       ({ store, condition }) => condition === 'leaving' && tracker.marksOf(tracker.ownerOf(store)!).forced,
     );
-    return { copies, uneven, forced, wanted: shuffle.shape.copies, minCopies: shuffle.shape.minCopies };
+    return {
+      copies,
+      uneven,
+      forced,
+      hasObject: object !== '',
+      wanted: shuffle.shape.copies,
+      minCopies: shuffle.shape.minCopies,
+    };
   }
 
   #choose(

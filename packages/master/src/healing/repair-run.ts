@@ -2,6 +2,7 @@ import { hasCode, ShoalError } from '#common/errors';
 import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { LocationState } from '../state/entities.ts';
+import type { ObjectServers } from '../tier/object-servers.ts';
 import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import { LONG_COMMAND_MS, type WorkerSession } from '../workers/worker-session.ts';
 import type { RepairPlan } from './repair-plan.ts';
@@ -10,6 +11,7 @@ export interface RepairParts {
   readonly catalog: Catalog;
   readonly tracker: WorkerTracker;
   readonly locations: Locations;
+  readonly servers: ObjectServers;
 }
 
 /** One try at one location: seal it, fill each copy with the union of the others, and swap the list. */
@@ -46,8 +48,15 @@ export class RepairRun {
         throw error;
       });
     }
+    // An object that lacks what some copy has is merged into the copies, and goes with its shuffle.
+    const merges = location.object !== '' && !uneven;
+    if (merges) for (const store of stores) await this.#pullObject(store);
     this.#checkUnchanged();
-    this.#parts.catalog.updateLocation(location, { stores, uneven });
+    this.#parts.catalog.updateLocation(location, {
+      stores,
+      uneven,
+      ...(merges && { object: '', objectBytes: 0 }),
+    });
   }
 
   async #fill(store: string): Promise<void> {
@@ -81,6 +90,14 @@ export class RepairRun {
       );
   }
 
+  async #pullObject(store: string): Promise<void> {
+    const { tracker, servers } = this.#parts;
+    const sources = servers.endpoints(this.#location).slice(0, 1);
+    if (sources.length === 0) throw new ShoalError('UNAVAILABLE', 'no worker can read its object');
+    const pull = { copy: tracker.assignment(this.#location, store), sources, urgent: this.#urgent };
+    await this.#sessions.get(store)!.ask({ pull }, LONG_COMMAND_MS);
+  }
+
   #checkUnchanged(): void {
     const { tracker } = this.#parts;
     const { version, shuffle, stores } = this.#location;
@@ -93,7 +110,10 @@ export class RepairRun {
     const { fill, stores: after } = this.#plan;
     // One that has begun to go may be told to exit at any moment, as empty or because a copy here was to stay.
     const isUndone =
-      fill.some((store) => !stores.includes(store) && isGoing(store)) ||
+      fill.some(
+        (store) =>
+          isGoing(store) && !stores.some((listed) => tracker.ownerOf(listed) === tracker.ownerOf(store)),
+      ) ||
       (after.every(isGoing) && !stores.every(isGoing));
     if (!current || shuffle.deleted || isUndone) {
       throw new ShoalError('UNAVAILABLE', 'its workers changed meanwhile');

@@ -2,7 +2,7 @@ import { groupBy } from '#common/collections';
 import { messageOf } from '#common/errors';
 import type { Log } from '../events.ts';
 import type { MasterMetrics } from '../metrics.ts';
-import type { LocationState } from '../state/entities.ts';
+import { isInStore, type LocationState } from '../state/entities.ts';
 import type { Offloader } from '../tier/offloader.ts';
 import { keyOf } from '../workers/worker-tracker.ts';
 import { RepairList } from './repair-list.ts';
@@ -99,7 +99,7 @@ export class Repairer {
   }
 
   needsRepair(location: LocationState): boolean {
-    if (location.object) return false;
+    if (isInStore(location)) return false;
     return this.#parts.conditions.isIncomplete(location) || this.#planner.separation.isCrowded(location);
   }
 
@@ -112,7 +112,7 @@ export class Repairer {
   }
 
   /**
-   * Begins a repair for a departing worker, past the queues and the limit on the rate. With `securing`, it only gets a
+   * Begins a repair for a departing worker, past the queues, the limit on the rate and any upload. With `securing`, it only gets a
    * whole copy to one worker that stays. The promise says whether it succeeded.
    */
   hasten(location: LocationState, securing: boolean): Promise<boolean> | 'not now' | 'no place' {
@@ -122,15 +122,8 @@ export class Repairer {
   }
 
   #isBusy(location: LocationState): boolean {
-    const { uptime, offloader } = this.#parts;
-    const isDelayed = uptime.now() < (this.#delays.get(location)?.retryAt ?? 0);
-    return (
-      this.#stopped ||
-      isDelayed ||
-      location.opening ||
-      this.#running.has(location) ||
-      offloader.isRunning(location)
-    );
+    const isDelayed = this.#parts.uptime.now() < (this.#delays.get(location)?.retryAt ?? 0);
+    return this.#stopped || isDelayed || location.opening || this.#running.has(location);
   }
 
   /** The drainer decides what happens to such a location, and when. */
@@ -142,6 +135,7 @@ export class Repairer {
     while (lane.running < REPAIRS_AT_ONCE && lane.backlog.length > 0) {
       const location = lane.backlog.pop()!;
       if (this.#isBusy(location) || location.shuffle.deleted || this.#hasDeparting(location)) continue;
+      if (this.#parts.offloader.isRunning(location)) continue;
       const plan = this.needsRepair(location) && this.#plan(location, 'repair');
       if (!plan) continue;
       lane.running++;
@@ -164,8 +158,7 @@ export class Repairer {
           offloader.canTake(location, store) &&
           (conditions.of(location, store) === 'leaving' || memory.isDue(location)),
       );
-    for (const [store, own] of groupBy(stuck, sourceOf))
-      if (store !== undefined) offloader.take(store, own, true);
+    for (const [store, own] of groupBy(stuck, sourceOf)) if (store !== undefined) offloader.take(store, own);
   }
 
   /** Without a plan, it notes why there is none. */

@@ -144,9 +144,13 @@ export class Quotas {
     };
   }
 
-  /** What a lost worker held no longer counts, since it is being replaced. */
-  bytesOf({ usage, objectBytes }: ShuffleState, kind: 'bytes' | 'occupiedBytes' = 'bytes'): number {
-    return objectBytes + sum(usage, ([store, held]) => (this.#tracker.ownerOf(store) ? held[kind] : 0));
+  /** What a lost worker held no longer counts, since it is being replaced. Nor does a copy beside an object. */
+  bytesOf(
+    { usage, objectBytes, cachedBytes }: ShuffleState,
+    kind: 'bytes' | 'occupiedBytes' = 'bytes',
+  ): number {
+    const onWorkers = sum(usage, ([store, held]) => (this.#tracker.ownerOf(store) ? held[kind] : 0));
+    return objectBytes + Math.max(0, onWorkers - cachedBytes);
   }
 }
 

@@ -111,6 +111,12 @@ export class Catalog {
     this.#put(keys.state, 'StateRecord', this.#state);
   }
 
+  setMarker(marker: string): void {
+    if (marker === this.#state.marker) return;
+    this.#state.marker = marker;
+    this.#put(keys.state, 'StateRecord', this.#state);
+  }
+
   removeWorker(id: string): void {
     this.workers.delete(id);
     this.#emit({ key: keys.worker(id) });
@@ -272,11 +278,14 @@ export class Catalog {
 
   updateLocation(
     location: LocationState,
-    change: Partial<Pick<LocationRecord, 'stores' | 'sealed' | 'uneven'>>,
+    change: Partial<Pick<LocationRecord, 'stores' | 'sealed' | 'uneven' | 'object' | 'objectBytes'>>,
   ): void {
     const { id } = location.shuffle.shape;
     this.copies.remove(location);
+    countObject(location, -1);
     Object.assign(location, change, { version: location.version + 1 });
+    countObject(location, 1);
+    if (location.object) this.raiseFormat();
     this.copies.add(location);
     this.changedLocations.add(location);
     location.shuffle.changedAt = this.stamp();
@@ -284,14 +293,6 @@ export class Catalog {
       ...location,
       shuffle: id,
     });
-  }
-
-  /** The object holds all of the location, whose copies are only a cache from now on. */
-  recordObject(location: LocationState, object: string, objectBytes: number): void {
-    Object.assign(location, { object, objectBytes });
-    countObject(location);
-    this.raiseFormat();
-    this.updateLocation(location, { uneven: false });
   }
 
   #issue(): string {
@@ -335,6 +336,7 @@ export class Catalog {
       deleted: false,
       objects: new Set(),
       objectBytes: 0,
+      cachedBytes: 0,
       usage: new Map(),
     };
     this.shuffles.set(shape.id, shuffle);
@@ -360,7 +362,7 @@ export class Catalog {
       objectBytes,
       opening: false,
     };
-    countObject(location);
+    countObject(location, 1);
     location.shuffle.locations[range]!.push(location);
     this.changedLocations.add(location);
     return location;
@@ -418,7 +420,8 @@ export class Catalog {
   }
 }
 
-function countObject({ shuffle, object, objectBytes }: LocationState): void {
+function countObject({ shuffle, stores, object, objectBytes }: LocationState, sign: 1 | -1): void {
   if (object) shuffle.objects.add(object);
-  shuffle.objectBytes += objectBytes;
+  shuffle.objectBytes += sign * objectBytes;
+  shuffle.cachedBytes += sign * objectBytes * stores.length;
 }

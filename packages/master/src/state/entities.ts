@@ -48,6 +48,8 @@ export interface ShuffleState {
   /** These objects hold some of its locations, and this many bytes of them. */
   readonly objects: Set<string>;
   objectBytes: number;
+  /** Its workers keep about this much of the same data. */
+  cachedBytes: number;
   /** Workers last reported this much for each store. It is not stored. */
   readonly usage: Map<string, Pick<ShuffleUsage, 'bytes' | 'occupiedBytes'>>;
 }
@@ -61,4 +63,9 @@ export interface LocationState extends Omit<LocationRecord, 'shuffle'> {
   readonly shuffle: ShuffleState;
   /** The location is stored but not yet open on its workers, and so is not yet handed out. */
   opening: boolean;
+}
+
+/** Says whether an object has all of it. One that is uneven was written while another copy, which may have more, was away. */
+export function isInStore({ object, uneven }: LocationState): boolean {
+  return object !== '' && !uneven;
 }

@@ -30,7 +30,7 @@ export async function loadCatalog(store: KeyValueStore, options: LoadOptions): P
     else catalog = resume(key, value, options);
   }
   catalog ??= new Catalog(
-    { format: FIRST_FORMAT, id: random.hex(8), cluster, issued: 0, starts: 0, overrides: [] },
+    { format: FIRST_FORMAT, id: random.hex(8), cluster, issued: 0, starts: 0, overrides: [], marker: '' },
     emit,
   );
   catalog.start();

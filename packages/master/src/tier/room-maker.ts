@@ -3,7 +3,7 @@ import type { CopyKeys } from '#common/protocol/messages';
 import type { Placer } from '../placement/placer.ts';
 import type { Locations } from '../shuffles/locations.ts';
 import type { Catalog } from '../state/catalog.ts';
-import { isWritten, type LocationState } from '../state/entities.ts';
+import { isInStore, isWritten, type LocationState } from '../state/entities.ts';
 import type { Uptime } from '../uptime.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
@@ -74,13 +74,13 @@ export class RoomMaker {
     const listed = named.filter((one): one is LocationState => one?.stores.includes(store) ?? false);
     // A drop is on its way to the worker, which then looks again.
     if (named.some((one) => one?.object && !listed.includes(one))) return true;
-    const cached = listed.filter(({ object }) => object);
+    const cached = listed.filter(isInStore);
     for (const location of cached) offloader.uncache(location, [store]);
     if (cached.length > 0) return true;
     const idle = listed.filter((one) => !offloader.isRunning(one));
     // The other copies' uploads will free most of this, and the rest would make a small object.
     if (2 * idle.length < listed.length) return true;
     const fit = idle.filter((one) => one.shuffle === idle[0]!.shuffle && offloader.canTake(one, store));
-    return fit.length > 0 && offloader.start(store, fit, false);
+    return fit.length > 0 && offloader.moveOut(store, fit);
   }
 }

@@ -1,8 +1,9 @@
 import { hasCode, messageOf, ShoalError } from '#common/errors';
-import { confirmMarker, request } from '#common/remote/calls';
+import { readMarker, request } from '#common/remote/calls';
 import { markerKey, objectKey, parseObjectKey } from '#common/remote/object-names';
 import type { ObjectStore } from '#common/remote/object-store';
 import type { Clock } from '#common/runtime/clock';
+import type { Random } from '#common/runtime/random';
 import { abortable } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
 import type { Catalog } from '../state/catalog.ts';
@@ -25,6 +26,7 @@ interface SweeperParts {
   readonly journal: Journal;
   readonly tier: TierHealth;
   readonly clock: Clock;
+  readonly random: Random;
   readonly log: Log;
 }
 
@@ -81,16 +83,23 @@ export class Sweeper {
 
   /** While objects are recorded, a store without the marker is not the one that has them, and must not pass for it. */
   async #checkMarker(): Promise<boolean> {
-    const { remote, catalog, clock, tier } = this.#parts;
-    const { id: state, cluster } = catalog.state;
+    const { remote, catalog, clock, random, tier } = this.#parts;
+    const state = catalog.state.id;
+    const isUnused = (): boolean =>
+      this.expected.size === 0 && ![...catalog.shuffles.values()].some(({ objects }) => objects.size > 0);
     try {
-      const mayMark = ![...catalog.shuffles.values()].some(({ objects }) => objects.size > 0);
-      if (mayMark) await this.#request((signal) => remote.makeFolder(state, signal));
-      await confirmMarker(remote, state, clock, this.#stopped.signal).catch(async (error: unknown) => {
-        if (!hasCode(error, 'NOT_FOUND') || !mayMark) throw error;
-        const marker = Buffer.from(`${JSON.stringify({ cluster })}\n`);
-        await this.#request((signal) => remote.put(markerKey(state), marker, signal));
-      });
+      if (isUnused()) await this.#request((signal) => remote.makeFolder(state, signal));
+      const found = await readMarker(remote, state, clock, this.#stopped.signal).catch(
+        async (error: unknown) => {
+          if (!hasCode(error, 'NOT_FOUND') || !isUnused()) throw error;
+          const marker = random.hex(16);
+          await this.#request((signal) => remote.put(markerKey(state), Buffer.from(marker), signal));
+          return marker;
+        },
+      );
+      if (isUnused()) catalog.setMarker(found);
+      if (found !== catalog.state.marker)
+        throw new Error(`${remote.name} is not the store that has this cluster's objects`);
     } catch (error) {
       if (!this.#stopped.signal.aborted) tier.note('marker', messageOf(error));
       this.#retryAt = clock.now() + RETRY_MS;

@@ -19,6 +19,7 @@ import type { Journal } from '../store/journal.ts';
 import type { ObjectServers } from '../tier/object-servers.ts';
 import type { Offloader } from '../tier/offloader.ts';
 import type { RoomMaker } from '../tier/room-maker.ts';
+import type { TierHealth } from '../tier/tier-health.ts';
 import type { Uptime } from '../uptime.ts';
 import type { KnownWorker } from './known-worker.ts';
 import { QUICK_COMMAND_MS, WorkerSession } from './worker-session.ts';
@@ -34,6 +35,7 @@ interface AcceptParts {
   readonly allowances: Allowances;
   readonly balancer: Balancer;
   readonly drainer: Drainer;
+  readonly tier: TierHealth;
   readonly servers: ObjectServers;
   readonly offloader: Offloader;
   readonly roomMaker: RoomMaker;
@@ -163,7 +165,7 @@ async function welcome(worker: KnownWorker, session: WorkerSession, parts: Accep
     if (from + COPIES_PER_PAGE >= held.length) {
       const { id: state, issued, overrides } = catalog.state;
       session.tell({
-        welcome: { state, issued, overrides, copies, heartbeatMs, drains: true },
+        welcome: { state, issued, overrides, copies, heartbeatMs, drains: true, tiered: parts.tier.on },
         allowances,
       });
       return;

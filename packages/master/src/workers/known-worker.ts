@@ -6,7 +6,6 @@ import type {
   Heartbeat,
   Registration,
   StoreReport,
-  TierReport,
   Vitals,
 } from '#common/protocol/messages';
 import type { WorkerSession } from './worker-session.ts';
@@ -35,7 +34,7 @@ export class KnownWorker {
   vitals: Vitals | null = null;
   departure: Departure;
   /** It is null for a worker without the tier. */
-  tier: TierReport | null = null;
+  tier: { readonly ready: boolean; readonly problem: string } | null = null;
   /** The threads of other workers that it cannot reach, by incarnation. */
   unreachable: ReadonlyMap<string, Endpoint> = new Map();
   #session: WorkerSession | undefined;
@@ -102,9 +101,8 @@ export class KnownWorker {
     return { store, worker, incarnation, host, pushPort, fetchPort, maxSectionBytes, hostId, rack };
   }
 
-  heartbeat({ stores, stranded, vitals, unreachable, departure, tier }: Heartbeat, now: number): void {
+  heartbeat({ stores, stranded, vitals, unreachable, departure }: Heartbeat, now: number): void {
     this.departure = departure;
-    this.tier = tier;
     this.unreachable = new Map(unreachable.map((peer) => [peer.incarnation, peer]));
     this.vitals = vitals;
     this.hasReported = true;

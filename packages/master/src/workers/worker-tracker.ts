@@ -6,6 +6,7 @@ import type {
   Endpoint,
   Heartbeat,
   Registration,
+  TierReport,
 } from '#common/protocol/messages';
 import { partitionsOf } from '#common/protocol/ids';
 import { seconds } from '#common/runtime/waiting';
@@ -26,6 +27,14 @@ const MAX_GRACE_MS = 30_000;
 
 export function keyOf({ shuffle, range, epoch }: LocationState, store: string): CopyKey {
   return { shuffle: shuffle.shape.id, range, epoch, store };
+}
+
+function judgeTier({ marker, problem }: TierReport, wanted: string): KnownWorker['tier'] {
+  const isOther = marker !== '' && marker !== wanted;
+  return {
+    ready: marker !== '' && !isOther,
+    problem: isOther ? "its rss.storage.remote is not the master's" : problem,
+  };
 }
 
 /** Which workers there are, which stores they have, and whether they are alive. */
@@ -93,6 +102,7 @@ export class WorkerTracker {
       worker.stores.map(({ id, health }) => [id, worker.hasReported ? health : 'healthy']),
     );
     worker.heartbeat(heartbeat, this.#uptime.now());
+    worker.tier = heartbeat.tier && judgeTier(heartbeat.tier, this.#catalog.state.marker);
     for (const { id, path, health, problem } of worker.stores) {
       if (health === before.get(id)) continue;
       if ([health, before.get(id)].includes('unresponsive')) this.#endpointsChanged(worker);
@@ -204,7 +214,7 @@ export class WorkerTracker {
     for (const location of this.#catalog.copies.locationsOn(store)) {
       this.#catalog.updateLocation(location, {
         sealed: true,
-        uneven: location.stores.length > 1 && !location.object,
+        uneven: location.object ? location.uneven : location.stores.length > 1,
       });
     }
   }

@@ -112,12 +112,13 @@ export class Commands {
     return copy;
   }
 
-  #reconcile({ state, issued, copies, overrides }: Welcome): void {
+  #reconcile({ state, issued, copies, overrides, tiered }: Welcome): void {
     const listed = required(this.#listed, 'the start of a welcome');
     this.#parts.live.override(overrides);
     for (const assignment of copies) this.#assign(assignment);
     this.#welcome = { state, issued };
     this.#listed = undefined;
+    this.#parts.storage.useTierOf(tiered ? state : undefined);
     this.#parts.storage.reconcile(state, issued, (copy) => listed.has(copy));
   }
 

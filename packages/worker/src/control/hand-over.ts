@@ -14,7 +14,7 @@ const GROUP_MS = 10_000;
 
 interface HandOverParts {
   readonly link: MasterLink;
-  readonly threads: Pick<Threads, 'flush'>;
+  readonly threads: Pick<Threads, 'depart'>;
   readonly settings: Settings;
   readonly clock: Clock;
   readonly log: Logger;
@@ -36,7 +36,7 @@ export class HandOver {
     this.#forGood ||= departure === 'FOR_GOOD';
     link.depart(departure);
     // Whoever sent the signal may kill the process before the deadline.
-    void threads.flush();
+    void threads.depart();
     await (this.#waiting ??= this.#wait(signal));
   }
 

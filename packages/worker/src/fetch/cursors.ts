@@ -40,6 +40,7 @@ export interface CursorParts {
   readonly memoryOf: (place: string) => ChunkMemory;
   readonly plans: OpenPlans;
   readonly metrics: WorkerMetrics;
+  readonly isDeparting?: () => boolean;
 }
 
 /** Each chunk is cut when its turn comes, to the size that there is memory for then. */
@@ -150,7 +151,7 @@ export class Cursors {
     await checked.scrub;
     const positions = checked.batches.flatMap((batch, row) => (batch ? batches.position(row) : []));
     const payload = joinNeighbours(checked.batches.flatMap((batch) => batch?.bytes ?? []));
-    return [{ positions, partial: plan.export!.partial }, payload];
+    return [{ positions, partial: plan.export!.partial, urgent: this.#parts.isDeparting?.() }, payload];
   }
 
   async #take(id: number, cursor: Cursor): Promise<Chunk> {

@@ -87,7 +87,7 @@ export class Fetches {
   }
 
   async export({ key, held, holdings }: Export): Promise<FetchPlan> {
-    const copy = this.#storage.get(key);
+    const copy = await this.#storage.open(key);
     if (!copy.sealed) throw new ShoalError('CONFLICT', 'a copy must be sealed before it is exported');
     const theirs = positionsIn(
       copy,

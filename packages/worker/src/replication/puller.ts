@@ -73,7 +73,7 @@ export class Puller {
         await this.#keep(copy, batch, message.positions[index]!, signal);
       metrics.pulledBytes.inc(payload.length);
       partial = message.partial;
-      if (urgent) continue;
+      if (urgent || message.urgent) continue;
       this.#allowedAt = Math.max(this.#allowedAt, clock.now()) + (payload.length / bytesPerSecond()) * 1000;
       if (payload.length > 0) await sleep(clock, this.#allowedAt - clock.now(), signal);
     }

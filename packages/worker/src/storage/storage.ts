@@ -206,7 +206,6 @@ export class Storage {
   /** Drops the unlisted copies of shuffles that this master state issued. Other unlisted ones are sealed, and age out. */
   reconcile(state: string, issued: number, isListed: (copy: CopyView) => boolean): void {
     this.#masterState = state;
-    this.#tier?.watch.follow(state);
     for (const store of this.#all()) {
       for (const shuffle of [...store.shuffles.values()]) {
         const id = parseId(shuffle.id)!;
@@ -232,7 +231,7 @@ export class Storage {
 
   /** Says whether a copy whose directory is full will have room again, when cold data has moved out. */
   willHaveRoom(copy: CopyView): boolean {
-    return this.#storeOf(copy).health.state === 'full' && (this.#tier?.watch.wasReady ?? false);
+    return this.#storeOf(copy).health.state === 'full' && this.#tier?.watch.state !== undefined;
   }
 
   /** Says why an append should wait for a flush. Many pushes may have been given room before any was counted. */
@@ -297,13 +296,18 @@ export class Storage {
     await this.#tier.upload(shuffle, copies as Copy[], name, signal);
   }
 
+  /** The state is that of a master that has the tier on. */
+  useTierOf(state: string | undefined): void {
+    this.#tier?.watch.follow(state);
+  }
+
   tierReport(): TierReport | null {
     return this.#tier?.watch.report ?? null;
   }
 
   /** Gives choices of what to move out, for each store that is short of space. */
   cold(): CopyView[][] {
-    if (!this.#tier?.watch.report.ready) return [];
+    if (!this.#tier?.watch.report.marker) return [];
     return this.#all().flatMap((store) => (store.short ? coldCopies(store.shuffles.values()) : []));
   }
 

@@ -110,13 +110,14 @@ export async function createIoThread(
       place,
       () => new ChunkMemory(clock, chunkBytes, options.buffers * options.bufferBytes),
     );
+  let departing = false;
   const server = new DataServer({
     ...parts,
     log: live.log('worker.server'),
     maxConnections: Math.max(1, Math.ceil((settings['limit.connections'] - index) / count)),
     pushes: new Pushes({ ...parts, forwarder, maxLocationBytes: () => live.get('worker.location.maxSize') }),
     fetches: new Fetches(clock, storage, chunkBytes),
-    newCursors: () => new Cursors({ storage, memoryOf, plans, metrics }),
+    newCursors: () => new Cursors({ storage, memoryOf, plans, metrics, isDeparting: () => departing }),
     closeIdle: settings['worker.closeIdleConnections'],
   });
   meter.gauge('connections', 'Open data connections.', () => server.connections);
@@ -145,7 +146,10 @@ export async function createIoThread(
     }),
     usage: (all) => accounts.changes(all),
     metrics: () => environment.registry.getMetricsAsJSON(),
-    flush: () => storage.flush(),
+    depart() {
+      departing = true;
+      return storage.flush();
+    },
     close,
   };
 }

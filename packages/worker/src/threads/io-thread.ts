@@ -22,8 +22,8 @@ export interface IoThread {
   /** What has changed since the last call, or all of it. It may come later, as an event. */
   usage(all: boolean): ShuffleUsage[];
   metrics(): Promise<MetricValues>;
-  /** Writes out what is in the pools now. */
-  flush(): Promise<void>;
+  /** The worker is about to exit. This writes out the pools, and has its copies pulled at full speed. */
+  depart(): Promise<void>;
   /** Puts everything on stable storage. */
   close(): Promise<void>;
 }
@@ -55,7 +55,7 @@ export interface ThreadData extends ThreadPlan {
 }
 
 /** The main thread makes these calls to another I/O thread. */
-export interface ThreadCalls extends Pick<IoThread, 'begin' | 'metrics' | 'flush' | 'close'> {
+export interface ThreadCalls extends Pick<IoThread, 'begin' | 'metrics' | 'depart' | 'close'> {
   start(): Promise<void>;
   /** The stream to the master has closed. */
   end(): void;

@@ -132,8 +132,8 @@ export class RemoteThread implements IoThread {
     );
   }
 
-  flush(): Promise<void> {
-    return this.#thread.flush();
+  depart(): Promise<void> {
+    return this.#thread.depart();
   }
 
   /** A stuck thread that wakes up in time still saves its pool. */

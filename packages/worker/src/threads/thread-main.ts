@@ -87,7 +87,7 @@ const calls: ThreadCalls = {
   run: (command) => thread!.run(command, stream.signal).finally(() => command.pull && beat(false)),
   reportUsage: (all) => events.used(thread!.usage(all)),
   metrics: () => thread!.metrics(),
-  flush: () => thread!.flush(),
+  depart: () => thread!.depart(),
   close: () => thread!.close(),
 };
 

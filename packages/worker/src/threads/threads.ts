@@ -56,7 +56,7 @@ export class Threads {
       stranded: beats.flatMap(({ stranded }) => stranded),
       damaged: beats.flatMap(({ damaged }) => damaged),
       cold: beats.flatMap(({ cold }) => cold),
-      tier: (beats.find(({ tier }) => !tier?.ready) ?? beats[0]!).tier,
+      tier: (beats.find(({ tier }) => !tier?.marker) ?? beats[0]!).tier,
       unreachable: beats.flatMap(({ unreachable }) => unreachable),
       vitals: beats[0]!.vitals && mergeVitals(beats.flatMap(({ vitals }) => vitals ?? [])),
     };
@@ -70,8 +70,8 @@ export class Threads {
     return Promise.all(this.#all.map((thread) => thread.metrics()));
   }
 
-  async flush(): Promise<void> {
-    await Promise.allSettled(this.#all.map((thread) => thread.flush()));
+  async depart(): Promise<void> {
+    await Promise.allSettled(this.#all.map((thread) => thread.depart()));
   }
 
   /** Each gets its time, whatever becomes of the others. */

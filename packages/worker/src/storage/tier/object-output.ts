@@ -1,5 +1,5 @@
 import { messageOf, ShoalError } from '#common/errors';
-import { MIB } from '#common/protocol/limits';
+import { MIB, SMALL_OBJECT_BYTES } from '#common/protocol/limits';
 import type { ObjectStore, Upload } from '#common/remote/object-store';
 import { request } from '#common/remote/calls';
 import type { Clock } from '#common/runtime/clock';
@@ -10,7 +10,8 @@ import { ignore } from '#common/runtime/waiting';
  * S3 takes 10,000 parts, and so objects of 312 GiB.
  */
 export const PART_BYTES = 32 * MIB;
-const FIRST_BUFFER_BYTES = MIB;
+/** A small object fits in this, with its index. */
+const FIRST_BUFFER_BYTES = 2 * SMALL_OBJECT_BYTES;
 const REQUEST_MS = 300_000;
 const ABORT_MS = 10_000;
 

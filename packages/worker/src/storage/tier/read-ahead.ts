@@ -12,7 +12,7 @@ const LEAST_PAGES = 16;
 /** Reading in order then takes 128 requests for a GiB. */
 const WINDOW_BYTES = 8 * MIB;
 /** A request takes this share of the spare pages at most, so windows shrink as more objects are read at once. */
-const WINDOW_SHARE = 1 / 4;
+const WINDOW_SHARE = 1 / 3;
 /** What was read ahead is kept for its reader until that has been away this long. */
 const KEPT_MS = 30_000;
 const REQUEST_MS = 60_000;
@@ -48,6 +48,12 @@ interface Page {
   isMark: boolean;
 }
 
+/** A reader needs the pages before the first of these numbers now, and those before the second soon. */
+interface Want {
+  readonly end: number;
+  readonly nearEnd: number;
+}
+
 /** Turns many small reads of objects into few large requests, in a fixed amount of memory. */
 export class ReadAhead {
   readonly #parts: ReadAheadParts;
@@ -65,13 +71,17 @@ export class ReadAhead {
     this.#released = new Wakeup(parts.clock);
   }
 
-  async read(object: CachedObject, position: number, target: Uint8Array): Promise<void> {
-    const end = Math.ceil((position + target.length) / this.#pageBytes);
+  /** What lies before `nearEnd` is likely to be read soon, and what follows only later. */
+  async read(object: CachedObject, position: number, target: Uint8Array, nearEnd = Infinity): Promise<void> {
+    const want = {
+      end: Math.ceil((position + target.length) / this.#pageBytes),
+      nearEnd: Math.ceil(nearEnd / this.#pageBytes),
+    };
     for (let filled = 0; filled < target.length;) {
       const number = Math.floor((position + filled) / this.#pageBytes);
-      const page = this.#hold(object, number, end) ?? (await this.#awaitRoom(object, number, end));
+      const page = this.#hold(object, number, want) ?? (await this.#awaitRoom(object, number, want));
       try {
-        if (page.isMark) this.#fetch(object, page.window.end, 0);
+        if (page.isMark) this.#fetch(object, page.window.end);
         page.isMark = false;
         await page.loaded.promise;
         const copied = page.bytes.copy(target, filled, position + filled - number * this.#pageBytes);
@@ -93,9 +103,8 @@ export class ReadAhead {
     for (const page of this.#pages) if (page.holds === 0) this.#evict(page);
   }
 
-  /** The reader needs the pages up to `end`. */
-  #hold(object: CachedObject, number: number, end: number): Page | undefined {
-    if (!object.pages.has(number)) this.#fetch(object, number, end - number);
+  #hold(object: CachedObject, number: number, want: Want): Page | undefined {
+    if (!object.pages.has(number)) this.#fetch(object, number, want);
     const page = object.pages.get(number);
     if (!page) return undefined;
     page.holds++;
@@ -105,9 +114,9 @@ export class ReadAhead {
     return page;
   }
 
-  async #awaitRoom(object: CachedObject, number: number, end: number): Promise<Page> {
+  async #awaitRoom(object: CachedObject, number: number, want: Want): Promise<Page> {
     let page: Page | undefined;
-    await this.#released.until(() => (page = this.#hold(object, number, end)) !== undefined, REQUEST_MS);
+    await this.#released.until(() => (page = this.#hold(object, number, want)) !== undefined, REQUEST_MS);
     if (!page)
       throw new ShoalError('UNAVAILABLE', `${this.#parts.store.name} is too slow for this many readers`);
     return page;
@@ -118,7 +127,7 @@ export class ReadAhead {
   }
 
   /** Starts one request for missing pages. Only those that are needed now may push out what another reader waits for. */
-  #fetch(object: CachedObject, first: number, needed: number): void {
+  #fetch(object: CachedObject, first: number, want?: Want): void {
     const now = this.#parts.clock.now();
     const isSpare = (page: Page): boolean =>
       page.unreadBytes <= 0 ||
@@ -130,11 +139,14 @@ export class ReadAhead {
     );
     const [spare, awaited] = [idle.get(true) ?? [], idle.get(false) ?? []];
     const room = this.#maxPages - this.#pages.size + spare.length;
-    if (needed === 0 && room < this.#maxPages / 2) return;
-    const wanted = Math.max(
-      needed,
-      Math.floor(Math.min(WINDOW_BYTES / this.#pageBytes, room * WINDOW_SHARE)),
+    const isRoomy = room >= this.#maxPages / 2;
+    if (!want && !isRoomy) return;
+    const ahead = Math.min(
+      WINDOW_BYTES / this.#pageBytes,
+      room * WINDOW_SHARE,
+      isRoomy ? Infinity : want!.nearEnd - first,
     );
+    const wanted = Math.max((want?.end ?? 0) - first, Math.floor(ahead));
     const limit = Math.min(
       first + Math.min(wanted, room + awaited.length),
       Math.ceil(object.sizeBytes / this.#pageBytes),

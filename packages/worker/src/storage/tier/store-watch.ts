@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { messageOf, ShoalError } from '#common/errors';
 import type { TierReport } from '#common/protocol/messages';
 import type { ObjectStore } from '#common/remote/object-store';
-import { confirmMarker } from '#common/remote/calls';
+import { readMarker } from '#common/remote/calls';
 import type { Clock, Timer } from '#common/runtime/clock';
 import { coalesce } from '#common/runtime/waiting';
 
@@ -20,14 +20,14 @@ interface WatchParts {
   readonly changed: () => void;
 }
 
-/** Knows whether the object store works for this thread, and is the master's. */
+/** Knows whether the object store works for this thread, and what its marker says. */
 export class StoreWatch {
   /** Looks now, and gives the problem if there is one. */
   readonly check = coalesce(() => this.#check());
   readonly #parts: WatchParts;
-  #report: TierReport = { ready: false, problem: '' };
+  #report: TierReport = { marker: '', problem: '' };
   #state: string | undefined;
-  #wasReady = false;
+  #hasWorked = false;
   #failures = 0;
   #timer: Timer | undefined;
 
@@ -40,16 +40,18 @@ export class StoreWatch {
     return this.#report;
   }
 
-  /** The marker shows that the master has the tier on too. */
-  get wasReady(): boolean {
-    return this.#wasReady;
+  /** This is the state of a master that has the tier on too. */
+  get state(): string | undefined {
+    return this.#state;
   }
 
-  follow(state: string): void {
-    if (state === this.#state) return;
+  follow(state: string | undefined): void {
+    if (state !== this.#state) {
+      this.#report = { marker: '', problem: '' };
+      this.#hasWorked = false;
+      this.#failures = 0;
+    }
     this.#state = state;
-    this.#wasReady = false;
-    this.#failures = 0;
     void this.check();
   }
 
@@ -60,26 +62,30 @@ export class StoreWatch {
 
   async #check(): Promise<string | undefined> {
     const { store, clock, signal } = this.#parts;
-    if (this.#state === undefined) return 'this worker has not heard from the master yet';
-    const problem = await confirmMarker(store, this.#state, clock, signal).then(() => undefined, messageOf);
-    if (signal.aborted) return 'the worker is stopping';
+    const state = this.#state;
+    if (state === undefined) return 'this worker has no master with rss.storage.remote';
+    const report = await readMarker(store, state, clock, signal).then(
+      (marker) => ({ marker, problem: '' }),
+      (error: unknown) => ({ marker: '', problem: messageOf(error) }),
+    );
+    if (signal.aborted || state !== this.#state) return 'the worker is stopping, or has another master';
+    const problem = report.problem || undefined;
     this.#failures = problem === undefined ? 0 : this.#failures + 1;
     this.#timer?.cancel();
     const delayMs =
       problem === undefined ? CHECK_MS : Math.min(FIRST_RETRY_MS * 2 ** this.#failures, MAX_RETRY_MS);
     this.#timer = clock.after(delayMs, () => void this.check(), { background: true });
-    if (problem === undefined || this.#wasReady || this.#failures > QUIET_FAILURES) this.#set(problem);
+    if (problem === undefined || this.#hasWorked || this.#failures > QUIET_FAILURES) this.#set(report);
     return problem;
   }
 
-  #set(problem: string | undefined): void {
+  #set(report: TierReport): void {
     const { store, log, changed } = this.#parts;
     const before = this.#report;
-    this.#report = { ready: problem === undefined, problem: problem ?? '' };
-    this.#wasReady ||= this.#report.ready;
-    if (before.ready === this.#report.ready && Boolean(before.problem) === Boolean(problem)) return;
-    if (problem !== undefined) log.warn(`cannot use the object store: ${problem}`);
-    else if (before.problem) log.info(`${store.name} works again`);
-    changed();
+    this.#report = report;
+    this.#hasWorked ||= !report.problem;
+    if (report.problem && !before.problem) log.warn(`cannot use the object store: ${report.problem}`);
+    if (before.problem && !report.problem) log.info(`${store.name} works again`);
+    if (before.marker !== report.marker || Boolean(before.problem) !== Boolean(report.problem)) changed();
   }
 }

@@ -49,12 +49,17 @@ export class StoredObject {
   /** This is all of the object before the tail. */
   #object: CachedObject;
   #tail: Buffer;
+  /** Each copy's data starts at one of these positions, which ascend. */
+  readonly #starts: number[];
 
   constructor(owner: Pick<CopyKey, 'shuffle' | 'store'>, opened: OpenedObject, parts: ObjectParts) {
     const { key, sizeBytes, summary, tail } = opened;
     this.#readAhead = parts.readAhead;
     this.#object = { key, sizeBytes: sizeBytes - tail.length, pages: new Map() };
     this.#tail = tail;
+    this.#starts = summary.blocks
+      .filter(({ copy }, at, all) => copy !== all[at - 1]?.copy)
+      .map((one) => one.dataPosition);
     this.medium = {
       read: (_, extents) => this.#read(extents),
       cached: () => undefined,
@@ -131,7 +136,13 @@ export class StoredObject {
       for (const target of targets) {
         const inTail = position - this.#object.sizeBytes;
         if (inTail >= 0) this.#tail.copy(target, 0, inTail, inTail + target.length);
-        else await this.#readAhead.read(this.#object, position, target);
+        else
+          await this.#readAhead.read(
+            this.#object,
+            position,
+            target,
+            this.#starts.find((one) => one > position),
+          );
         position += target.length;
       }
     }

@@ -1,8 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { sum } from '#common/collections';
 import { hasCode, ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
+import { SMALL_OBJECT_BYTES } from '#common/protocol/limits';
 import type { CopyKey } from '#common/protocol/messages';
 import { objectKey } from '#common/remote/object-names';
 import type { ObjectStore } from '#common/remote/object-store';
@@ -21,6 +23,8 @@ import type { StoredObject } from './stored-object.ts';
 
 /** This share of the cache is for the objects' tables and tails, and the rest for data. */
 const TABLES_SHARE = 1 / 4;
+/** The time of a small upload is nearly all waiting. */
+const SMALL_AT_ONCE = 16;
 const TRIM_MS = 10_000;
 
 interface TierParts {
@@ -41,7 +45,8 @@ export class Tier {
   readonly #objects: OpenObjects;
   /** A cursor keeps its copy, and so its object, after that has left the open ones. */
   readonly #holders = new WeakMap<Copy, StoredObject>();
-  readonly #uploads = pLimit(1);
+  readonly #largeUploads = pLimit(1);
+  readonly #smallUploads = pLimit(SMALL_AT_ONCE);
   readonly #closed = new AbortController();
 
   constructor(parts: TierParts) {
@@ -67,7 +72,10 @@ export class Tier {
 
   /** The key's store is the name of an object. */
   async open(key: CopyKey): Promise<Copy> {
-    if (!parseId(key.shuffle)) throw new ShoalError('INVALID_ARGUMENT', 'a shuffle id is malformed');
+    const state = parseId(key.shuffle)?.state;
+    // Another cluster may share the prefix.
+    if (!state || state !== this.watch.state)
+      throw new ShoalError('UNAVAILABLE', "this worker's master has no such shuffle in the object store");
     const object = await this.#objects.get(key);
     const copy = object.get(key);
     this.#holders.set(copy, object);
@@ -82,11 +90,12 @@ export class Tier {
     if (parseId(shuffle)) this.#objects.forget(shuffle);
   }
 
-  /** Resolves once the object is complete. Uploads take turns, since each has memory for two parts. */
+  /** Resolves once the object is complete. Large uploads take turns, since each has memory for two parts. */
   upload(shuffle: StoredShuffle, copies: readonly Copy[], name: string, signal: AbortSignal): Promise<void> {
     const { store, clock, metrics } = this.#parts;
     const inOrder = copies.toSorted((a, b) => a.key.range - b.key.range || a.key.epoch - b.key.epoch);
-    return this.#uploads(async () => {
+    const isSmall = sum(copies, ({ streams }) => streams.sizeBytes) < SMALL_OBJECT_BYTES;
+    return (isSmall ? this.#smallUploads : this.#largeUploads)(async () => {
       checkAborted(signal);
       const output = new ObjectOutput(
         { store, clock, partBytes: PART_BYTES },
