@@ -18,7 +18,7 @@ import { copyOverTcp, secondsOf, uploadAndDownload } from './plain.ts';
 const BUCKET = 'bench';
 const TIER = { 'rss.storage.remote': `s3://${BUCKET}/shoal` };
 const RATE = { unit: 'MiB/s', better: 'higher' } as const satisfies Partial<Heading>;
-const JOB = workloadOf(2048 * MIB, { maps: 8 });
+const JOB = workloadOf(1024 * MIB, { maps: 8 });
 const JOB_MIB = bytesOf(JOB) / MIB;
 const SMALL_STORE_BYTES = 512 * MIB;
 const STEP = workloadOf(256 * MIB, { maps: 256, partitions: 48 });
