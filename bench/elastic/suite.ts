@@ -80,20 +80,21 @@ const moving = withStore(async (run, server) => {
       const plain = await uploadAndDownload(server.client, BUCKET, await fill(rig, target));
       const out = await drain(rig);
       await rig.cluster.startWorker();
-      return {
-        plain,
-        out,
-        back: await rig.client.run('fetch', { target, workload: JOB, everyByte, borrow: true }),
-      };
+      const fetch = (): Promise<number> =>
+        rig.client.run('fetch', { target, workload: JOB, everyByte, borrow: true });
+      return { plain, out, first: await fetch(), back: await fetch() };
     });
     await sleep(REMOVAL_MS);
     return round;
   });
-  const titles = { out: 'Moving out', back: 'Reading back, to a client' };
-  return (['out', 'back'] as const).map((way) =>
+  const titles = { out: 'Moving out', first: 'Reading back, on a new worker', back: 'Reading back again' };
+  return (['out', 'first', 'back'] as const).map((way) =>
     summarize(
       { ...RATE, id: `moving-${way}`, title: titles[way], against: 'plain SDK', target: 0.8 },
-      rounds.map((round) => ({ value: JOB_MIB / round[way], baseline: JOB_MIB / round.plain[way] })),
+      rounds.map((round) => ({
+        value: JOB_MIB / round[way],
+        baseline: JOB_MIB / round.plain[way === 'out' ? way : 'back'],
+      })),
     ),
   );
 });

@@ -29,11 +29,11 @@ test.each([
   [200, 1],
   [201, 5],
   [300, 5],
-  [1234, 15],
-])('an object of %d bytes, in parts of 100, takes %d requests', async (sizeBytes, requests) => {
+  [1234, 27],
+])('an object of %d bytes, through 200 of memory, takes %d requests', async (sizeBytes, requests) => {
   const { world, bucket, parts } = setUp(sizeBytes);
   const bytes = world.dice.bytes(sizeBytes);
-  const output = new ObjectOutput({ ...parts, partBytes: 100 }, 'f/a', signal);
+  const output = new ObjectOutput({ ...parts, memoryBytes: 200, expectedBytes: sizeBytes }, 'f/a', signal);
   await world.run(async () => {
     while (output.position < sizeBytes)
       await output.write(bytes.subarray(output.position, output.position + world.dice.between(1, 260)));
@@ -45,7 +45,7 @@ test.each([
 
 test('an upload that fails is aborted', async () => {
   const { world, bucket, parts } = setUp();
-  const output = new ObjectOutput({ ...parts, partBytes: 100 }, 'f/a', signal);
+  const output = new ObjectOutput({ ...parts, memoryBytes: 200, expectedBytes: 0 }, 'f/a', signal);
   await world.run(async () => {
     await output.write(Buffer.alloc(250));
     bucket.lostAnswers = 1;

@@ -129,7 +129,8 @@ export class BlockIndex {
   forget(path?: string): Block[] {
     const gone = [...this.#blocks].filter((block) => path === undefined || block.path === path);
     for (const block of gone) {
-      for (let number = 0; number < block.pages.length; number++) this.#cache.delete(this.#nameOf(block, number));
+      for (let number = 0; number < block.pages.length; number++)
+        this.#cache.delete(this.#nameOf(block, number));
       this.#blocks.delete(block);
       this.#wasteful.delete(block);
     }

@@ -14,7 +14,7 @@ import type { WorkerMetrics } from '../../metrics.ts';
 import type { Copy } from '../copies/copy.ts';
 import { newPageCache } from '../index/block-index.ts';
 import type { StoredShuffle } from '../stored-shuffle.ts';
-import { ObjectOutput, PART_BYTES } from './object-output.ts';
+import { ObjectOutput } from './object-output.ts';
 import { ObjectWriter } from './object-writer.ts';
 import { OpenObjects } from './open-objects.ts';
 import { ReadAhead } from './read-ahead.ts';
@@ -90,18 +90,14 @@ export class Tier {
     if (parseId(shuffle)) this.#objects.forget(shuffle);
   }
 
-  /** Resolves once the object is complete. Large uploads take turns, since each has memory for two parts. */
+  /** Resolves once the object is complete. Large uploads take turns, since each takes much memory. */
   upload(shuffle: StoredShuffle, copies: readonly Copy[], name: string, signal: AbortSignal): Promise<void> {
     const { store, clock, metrics } = this.#parts;
     const inOrder = copies.toSorted((a, b) => a.key.range - b.key.range || a.key.epoch - b.key.epoch);
-    const isSmall = sum(copies, ({ streams }) => streams.sizeBytes) < SMALL_OBJECT_BYTES;
-    return (isSmall ? this.#smallUploads : this.#largeUploads)(async () => {
+    const expectedBytes = sum(copies, ({ streams }) => streams.sizeBytes);
+    return (expectedBytes < SMALL_OBJECT_BYTES ? this.#smallUploads : this.#largeUploads)(async () => {
       checkAborted(signal);
-      const output = new ObjectOutput(
-        { store, clock, partBytes: PART_BYTES },
-        objectKey(shuffle.id, name),
-        signal,
-      );
+      const output = new ObjectOutput({ store, clock, expectedBytes }, objectKey(shuffle.id, name), signal);
       try {
         await new ObjectWriter(shuffle, output, clock, signal).write(inOrder);
         metrics.uploadedBytes.inc(output.position);
