@@ -6,7 +6,7 @@ import type { ChunkInit } from '#common/protocol/messages';
 import type { Part } from '#common/runtime/network';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Call } from '../server/served-connection.ts';
-import type { Plan, Storage } from '../storage/index.ts';
+import type { Loans, Plan, Storage } from '../storage/index.ts';
 import { asBundle, asWhole, type ChunkForm, formFor } from './chunk-forms.ts';
 import type { ChunkBuffer, ChunkMemory } from './chunk-memory.ts';
 import type { FetchPlan } from './fetches.ts';
@@ -120,9 +120,12 @@ export class Cursors {
     const { metrics } = this.#parts;
     const { plan, last, buffer } = chunk;
     const finish = metrics.chunks();
+    const loans: Loans = [];
     let abandoned = false;
     try {
-      const [message, payload] = await (plan.export ? this.#readChecked(chunk) : this.#read(chunk, call));
+      const [message, payload] = await (plan.export
+        ? this.#readChecked(chunk)
+        : this.#read(chunk, call, loans));
       buffer.sending(call.disconnect);
       await call.reply('next', { last, ...message }, payload);
       if (!plan.export) metrics.fetchedBytes.inc(byteLength(payload));
@@ -131,15 +134,21 @@ export class Cursors {
       throw error;
     } finally {
       buffer.release(abandoned);
+      for (const giveBack of loans) giveBack();
     }
     finish();
   }
 
-  async #read({ plan, batches, form, buffer }: Chunk, call: Call): Promise<[ChunkInit, Part[]]> {
+  async #read(
+    { plan, batches, form, buffer }: Chunk,
+    call: Call,
+    loans: Loans,
+  ): Promise<[ChunkInit, Part[]]> {
     const { copy, bundlesFor } = plan;
     const stored = buffer.bytes.subarray(0, batches.totalBytes());
-    const parts = await this.#parts.storage.read(copy, batches, stored, form === 'stored' && call.sendsFiles);
-    if (form === 'stored') return [{}, parts];
+    const { storage } = this.#parts;
+    if (form === 'stored') return [{}, await storage.read(copy, batches, stored, call.sendsFiles, loans)];
+    await storage.read(copy, batches, stored);
     const target = buffer.bytes.subarray(stored.length);
     if (form === 'whole') return [{}, [asWhole(copy, batches, stored, target)]];
     return [{ bundle: true }, [asBundle(copy, batches, stored, target, bundlesFor!)]];

@@ -10,3 +10,4 @@ export { MANIFESTS, type Plan, spansOf, visitStored } from './read-batches.ts';
 export { type CopyView as Copy, Storage, type StorageOptions } from './storage.ts';
 export type { Report } from './store.ts';
 export type { Incoming } from './stored-shuffle.ts';
+export type { Loans } from './tier/read-ahead.ts';

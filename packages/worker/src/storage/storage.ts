@@ -29,6 +29,7 @@ import { copyPooled, type Plan, readChecked, readPieces } from './read-batches.t
 import { type Report, Store, type StoreEvents, type StoreOptions } from './store.ts';
 import { type Incoming, StoredShuffle } from './stored-shuffle.ts';
 import { coldCopies } from './tier/cold-copies.ts';
+import type { Loans } from './tier/read-ahead.ts';
 import type { StoredObject } from './tier/stored-object.ts';
 import { Tier } from './tier/tier.ts';
 import { startUpkeep, type UpkeepOptions } from './upkeep/upkeep.ts';
@@ -320,11 +321,13 @@ export class Storage {
 
   /**
    * Gives the batches as they are stored, unchecked. They are put into `target`, which after a `TIMEOUT` may still be
-   * written to. With `asFiles`, those that the kernel can send by itself are left where they are.
+   * written to. With `asFiles`, those that the kernel can send by itself are left where they are. With `loans`, so are
+   * those in the tier's cache, until the caller has called each of them.
    */
-  read(copy: CopyView, plan: Plan, target: Buffer, asFiles = false): Promise<Part[]> {
-    return this.#reading(copy, async () => {
+  read(copy: CopyView, plan: Plan, target: Buffer, asFiles = false, loans?: Loans): Promise<Part[]> {
+    return this.#reading(copy, async (holder) => {
       const pieces = copyPooled(plan, target);
+      if (loans && !(holder instanceof StoredShuffle)) return holder.partsOf(pieces, target, loans);
       const parts = asFiles ? partsOf(pieces, target, this.#options.clock) : undefined;
       if (!parts) await readPieces(pieces, target);
       return parts ?? [target];

@@ -4,7 +4,7 @@ import { MIB } from '#common/protocol/limits';
 import { Bucket } from '../../../../test/simulator/world/bucket.ts';
 import { Process, World } from '../../../../test/simulator/world/world.ts';
 import { ObjectOutput } from '../../src/storage/tier/object-output.ts';
-import { type CachedObject, ReadAhead } from '../../src/storage/tier/read-ahead.ts';
+import { type CachedObject, type Loans, ReadAhead } from '../../src/storage/tier/read-ahead.ts';
 
 const { signal } = new AbortController();
 setMaxListeners(0, signal);
@@ -83,10 +83,12 @@ test('a crowd of readers in a tiny cache each get the right bytes, through failu
       const target = Buffer.alloc(world.dice.between(1, 1000));
       bucket.away = world.dice.chance(0.02);
       if (world.dice.chance(0.05)) cache.forget(object);
-      await cache.read(object, position, target).then(
-        () => expect(target).toEqual(bytes.subarray(position, position + target.length)),
-        () => failures++,
-      );
+      const loans: Loans = [];
+      const parts = await cache.read(object, position, target, { loans }).catch(() => void failures++);
+      await world.sleep(world.dice.between(0, 50));
+      if (parts)
+        expect(Buffer.concat(parts).equals(bytes.subarray(position, position + target.length))).toBe(true);
+      for (const giveBack of loans) giveBack();
     }
   };
   await world.run(() => Promise.all(Array.from({ length: 30 }, read)));

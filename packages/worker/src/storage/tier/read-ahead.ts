@@ -15,6 +15,8 @@ const WINDOW_BYTES = 8 * MIB;
 const WINDOW_SHARE = 1 / 3;
 /** What was read ahead is kept for its reader until that has been away this long. */
 const KEPT_MS = 30_000;
+/** Readers that have stalled may hold this share of the pages. */
+const LENT_SHARE = 1 / 8;
 const REQUEST_MS = 60_000;
 /** Memory is given back when nothing has been read for this long. */
 const IDLE_MS = 60_000;
@@ -26,6 +28,9 @@ interface ReadAheadParts {
   readonly budgetBytes: number;
   readonly signal: AbortSignal;
 }
+
+/** Each gives back memory that was lent for sending. */
+export type Loans = (() => void)[];
 
 /** The part of an object that is read through the cache, with the pages that it has there. */
 export interface CachedObject {
@@ -62,6 +67,7 @@ export class ReadAhead {
   readonly #released: Wakeup;
   /** The least recently used comes first. */
   readonly #pages = new Set<Page>();
+  #lent = 0;
   #usedAt = 0;
 
   constructor(parts: ReadAheadParts) {
@@ -71,12 +77,21 @@ export class ReadAhead {
     this.#released = new Wakeup(parts.clock);
   }
 
-  /** What lies before `nearEnd` is likely to be read soon, and what follows only later. */
-  async read(object: CachedObject, position: number, target: Uint8Array, nearEnd = Infinity): Promise<void> {
+  /**
+   * Fills `target`, and gives it. With `loans` it may give the pages' own memory instead, which stays as it is until those are
+   * called. What lies before `nearEnd` is likely to be read soon, and what follows only later.
+   */
+  async read(
+    object: CachedObject,
+    position: number,
+    target: Uint8Array,
+    { nearEnd = Infinity, loans }: { nearEnd?: number | undefined; loans?: Loans | undefined } = {},
+  ): Promise<Uint8Array[]> {
     const want = {
       end: Math.ceil((position + target.length) / this.#pageBytes),
       nearEnd: Math.ceil(nearEnd / this.#pageBytes),
     };
+    const parts: Uint8Array[] = [];
     for (let filled = 0; filled < target.length;) {
       const number = Math.floor((position + filled) / this.#pageBytes);
       const page = this.#hold(object, number, want) ?? (await this.#awaitRoom(object, number, want));
@@ -84,13 +99,17 @@ export class ReadAhead {
         if (page.isMark) this.#fetch(object, page.window.end);
         page.isMark = false;
         await page.loaded.promise;
-        const copied = page.bytes.copy(target, filled, position + filled - number * this.#pageBytes);
-        page.unreadBytes -= copied;
-        filled += copied;
+        const bytes = page.bytes
+          .subarray(position + filled - number * this.#pageBytes)
+          .subarray(0, target.length - filled);
+        const place = target.subarray(filled, (filled += bytes.length));
+        page.unreadBytes -= bytes.length;
+        parts.push(loans && this.#lend(page, loans) ? bytes : (place.set(bytes), place));
       } finally {
         this.#release(page);
       }
     }
+    return parts;
   }
 
   /** The next reads of the object go to the store. Its pages' memory is used again in its turn. */
@@ -120,6 +139,17 @@ export class ReadAhead {
     if (!page)
       throw new ShoalError('UNAVAILABLE', `${this.#parts.store.name} is too slow for this many readers`);
     return page;
+  }
+
+  #lend(page: Page, loans: Loans): boolean {
+    if (this.#lent >= this.#maxPages * LENT_SHARE) return false;
+    page.holds++;
+    this.#lent++;
+    loans.push(() => {
+      this.#lent--;
+      this.#release(page);
+    });
+    return true;
   }
 
   #release(page: Page): void {

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { joinNeighbours } from '#common/bytes';
 import { getOrAdd, sum } from '#common/collections';
 import { ShoalError } from '#common/errors';
 import type { CopyKey, Interval, ObjectSummary } from '#common/protocol/messages';
@@ -15,9 +16,9 @@ import { PartitionSizes } from '../index/partition-sizes.ts';
 import type { Selection } from '../index/selection.ts';
 import { blockStreams, streamsIn } from '../index/stream-table.ts';
 import type { Medium } from '../medium/medium.ts';
-import { isKnownDamage, type Plan } from '../read-batches.ts';
+import { isKnownDamage, type Piece, type Plan } from '../read-batches.ts';
 import { Scrubber } from '../upkeep/scrub.ts';
-import type { CachedObject, ReadAhead } from './read-ahead.ts';
+import type { CachedObject, Loans, ReadAhead } from './read-ahead.ts';
 
 export interface ObjectParts {
   readonly place: string;
@@ -95,6 +96,14 @@ export class StoredObject {
     return plan;
   }
 
+  /** Gives what to send for these pieces, from the cache's own memory where that can be lent, and else from `target`. */
+  async partsOf(pieces: readonly Piece[], target: Buffer, loans: Loans): Promise<Uint8Array[]> {
+    const parts: Uint8Array[] = [];
+    for (const { position, from, to } of pieces)
+      parts.push(...(await this.#readAt(position, target.subarray(from, to), loans)));
+    return joinNeighbours(parts);
+  }
+
   isDamaged(copy: Copy, plan: Plan, row: number): boolean {
     return isKnownDamage(this.#index.damageOf(copy), plan, row);
   }
@@ -134,17 +143,17 @@ export class StoredObject {
     for (const { position: start, targets } of extents) {
       let position = start;
       for (const target of targets) {
-        const inTail = position - this.#object.sizeBytes;
-        if (inTail >= 0) this.#tail.copy(target, 0, inTail, inTail + target.length);
-        else
-          await this.#readAhead.read(
-            this.#object,
-            position,
-            target,
-            this.#starts.find((one) => one > position),
-          );
+        await this.#readAt(position, target);
         position += target.length;
       }
     }
+  }
+
+  async #readAt(position: number, target: Uint8Array, loans?: Loans): Promise<Uint8Array[]> {
+    const inTail = position - this.#object.sizeBytes;
+    const nearEnd = this.#starts.find((one) => one > position);
+    if (inTail < 0) return this.#readAhead.read(this.#object, position, target, { nearEnd, loans });
+    this.#tail.copy(target, 0, inTail, inTail + target.length);
+    return [target];
   }
 }
