@@ -1,7 +1,17 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startCluster } from '../support/cluster.ts';
 import { ROOT, run, type RunOptions } from '../support/command.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 
@@ -75,6 +85,12 @@ function onNode(major: number, cwd: string): RunOptions {
   return { cwd, env: { PATH, ...NPM_SETTINGS, ...NO_COMPILER } };
 }
 
+async function compile(options: RunOptions): Promise<void> {
+  const compiler = join(ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
+  const flags = '--strict --module nodenext --target es2022 --lib esnext --types node --skipDefaultLibCheck';
+  await succeed('node', [compiler, ...flags.split(' '), 'main.ts'], options);
+}
+
 /** Installs Shoal in a new project on one version of Node, and then uses it on every version. */
 async function installAndUse(major: number, what: string[]): Promise<string> {
   const cwd = temporaryFolder();
@@ -85,9 +101,7 @@ async function installAndUse(major: number, what: string[]): Promise<string> {
   expect(await succeed(script, ['--help'], options)).toContain('usage');
 
   writeFileSync(join(cwd, 'main.ts'), PROGRAM);
-  const compiler = join(ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
-  const flags = '--strict --module nodenext --target es2022 --lib esnext --types node --skipDefaultLibCheck';
-  await succeed('node', [compiler, ...flags.split(' '), 'main.ts'], options);
+  await compile(options);
 
   writeFileSync(join(cwd, 'in.txt'), 'pear\napple\nFig');
   for (const version of [20, 24]) {
@@ -121,6 +135,43 @@ test('installed from a tarball on Node 24, it does the same, with no install scr
   const project = await installAndUse(24, [tarball, '--ignore-scripts']);
   // For those who do run the scripts, they need no compiler either.
   await succeed('npm', ['rebuild'], onNode(24, project));
+});
+
+test('the client alone is under 30 MB, has nothing of the daemons, and runs a job on a cluster', async () => {
+  const cwd = temporaryFolder();
+  const options = onNode(20, cwd);
+  writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
+  const tarball = await succeed('npm', ['run', '--silent', '--prefix', ROOT, 'pack:client'], options);
+  await succeed('npm', ['install', `./${tarball.trim()}`], options);
+  expect(parseInt(await succeed('du', ['-sk', 'node_modules'], options)) * 1024).toBeLessThan(30e6);
+  expect(readdirSync(join(cwd, 'node_modules')).join()).not.toMatch(
+    /fastify|level|etcd|aws|pino|prom|jose|ldap|typescript/,
+  );
+
+  const { address } = await startCluster();
+  const program = PROGRAM.replace(/^(import .*'shoal\/local'|await using cluster).*$/gm, '');
+  writeFileSync(
+    join(cwd, 'main.ts'),
+    program.replace('cluster.address', `'${address}', config: { 'compression.codec': 'zstd' }`),
+  );
+  await compile(options);
+  expect(await succeed('node', ['main.js'], options)).toBe('true hello\nINVALID_ARGUMENT\n');
+
+  writeFileSync(join(cwd, 'in.txt'), 'a\nb\na\n');
+  const job = `input: ['in.txt'], output: 'out.txt', map: (line) => [[line, 1]], reduce: (key, ones) => key + [...ones].length`;
+  writeFileSync(
+    join(cwd, 'job.js'),
+    `import { runJob } from 'shoal';\nawait runJob({ master: process.argv[2], ${job} });`,
+  );
+  expect((await run('node', ['job.js'], options)).stderr).toContain('shoal-client has no daemons');
+  await succeed('node', ['job.js', address], options);
+  expect(readFileSync(join(cwd, 'out.txt'), 'utf8').trim().split('\n').sort()).toEqual(['a2', 'b1']);
+  const local = await run(
+    'node',
+    ['--input-type=module', '-e', "import { startLocalCluster } from 'shoal/local'"],
+    options,
+  );
+  expect(local.stderr).toContain('install the whole shoal package');
 });
 
 test("on a fresh clone, npm start sets itself up, and takes paths from the caller's directory", async () => {

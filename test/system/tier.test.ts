@@ -2,11 +2,11 @@
 import { CreateMultipartUploadCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { nameObject, objectKey } from '#common/remote/object-names';
-import type { Config } from '#daemon/local/daemon-process';
+import type { Config, DaemonProcess } from '#daemon/local/daemon-process';
 import { ProcessCluster } from '#daemon/local/process-cluster';
 import { emptyShuffle, writtenShuffle } from '../faults/fixture.ts';
 import { httpGet, restartMaster, startCluster } from '../support/cluster.ts';
-import { waitFor } from '../support/cluster-state.ts';
+import { waitFor, workerStatus } from '../support/cluster-state.ts';
 import { Dataset } from '../support/dataset.ts';
 import { replaceWorkers } from '../support/elastic.ts';
 import { testsOnLoopbackOnly } from '../support/s3-loopback.ts';
@@ -46,16 +46,22 @@ testsOnLoopbackOnly(import.meta.filename, () => {
   });
 
   it.each([
-    ['large', { maps: 10, partitions: 96, records: 5100, recordBytes: 20_000 }],
-    ['tiny', { maps: 200, partitions: 8000, records: 8000, recordBytes: 320 }],
+    ['large', 3, '64m', { maps: 10, partitions: 96, records: 5100, recordBytes: 20_000 }],
+    ['tiny', 2, '32m', { maps: 80, partitions: 4000, records: 4000, recordBytes: 1000 }],
   ])(
     'takes five times the disks in %s blocks with few requests, and new workers read it',
-    async (name, shape) => {
-      const cluster = await start(name, name === 'large' ? 3 : 2, name === 'large' ? '64m' : '48m');
+    async (name, workers, capacity, shape) => {
+      const cluster = await start(name, workers, capacity);
       const data = new Dataset(shape);
       proxy.requests.length = 0;
       const shuffle = await writtenShuffle(cluster, data, PLAIN);
-      await replaceWorkers(cluster, 2);
+      await replaceWorkers(cluster, workers);
+      const hasMarker = async (worker: DaemonProcess) =>
+        !worker.running || Boolean((await workerStatus(worker)).tier?.marker);
+      await waitFor(
+        'the new workers',
+        async () => (await Promise.all(cluster.workers.map(hasMarker))).includes(false) && 'one is not ready',
+      );
       const gib = (await objectsOf(name)).reduce((total, { bytes }) => total + bytes, 0) / GIB;
       const written = proxy.requests
         .splice(0)

@@ -17,6 +17,7 @@ export class ObjectServers {
   readonly #catalog: Catalog;
   readonly #tracker: WorkerTracker;
   readonly #byTags = new Map<string, KnownWorker[]>();
+  readonly #known = new WeakSet<KnownWorker>();
   #ready: KnownWorker[] = [];
   #standing = '';
 
@@ -25,9 +26,10 @@ export class ObjectServers {
     this.#tracker = tracker;
   }
 
-  /** A worker has sent a heartbeat. Readers may be waiting for the first server, and other changes can wait for a tick. */
-  heard({ tier }: KnownWorker): void {
-    if (tier?.ready && this.#ready.length === 0) this.refresh();
+  /** A worker has sent a heartbeat. Readers keep a layout for long, so one that can serve is in the very next. */
+  heard(worker: KnownWorker): void {
+    if (worker.tier?.ready && !this.#known.has(worker)) this.refresh();
+    if (worker.tier?.ready) this.#known.add(worker);
   }
 
   refresh(): void {

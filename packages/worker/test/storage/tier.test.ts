@@ -58,13 +58,14 @@ test('an upload that fails is aborted', async () => {
 });
 
 test.each([1, 8, 25])(
-  '%d objects that are read side by side are each fetched once, in few requests',
+  '%d objects that are read side by side are each fetched once, in few requests, though bits are skipped',
   async (count) => {
     const { world, bucket, downloaded, readAhead, objectsOf } = setUp();
     const [cache, objects] = [readAhead(96 * MIB), objectsOf(count, Buffer.alloc(24 * MIB))];
     const target = Buffer.alloc(300_000);
     await world.run(async () => {
-      for (let position = 0; position + target.length <= 24 * MIB; position += target.length)
+      for (const object of objects) cache.expect(object);
+      for (let position = 0; position + target.length <= 24 * MIB; position += target.length + 50_000)
         for (const object of objects) await cache.read(object, position, target);
     });
     expect(downloaded.bytes).toBeLessThanOrEqual(count * 24 * MIB);
@@ -84,7 +85,7 @@ test('a crowd of readers in a tiny cache each get the right bytes, through failu
       bucket.away = world.dice.chance(0.02);
       if (world.dice.chance(0.05)) cache.forget(object);
       const loans: Loans = [];
-      const parts = await cache.read(object, position, target, { loans }).catch(() => void failures++);
+      const parts = await cache.read(object, position, target, loans).catch(() => void failures++);
       await world.sleep(world.dice.between(0, 50));
       if (parts)
         expect(Buffer.concat(parts).equals(bytes.subarray(position, position + target.length))).toBe(true);

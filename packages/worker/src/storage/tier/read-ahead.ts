@@ -11,8 +11,10 @@ const PAGE_BYTES = 256 * KIB;
 const LEAST_PAGES = 16;
 /** Reading in order then takes 128 requests for a GiB. */
 const WINDOW_BYTES = 8 * MIB;
-/** A request takes this share of the spare pages at most, so windows shrink as more objects are read at once. */
-const WINDOW_SHARE = 1 / 3;
+/** A window is half read on average, so each object that is being read may take more than an even share of the pages. */
+const OVERBOOKING = 1.4;
+/** An object counts as being read for this long after a reader has asked about it. */
+const EXPECTED_MS = 5000;
 /** What was read ahead is kept for its reader until that has been away this long. */
 const KEPT_MS = 30_000;
 /** Readers that have stalled may hold this share of the pages. */
@@ -44,19 +46,13 @@ interface Page {
   readonly number: number;
   readonly bytes: Buffer;
   readonly loaded: Deferred<void>;
-  /** The pages of one request share this. Its end is the number of the page after them. */
-  readonly window: { usedAt: number; readonly end: number };
+  /** The pages of one request share this. It has the number of the page after them, and of the furthest that was read. */
+  readonly window: { usedAt: number; readonly end: number; reached: number };
   /** Its request and its readers hold it. */
   holds: number;
   unreadBytes: number;
   /** It is half way through its window, and whoever gets here asks for the next. */
   isMark: boolean;
-}
-
-/** A reader needs the pages before the first of these numbers now, and those before the second soon. */
-interface Want {
-  readonly end: number;
-  readonly nearEnd: number;
 }
 
 /** Turns many small reads of objects into few large requests, in a fixed amount of memory. */
@@ -67,6 +63,8 @@ export class ReadAhead {
   readonly #released: Wakeup;
   /** The least recently used comes first. */
   readonly #pages = new Set<Page>();
+  /** Each has here when it was last asked about, and the earliest comes first. */
+  readonly #expected = new Map<CachedObject, number>();
   #lent = 0;
   #usedAt = 0;
 
@@ -79,24 +77,21 @@ export class ReadAhead {
 
   /**
    * Fills `target`, and gives it. With `loans` it may give the pages' own memory instead, which stays as it is until those are
-   * called. What lies before `nearEnd` is likely to be read soon, and what follows only later.
+   * called.
    */
   async read(
     object: CachedObject,
     position: number,
     target: Uint8Array,
-    { nearEnd = Infinity, loans }: { nearEnd?: number | undefined; loans?: Loans | undefined } = {},
+    loans?: Loans,
   ): Promise<Uint8Array[]> {
-    const want = {
-      end: Math.ceil((position + target.length) / this.#pageBytes),
-      nearEnd: Math.ceil(nearEnd / this.#pageBytes),
-    };
+    const end = Math.ceil((position + target.length) / this.#pageBytes);
     const parts: Uint8Array[] = [];
     for (let filled = 0; filled < target.length;) {
       const number = Math.floor((position + filled) / this.#pageBytes);
-      const page = this.#hold(object, number, want) ?? (await this.#awaitRoom(object, number, want));
+      const page = this.#hold(object, number, end) ?? (await this.#awaitRoom(object, number, end));
       try {
-        if (page.isMark) this.#fetch(object, page.window.end);
+        if (page.isMark) this.#fetch(object, page.window.end, 0);
         page.isMark = false;
         await page.loaded.promise;
         const bytes = page.bytes
@@ -112,6 +107,13 @@ export class ReadAhead {
     return parts;
   }
 
+  /** A reader asks about all of a range's objects before it reads any, so the first need not take the others' share. */
+  expect(object: CachedObject): void {
+    this.#expected.delete(object);
+    if (object.sizeBytes > 0) this.#expected.set(object, this.#parts.clock.now());
+    this.#expire();
+  }
+
   /** The next reads of the object go to the store. Its pages' memory is used again in its turn. */
   forget(object: CachedObject): void {
     object.pages.clear();
@@ -122,20 +124,23 @@ export class ReadAhead {
     for (const page of this.#pages) if (page.holds === 0) this.#evict(page);
   }
 
-  #hold(object: CachedObject, number: number, want: Want): Page | undefined {
-    if (!object.pages.has(number)) this.#fetch(object, number, want);
+  /** The reader needs the pages before `end`. */
+  #hold(object: CachedObject, number: number, end: number): Page | undefined {
+    if (!object.pages.has(number)) this.#fetch(object, number, end - number);
     const page = object.pages.get(number);
     if (!page) return undefined;
     page.holds++;
+    for (const { window } of [page, object.pages.get(number - 1) ?? page])
+      window.reached = Math.max(window.reached, number);
     page.window.usedAt = this.#usedAt = this.#parts.clock.now();
     this.#pages.delete(page);
     this.#pages.add(page);
     return page;
   }
 
-  async #awaitRoom(object: CachedObject, number: number, want: Want): Promise<Page> {
+  async #awaitRoom(object: CachedObject, number: number, end: number): Promise<Page> {
     let page: Page | undefined;
-    await this.#released.until(() => (page = this.#hold(object, number, want)) !== undefined, REQUEST_MS);
+    await this.#released.until(() => (page = this.#hold(object, number, end)) !== undefined, REQUEST_MS);
     if (!page)
       throw new ShoalError('UNAVAILABLE', `${this.#parts.store.name} is too slow for this many readers`);
     return page;
@@ -157,10 +162,12 @@ export class ReadAhead {
   }
 
   /** Starts one request for missing pages. Only those that are needed now may push out what another reader waits for. */
-  #fetch(object: CachedObject, first: number, want?: Want): void {
+  #fetch(object: CachedObject, first: number, needed: number): void {
     const now = this.#parts.clock.now();
     const isSpare = (page: Page): boolean =>
       page.unreadBytes <= 0 ||
+      // Readers pass over duplicates and losing attempts.
+      page.number < page.window.reached ||
       now - page.window.usedAt > KEPT_MS ||
       page.object.pages.get(page.number) !== page;
     const idle = groupBy(
@@ -169,14 +176,15 @@ export class ReadAhead {
     );
     const [spare, awaited] = [idle.get(true) ?? [], idle.get(false) ?? []];
     const room = this.#maxPages - this.#pages.size + spare.length;
-    const isRoomy = room >= this.#maxPages / 2;
-    if (!want && !isRoomy) return;
+    if (needed === 0 && room < this.#maxPages / 2) return;
+    this.#expire();
+    const reading = new Set([object, ...this.#expected.keys(), ...awaited.map((page) => page.object)]).size;
     const ahead = Math.min(
       WINDOW_BYTES / this.#pageBytes,
-      room * WINDOW_SHARE,
-      isRoomy ? Infinity : want!.nearEnd - first,
+      (this.#maxPages * OVERBOOKING) / reading,
+      room / 2,
     );
-    const wanted = Math.max((want?.end ?? 0) - first, Math.floor(ahead));
+    const wanted = Math.max(needed, Math.floor(ahead));
     const limit = Math.min(
       first + Math.min(wanted, room + awaited.length),
       Math.ceil(object.sizeBytes / this.#pageBytes),
@@ -184,7 +192,7 @@ export class ReadAhead {
     let end = first;
     while (end < limit && !object.pages.has(end)) end++;
 
-    const window = { usedAt: now, end };
+    const window = { usedAt: now, end, reached: first };
     const run = Array.from({ length: end - first }, (_, index): Page => {
       const number = first + index;
       const victim = this.#pages.size < this.#maxPages ? undefined : (spare.shift() ?? awaited.shift());
@@ -198,6 +206,13 @@ export class ReadAhead {
       return page;
     });
     if (run.length > 0) void this.#load(object, run);
+  }
+
+  #expire(): void {
+    for (const [object, at] of this.#expected) {
+      if (this.#parts.clock.now() - at < EXPECTED_MS) return;
+      this.#expected.delete(object);
+    }
   }
 
   #evict(page: Page): void {

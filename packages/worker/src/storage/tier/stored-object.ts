@@ -50,17 +50,12 @@ export class StoredObject {
   /** This is all of the object before the tail. */
   #object: CachedObject;
   #tail: Buffer;
-  /** Each copy's data starts at one of these positions, which ascend. */
-  readonly #starts: number[];
 
   constructor(owner: Pick<CopyKey, 'shuffle' | 'store'>, opened: OpenedObject, parts: ObjectParts) {
     const { key, sizeBytes, summary, tail } = opened;
     this.#readAhead = parts.readAhead;
     this.#object = { key, sizeBytes: sizeBytes - tail.length, pages: new Map() };
     this.#tail = tail;
-    this.#starts = summary.blocks
-      .filter(({ copy }, at, all) => copy !== all[at - 1]?.copy)
-      .map((one) => one.dataPosition);
     this.medium = {
       read: (_, extents) => this.#read(extents),
       cached: () => undefined,
@@ -85,6 +80,7 @@ export class StoredObject {
   get({ range, epoch }: CopyKey): Copy {
     const copy = this.#copies.find(range, epoch);
     if (!copy) throw new ShoalError('NOT_FOUND', `${this.#object.key} has no range ${range}, epoch ${epoch}`);
+    this.#readAhead.expect(this.#object);
     return copy;
   }
 
@@ -151,8 +147,7 @@ export class StoredObject {
 
   async #readAt(position: number, target: Uint8Array, loans?: Loans): Promise<Uint8Array[]> {
     const inTail = position - this.#object.sizeBytes;
-    const nearEnd = this.#starts.find((one) => one > position);
-    if (inTail < 0) return this.#readAhead.read(this.#object, position, target, { nearEnd, loans });
+    if (inTail < 0) return this.#readAhead.read(this.#object, position, target, loans);
     this.#tail.copy(target, 0, inTail, inTail + target.length);
     return [target];
   }
