@@ -29,6 +29,7 @@ type Who =
 
 const OWNER: Who[] = ['alice', 'application'];
 const USERS: Who[] = ['alice', 'bob', 'admin'];
+const EVERYONE: Who[] = [...STRANGERS, ...USERS, 'application', "bob's application", 'daemon'];
 
 /** Who gets past the guard. Every other caller with a valid credential is denied. */
 const RPCS: Record<Method | 'Attach', Who[]> = {
@@ -69,6 +70,12 @@ const RPCS: Record<Method | 'Attach', Who[]> = {
   SetSetting: ['admin'],
   ReplaceMember: ['daemon'],
   Attach: ['daemon'],
+  BeginOidc: EVERYONE,
+  SignIn: EVERYONE,
+  SignOut: USERS,
+  GetHolder: USERS,
+  RevokeToken: ['admin'],
+  ListRevocations: ['admin'],
 };
 
 /** Workers take passes and other workers' proofs. A cursor belongs to its connection, so naming one is harmless. */
@@ -123,6 +130,14 @@ const ROUTES: Record<string, { master: Who[] | 'open'; worker?: Who[] | 'open' }
   'GET /api/v1/log-levels': { master: ['admin'] },
   'PUT /api/v1/log-levels': { master: ['admin'] },
   'GET /api/v1/prometheus/targets': { master: USERS },
+  'GET /api/v1/sign-in': { master: 'open' },
+  'POST /api/v1/sign-in/oidc': { master: 'open' },
+  'POST /api/v1/sign-in/token': { master: 'open' },
+  'POST /api/v1/session': { master: 'open' },
+  'GET /api/v1/session': { master: USERS },
+  'DELETE /api/v1/session': { master: USERS },
+  'GET /api/v1/revocations': { master: ['admin'] },
+  'POST /api/v1/revocations': { master: ['admin'] },
 };
 
 describe('the table lists every', () => {
@@ -328,6 +343,7 @@ it('guards every route', async () => {
     quotas: { user: 'carol' },
     settings: { value: '1m' },
     'log-levels': { levels: '' },
+    revocations: { token: 'f'.repeat(32) },
   };
   let scene = await fresh();
   for (const [route, rules] of Object.entries(ROUTES)) {
@@ -339,12 +355,13 @@ it('guards every route', async () => {
         const daemon = role === 'master' ? cluster.master : cluster.workers[0]!;
         const kind = path.split('/')[3] ?? '';
         const id = { applications: lease.application, shuffles: shuffle }[kind] ?? 'nothing';
-        const body = method === 'PUT' ? JSON.stringify(BODIES[kind]) : undefined;
+        const body = method === 'PUT' || method === 'POST' ? JSON.stringify(BODIES[kind]) : undefined;
         const response = await rest(daemon, path.replace(/:\w+/, id), bearers[who], { method, body });
         // No such worker or setting, or no WebSocket: it got past the guard.
         const passed = response.ok || (id === 'nothing' && response.status === (kind === 'live' ? 400 : 404));
         const text = await response.text();
-        verdicts[who] = passed ? 'admitted' : (VERDICTS[response.status] ?? text);
+        // Sign-in is off here, and only a caller that got past the guard is told so.
+        verdicts[who] = passed || response.status === 501 ? 'admitted' : (VERDICTS[response.status] ?? text);
         if (method === 'DELETE' && response.ok) scene = await fresh();
       }
       expect(verdicts, `${route} of a ${role}`).toEqual(

@@ -1,15 +1,15 @@
 import type { FunctionComponent, VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { token } from './data/api.ts';
 import { LiveContext, useLive } from './data/use-live.ts';
 import { useTheme } from './data/use-theme.ts';
 import { sentence } from './format.ts';
 import { ApplicationPage, ApplicationsPage, QuotasPage } from './pages/applications.tsx';
 import { EventsPage } from './pages/events.tsx';
 import { OverviewPage } from './pages/overview.tsx';
+import { RevocationsPage } from './pages/revocations.tsx';
 import { SettingsPage } from './pages/settings.tsx';
 import { ShufflePage, ShufflesPage } from './pages/shuffles.tsx';
-import { SignIn } from './pages/sign-in.tsx';
+import { SignIn, SignOut } from './pages/sign-in.tsx';
 import { WorkerPage, WorkersPage } from './pages/workers.tsx';
 
 interface Section {
@@ -27,6 +27,7 @@ const SECTIONS: Section[] = [
   { name: 'quotas', All: QuotasPage },
   { name: 'events', All: EventsPage, forAdmins: true },
   { name: 'settings', All: SettingsPage, One: SettingsPage, forAdmins: true },
+  { name: 'revocations', All: RevocationsPage, forAdmins: true },
 ];
 
 export function App(): VNode {
@@ -41,10 +42,6 @@ export function App(): VNode {
   const [, name, id] = hash.split('/');
   const section = SECTIONS.find((one) => one.name === (name || 'overview'));
   const focusMain = (): void => main.current?.focus({ preventScroll: true });
-  const signOut = (): void => {
-    token.clear();
-    setSession(session + 1);
-  };
 
   useEffect(() => {
     addEventListener('hashchange', () => {
@@ -78,7 +75,7 @@ export function App(): VNode {
         </nav>
         <div class="actions">
           <button onClick={toggleTheme}>{dark ? 'Light' : 'Dark'}</button>
-          {overview?.user && <button onClick={signOut}>Sign out {overview.user}</button>}
+          {overview?.user && <SignOut user={overview.user} changed={() => setSession(session + 1)} />}
         </div>
       </header>
       <main ref={main} tabIndex={-1}>

@@ -18,6 +18,8 @@ export function consoleLink(
   { tls, httpPort }: Pick<DaemonContext, 'tls' | 'httpPort'>,
   own: OwnHosts,
 ): ConsoleLink {
+  const publicUrl = settings['http.publicUrl'];
+  if (publicUrl) return (application) => `${publicUrl}#/applications/${application}`;
   const known = settings['advertise.host'] ?? hostForEveryone(settings, own);
   return (application, dialled) => {
     const port = httpPort?.();

@@ -36,6 +36,7 @@ import { Quotas } from './quotas/quotas.ts';
 import { Access } from './security/access.ts';
 import type { AuditLog } from './security/audit-log.ts';
 import { CallRate } from './security/call-rate.ts';
+import { SignIn } from './security/sign-in/sign-in.ts';
 import { Locations } from './shuffles/locations.ts';
 import { Shuffles } from './shuffles/shuffles.ts';
 import { FIRST_FORMAT, STATE_FORMAT } from './state/keys.ts';
@@ -101,7 +102,6 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const tracker = new WorkerTracker(catalog, uptime, logOf('master.workers'), live);
   const quotas = new Quotas(catalog, tracker, live);
   const allowances = new Allowances(catalog, tracker, quotas);
-  const access = new Access({ catalog, random, keyring });
   const rate = new CallRate(clock, live);
   const masters = (): MasterStatus[] => group?.masters() ?? [];
   const status = (user?: string): ClusterStatus => ({
@@ -119,6 +119,15 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   if (!group) gaugeLeadership(meter, { leads: () => true, hasLeader: () => true });
   const format = (): number => group?.format() ?? STATE_FORMAT;
   const mayRecord = (): boolean => Math.max(catalog.format, format()) > FIRST_FORMAT;
+  const signIn = await SignIn.open({
+    settings,
+    keyring,
+    catalog,
+    audit,
+    mayRecord,
+    log: logOf('master.calls'),
+  });
+  const access = new Access({ catalog, random, keyring, tokens: signIn.tokens });
   const tier = new TierHealth({ name: remote?.name, mayRecord, log: logOf('master.tier') });
   const sweeper =
     remote && new Sweeper({ remote, catalog, journal, tier, clock, random, log: logOf('master.tier') });
@@ -188,6 +197,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const workersBack = awaitReturns(tracker, uptime, clock);
   const parts = { ...core, applications, shuffles, locations, verifier, repairer, decommissioner };
   const handlers = {
+    ...signIn.handlers(),
     ...jobHandlers({ ...parts, workersBack, group, consoleLink }),
     ...operatorHandlers({ ...parts, exclusions, overrides, overviews, events, status }),
   };
@@ -206,6 +216,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     uptime.tick();
     tracker.checkSilence();
     reachability.tick();
+    signIn.tick();
     applications.expire();
     servers.refresh();
     sweeper?.tick();
@@ -222,7 +233,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     attach: (link) => acceptWorker(link, accepting),
     async screen(method, credential) {
       try {
-        access.identify(method, credential);
+        await access.identify(method, credential);
       } catch (error) {
         metrics.refused(error);
         // That an application is gone may not be stored yet.
@@ -233,7 +244,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     async handle(method, request, signal, credential, dialled) {
       const finish = metrics.calls({ method });
       try {
-        const caller = access.identify(method, credential);
+        const caller = await access.identify(method, credential);
         tracker.noteContact();
         log.debug({ method, user: caller.user }, 'called');
         rate.count(caller.user, method);

@@ -9,6 +9,17 @@ import { parseSecrets, type SigningKey } from './secrets.ts';
 export type Claims =
   /** A user's token comes from `shoal token`. */
   | { readonly kind: 'user'; readonly user: string; readonly admin: boolean }
+  /** A sign-in gives a session. It is no `user` token, since workers cannot know when it has been ended. */
+  | {
+      readonly kind: 'session';
+      readonly account: string;
+      readonly user: string;
+      readonly admin: boolean;
+      readonly begunMs: number;
+      readonly nonce: string;
+    }
+  /** A browser keeps this while it is away at an identity provider. */
+  | { readonly kind: 'flow'; readonly state: string; readonly nonce: string; readonly verifier: string }
   /** The master gives an application a pass to show to workers. */
   | { readonly kind: 'pass'; readonly user: string; readonly application: string }
   /** A daemon shows a ticket to a master. The nonce is its challenge to that master. */
@@ -21,6 +32,8 @@ type ProofRole = 'master' | 'worker' | 'data-caller' | 'data-server' | 'raft-cal
 /** `key` is the id of the secret that signed them. */
 export type Verified<Kind extends Claims['kind']> = Extract<Claims, { kind: Kind }> & {
   readonly key: string;
+  /** It expires at this time, in seconds. */
+  readonly exp?: number;
 };
 
 /** It need only outlast the difference between two hosts' clocks. */

@@ -3,6 +3,7 @@ import { totalmem } from 'node:os';
 import { threadsWithPorts } from './derive.ts';
 import type { Environment } from './entries.ts';
 import { DECLARATIONS, type Key, type Role, type Settings } from './keys.ts';
+import { checkSignIn } from './sign-in-checks.ts';
 import { formatSize, size } from './value-types.ts';
 
 export const LEAST_POOL_PER_DIRECTORY = 256 * 1024;
@@ -23,6 +24,7 @@ export function crossCheck(
     `rss.${key} ${DECLARATIONS[key].type.format(settings[key])} (${sources[key]})`;
 
   checkSecurity(settings, role, cite, refuse);
+  if (role === 'master') checkSignIn(settings, sources, cite, refuse);
   // Others may share a daemon's file without its environment, which may hold the address.
   if (role === 'master' || role === 'worker') checkRemote(settings, sources, cite, refuse);
   const leastMemory = 8 * settings['push.data.buffer.size'];

@@ -5,6 +5,7 @@ import type { Declaration } from './declaration.ts';
 import { HA_KEYS, type HaGroup } from './ha-keys.ts';
 import { REMOTE_KEYS } from './remote-keys.ts';
 import { QUOTA_KEYS, SECURITY_KEYS } from './security-keys.ts';
+import { SIGN_IN_KEYS } from './sign-in-keys.ts';
 import { DISK_KEYS, WORKER_KEYS } from './worker-keys.ts';
 
 const ALL = {
@@ -18,6 +19,7 @@ const ALL = {
   ...REMOTE_KEYS,
   ...METRICS_KEYS,
   ...SECURITY_KEYS,
+  ...SIGN_IN_KEYS,
   ...QUOTA_KEYS,
 };
 

@@ -44,7 +44,11 @@ export const SECURITY_KEYS = {
     'none',
     '`false` lets a daemon with no secret listen beyond loopback, open to all who reach it. `true` insists on a secret.',
   ),
-  'auth.token': derived(token, 'none', 'On clients: from `shoal token`. `RSS_TOKEN` sets it too.'),
+  'auth.token': derived(
+    token,
+    'none',
+    'On clients: from `shoal token`, `shoal sign-in` or an identity provider. `RSS_TOKEN` sets it too.',
+  ),
   'auth.token.file': derived(path, 'none', 'Holds the token, for when `rss.auth.token` is not set.'),
   'audit.file': derived(
     path,

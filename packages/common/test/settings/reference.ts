@@ -5,6 +5,7 @@ import { HA_KEYS, HA_NODE_KEYS } from '#common/settings/ha-keys';
 import { isDynamic, KEYS_WITHOUT_EFFECT } from '#common/settings/keys';
 import { REMOTE_KEYS } from '#common/settings/remote-keys';
 import { QUOTA_KEYS, SECURITY_KEYS } from '#common/settings/security-keys';
+import { SIGN_IN_KEYS } from '#common/settings/sign-in-keys';
 import { DISK_KEYS, WORKER_KEYS } from '#common/settings/worker-keys';
 
 const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
@@ -18,6 +19,7 @@ const GROUPS: Record<string, Record<string, Declaration<unknown>>> = {
   'Object store': REMOTE_KEYS,
   Metrics: METRICS_KEYS,
   Security: SECURITY_KEYS,
+  'Sign-in': SIGN_IN_KEYS,
   'Quotas and limits': QUOTA_KEYS,
 };
 

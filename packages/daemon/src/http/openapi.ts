@@ -25,7 +25,13 @@ export async function addOpenApi(app: FastifyInstance): Promise<void> {
         description: 'Any master answers for the leader. Sizes are in bytes.',
       },
       components: {
-        securitySchemes: { token: { type: 'http', scheme: 'bearer', description: 'From "shoal token"' } },
+        securitySchemes: {
+          token: {
+            type: 'http',
+            scheme: 'bearer',
+            description: 'From "shoal token", a sign-in or an identity provider',
+          },
+        },
       },
       // An open cluster needs none.
       security: [{ token: [] }, {}],

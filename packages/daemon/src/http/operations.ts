@@ -27,15 +27,15 @@ export interface Operation {
   readonly run: (input: Input) => Promise<object>;
 }
 
-const TEXT = { type: 'string' };
+export const TEXT = { type: 'string' };
 const LIMIT = { type: 'integer', minimum: 0, maximum: UNLIMITED };
 const SEARCH = { search: 'Only items with this in some text field, in any letter case' };
 
-function object(properties: object, required = Object.keys(properties)): object {
+export function object(properties: object, required = Object.keys(properties)): object {
   return { type: 'object', additionalProperties: false, required, properties };
 }
 
-function listOf(item: MessageName, filters = {}): Pick<Operation, 'sorts' | 'filters'> {
+export function listOf(item: MessageName, filters = {}): Pick<Operation, 'sorts' | 'filters'> {
   return { sorts: sortFields(item), filters: { ...SEARCH, ...filters } };
 }
 

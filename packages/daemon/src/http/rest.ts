@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Daemon } from '#common/daemon';
 import type { Settings } from '#common/settings/keys';
+import { TOKEN_OPERATIONS } from '../sign-in/operations.ts';
 import { bearerOf } from './bearer.ts';
 import { ERROR_SCHEMA, referTo } from './openapi.ts';
 import { type Operation, OPERATIONS } from './operations.ts';
@@ -18,13 +19,14 @@ type Query = { order?: string } & Record<string, unknown>;
 
 /** Makes a route of each operation. */
 export function addRest(app: FastifyInstance, { callsAs, address, settings }: RestParts): void {
-  for (const [operationId, operation] of Object.entries(OPERATIONS)) {
+  for (const [operationId, operation] of Object.entries({ ...OPERATIONS, ...TOKEN_OPERATIONS })) {
     const { route, summary, reply, body } = operation;
     const [method = '', path = ''] = route.split(' ');
     const answer = typeof reply === 'string' ? referTo(app, reply) : reply((name) => referTo(app, name));
     app.route<{ Params: { id?: string; key?: string }; Querystring: Query }>({
       method,
       url: `/api/v1${path}`,
+      config: { callsLeader: true },
       schema: {
         operationId,
         summary,

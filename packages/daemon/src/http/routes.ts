@@ -1,15 +1,22 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance } from 'fastify';
 import type { Registry } from 'prom-client';
 import type { Daemon } from '#common/daemon';
 import { ShoalError } from '#common/errors';
-import { type Keyring, unauthenticated } from '#common/security/keyring';
+import type { Keyring } from '#common/security/keyring';
 import type { Settings } from '#common/settings/keys';
-import { bearerOf } from './bearer.ts';
+import { adoptSessionCookie } from '../sign-in/session-cookie.ts';
+import { type Caller, identify } from './callers.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
     /** It needs no token. */
     open?: boolean;
+    /** It passes the token on to the leader, which refuses one that is revoked. */
+    callsLeader?: boolean;
+  }
+  interface FastifyRequest {
+    /** An open route has none. */
+    caller?: Caller;
   }
 }
 
@@ -24,16 +31,10 @@ export interface RouteOptions {
 
 export async function addRoutes(app: FastifyInstance, daemon: Daemon, options: RouteOptions): Promise<void> {
   const { settings, keyring, registry, signal } = options;
-  const callerOf = (request: FastifyRequest): { user: string; admin: boolean } => {
-    if (!keyring) return { user: '', admin: true };
-    const token = bearerOf(request);
-    if (token) return keyring.verify(token, 'user');
-    throw unauthenticated('this needs "Authorization: Bearer TOKEN", with a token from "shoal token"');
-  };
   // A caller with no token is refused before its body is read.
-  app.addHook('onRequest', (request, _reply, done) => {
-    if (!request.routeOptions.config.open) callerOf(request);
-    done();
+  app.addHook('onRequest', async (request) => {
+    adoptSessionCookie(request, settings);
+    if (!request.routeOptions.config.open) request.caller = await identify(request, daemon, keyring);
   });
 
   const health = { config: { open: settings['http.health.open'] } };
@@ -52,14 +53,14 @@ export async function addRoutes(app: FastifyInstance, daemon: Daemon, options: R
   const { callsAs } = daemon;
   if (callsAs) {
     const { addMasterRoutes } = await import('./master-routes.ts');
-    await addMasterRoutes(app, { callsAs, address: daemon.address, settings, signal });
+    await addMasterRoutes(app, { callsAs, address: daemon.address, settings, keyring, signal });
   }
   const schema = {
     summary: "This daemon's own state, which it gives even with no leader",
     operationId: 'getStatus',
   };
   app.get('/api/v1/status', { schema }, (request) => {
-    const { user, admin } = callerOf(request);
+    const { user, admin } = request.caller!;
     if (!admin && !callsAs)
       throw new ShoalError('PERMISSION_DENIED', `a worker's status needs a token from "shoal token --admin"`);
     return daemon.status(admin ? undefined : user);

@@ -134,6 +134,7 @@ function sendError(
   const own = error.statusCode === 413 ? 'LIMIT_EXCEEDED' : 'INVALID_ARGUMENT';
   const code = error instanceof ShoalError || !error.statusCode ? toShoalError(error).code : own;
   const message = error.statusCode === 413 ? `a body may have ${MAX_BODY_BYTES} bytes` : error.message;
-  if (code === 'UNAUTHENTICATED') reply.header('www-authenticate', 'Bearer');
+  if (code === 'UNAUTHENTICATED' && !reply.hasHeader('www-authenticate'))
+    reply.header('www-authenticate', 'Bearer');
   return reply.code(error.statusCode ?? STATUS_OF[code] ?? 500).send({ code, message });
 }

@@ -10,6 +10,7 @@ import type { Handlers, JobMethod } from '../handlers.ts';
 import type { Decommissioner } from '../healing/decommissioner.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import { visibleUser } from '../security/access.ts';
+import type { SignInMethod } from '../security/sign-in/sign-in.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { Exclusions } from '../workers/exclusions.ts';
 import { findWorker } from '../workers/find-worker.ts';
@@ -32,7 +33,7 @@ interface OperatorParts extends ReportParts {
 }
 
 /** The calls behind the REST API, the console and the `shoal` command. */
-export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod> {
+export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod | SignInMethod> {
   const { catalog, tracker, applications, quotas, exclusions } = parts;
   const reports = new ShuffleReports(parts);
   const workersById = (): KnownWorker[] => tracker.all().sort((a, b) => (a.id < b.id ? -1 : 1));

@@ -7,12 +7,13 @@ import type { Random } from '#common/runtime/random';
 import { type Keyring, unauthenticated } from '#common/security/keyring';
 import type { Catalog } from '../state/catalog.ts';
 import type { ApplicationState } from '../state/entities.ts';
+import type { Holder, Tokens } from './sign-in/tokens.ts';
 
 /** In an open cluster everyone is an admin with no name. */
 export type Caller =
-  | { readonly kind: 'user'; readonly user: string; readonly admin: boolean }
+  | { readonly kind: 'user'; readonly user: string; readonly admin: boolean; readonly holder?: Holder }
   | {
-      readonly kind: 'application' | 'daemon';
+      readonly kind: 'application' | 'daemon' | 'stranger';
       readonly user: string;
       readonly admin: false;
       readonly key?: string;
@@ -20,7 +21,7 @@ export type Caller =
 
 /**
  * Who may call. `application` and `shuffle` mean the owner of the one that the request names. `observer` means an
- * admin, in a call that changes nothing and so is not audited.
+ * admin, in a call that changes nothing and so is not audited, or that audits itself because its request holds a secret.
  */
 const RULES = {
   JoinApplication: 'user',
@@ -59,6 +60,12 @@ const RULES = {
   ListSettings: 'observer',
   SetSetting: 'admin',
   ReplaceMember: 'daemon',
+  BeginOidc: 'anyone',
+  SignIn: 'anyone',
+  SignOut: 'user',
+  GetHolder: 'user',
+  RevokeToken: 'observer',
+  ListRevocations: 'observer',
 } as const satisfies Record<Method, string>;
 
 /** They succeed when there is nothing to delete, and an admin may make them for any tenant. */
@@ -84,6 +91,7 @@ interface AccessParts {
   readonly catalog: Catalog;
   readonly random: Random;
   readonly keyring: Keyring | undefined;
+  readonly tokens: Tokens | undefined;
 }
 
 /** Says who a caller is and what it may do, and gives applications their credentials. */
@@ -95,14 +103,16 @@ export class Access {
     this.#parts = parts;
   }
 
-  identify(method: Method, credential: string | undefined): Caller {
-    const { keyring, catalog } = this.#parts;
-    if (!keyring) return ANYONE;
+  async identify(method: Method, credential: string | undefined): Promise<Caller> {
+    const { tokens, catalog } = this.#parts;
+    if (!tokens) return ANYONE;
+    if (RULES[method] === 'anyone') return { kind: 'stranger', user: '', admin: false };
     if (!credential) throw unauthenticated(NO_TOKEN);
     const key = CREDENTIAL.exec(credential)?.[1];
     if (key === undefined || !parseId(key)) {
-      const claims = keyring.verify(credential, 'user', 'ticket');
-      return claims.kind === 'user' ? claims : { kind: 'daemon', user: '', admin: false };
+      const holder = await tokens.holderOf(credential);
+      if (!holder) return { kind: 'daemon', user: '', admin: false };
+      return { kind: 'user', user: holder.user, admin: holder.admin, holder };
     }
     // With no key it owns nothing, so it can only delete what is gone.
     if (!catalog.applications.has(key) && DELETIONS.includes(method))
@@ -120,7 +130,7 @@ export class Access {
     if (rule === 'admin') return caller.admin ? 'privileged' : 'refused';
     if (rule === 'observer') return caller.admin ? 'ordinary' : 'refused';
     if (rule === 'daemon') return caller === ANYONE || caller.kind === 'daemon' ? 'privileged' : 'refused';
-    if (caller === ANYONE) return 'ordinary';
+    if (caller === ANYONE || rule === 'anyone') return 'ordinary';
     if (rule === 'user') return caller.kind === 'user' ? 'ordinary' : 'refused';
 
     const { catalog } = this.#parts;
@@ -162,9 +172,11 @@ export function denial(method: Method, caller: Caller): ShoalError {
     user: `user ${JSON.stringify(caller.user)}`,
     application: "an application's credential",
     daemon: 'a daemon',
+    stranger: 'a caller with no token',
   }[caller.kind];
   const need = {
     user: "it needs a user's token",
+    anyone: 'it is closed',
     admin: NEEDS_ADMIN,
     observer: NEEDS_ADMIN,
     daemon: 'it is for masters',

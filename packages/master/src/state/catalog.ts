@@ -24,6 +24,7 @@ import { CopyIndex } from './copy-index.ts';
 import type { ApplicationState, LocationState, ShuffleState, WorkerState } from './entities.ts';
 import { keys, RUN_SUFFIX, STATE_FORMAT } from './keys.ts';
 import { QuotaOverrides } from './quota-overrides.ts';
+import { Revocations } from './revocations.ts';
 import { WinnerLog } from './winner-log.ts';
 
 /**
@@ -36,6 +37,7 @@ export class Catalog {
   readonly shuffles = new Map<string, ShuffleState>();
   readonly copies = new CopyIndex();
   readonly quotas: QuotaOverrides;
+  readonly revocations: Revocations;
   /** These locations are new, changed or deleted since the repairer last emptied the set. */
   readonly changedLocations = new Set<LocationState>();
   /** The outer key is the user, and the inner the id that the user gave. */
@@ -50,6 +52,7 @@ export class Catalog {
     this.#stamp = this.#state.starts * 2 ** 32;
     this.#emit = emit;
     this.quotas = new QuotaOverrides(emit);
+    this.revocations = new Revocations(emit);
   }
 
   get state(): Readonly<StateRecord> {
@@ -67,6 +70,7 @@ export class Catalog {
     else if (kind === '4-location') this.#insertLocation(decode('LocationRecord', value));
     else if (kind === '5-winner') this.#restoreWinners(this.shuffle(id), key, value);
     else if (kind === '6-quota') this.quotas.restore(decode('Quota', value));
+    else if (kind === '9-revocation') this.revocations.restore(decode('Revocation', value));
     else throw new ShoalError('UNSUPPORTED', `the master's store has an unknown key, ${JSON.stringify(key)}`);
   }
 

@@ -17,4 +17,5 @@ export const keys = {
     `4-location/${shuffle}/${pad(range)}/${pad(epoch)}`,
   winner: (shuffle: string, index: number): string => `5-winner/${shuffle}/${pad(index)}`,
   quota: (digest: string): string => `6-quota/${digest}`,
+  revocation: (tokenId: string): string => `9-revocation/${tokenId}`,
 };
