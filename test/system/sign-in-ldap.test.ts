@@ -1,5 +1,6 @@
+import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { startSecure } from '../security/fixture.ts';
 import { ROOT, run } from '../support/command.ts';
 import { Authority } from '../support/credentials.ts';
@@ -50,6 +51,10 @@ it('signs in with LDAP, and refuses what only looks like an account', async () =
 
   await ldap.stop();
   expect(await outcome(signIn(master, 'olga'))).toMatch(/^504 the LDAP server at \S+ cannot be reached/);
+  const silent = createServer((socket) => socket.resume());
+  silent.listen(Number(new URL(ldap.config['auth.ldap.url']!).port), '127.0.0.1');
+  onTestFinished(() => void silent.close());
+  expect(await outcome(signIn(master, 'olga'))).toMatch(/^504 the LDAP server .* timed out/);
   const settings = await api(master, 'GET /settings?limit=1000', olga.token);
   expect(settings.status).toBe(200);
   expect(auditIn(audit)).toContainEqual(expect.objectContaining({ user: 'ldap:alice', outcome: 'refused' }));

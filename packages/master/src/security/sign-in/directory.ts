@@ -6,7 +6,6 @@ import {
   type Entry,
   type Filter,
   FilterParser,
-  InvalidCredentialsError,
   OrFilter,
   ResultCodeError,
 } from 'ldapts';
@@ -23,6 +22,8 @@ import type { Account } from './roles.ts';
 import { settingFile } from './setting-file.ts';
 
 const WRONG = 'the name or the password is wrong';
+/** With these result codes, servers refuse a wrong password, or an account that is locked or has none. */
+const REFUSALS = [19, 48, 49, 53];
 const TRIES_PER_ACCOUNT = 5;
 const TRIES_IN_ALL = 300;
 
@@ -68,7 +69,9 @@ export class Directory {
         found(person.name);
         const groups = await this.#groups(client, person);
         await client.bind(person.dn, password).catch((error: unknown) => {
-          throw error instanceof InvalidCredentialsError ? unauthenticated(WRONG) : error;
+          throw error instanceof ResultCodeError && REFUSALS.includes(error.code)
+            ? unauthenticated(WRONG)
+            : error;
         });
         return { source: 'ldap', name: person.name, groups };
       });

@@ -118,7 +118,7 @@ export class SignIn {
   async #revoke(token: string, admin: string): Promise<Revocation> {
     const { settings, catalog, mayRecord } = this.#parts;
     if (!this.tokens) throw new ShoalError('UNSUPPORTED', 'this cluster has no secret, and takes no tokens');
-    // An older master refuses to start with sign-in's settings, so a group that has them is upgraded.
+    // All masters get sign-in's settings, with which an older one does not start, so such a group is upgraded.
     if (!mayRecord() && !hasSignIn(settings))
       throw new ShoalError('CONFLICT', 'the first revocation needs every master to be up and upgraded');
     const target = /^[\da-f]{32}$/.test(token)
