@@ -62,6 +62,7 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
     quotas: { user: 'bob', limits: { bytes: 1 } },
     settings: { value: '1m' },
     'log-levels': { levels: 'warn' },
+    revocations: { token: 'f'.repeat(32) },
   };
 
   type Document = {
@@ -112,11 +113,13 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
     Number(method === 'delete') + Number(method === 'delete' && path.includes('applications'));
   for (const { path, method, schema } of operations
     .filter((one) => one.schema)
+    // Signing in and out needs a provider, and has tests of its own.
+    .filter((one) => one.method === 'get' || !/^\/(sign-in|session)/.test(one.path))
     .sort((a, b) => ends(a) - ends(b))) {
     const kind = path.split('/')[1]!;
     const reply = await api(
       `${method.toUpperCase()} ${path.replace(/\{\w+\}/, ids[kind]!)}`,
-      method === 'put' ? bodies[kind] : undefined,
+      method === 'put' || method === 'post' ? bodies[kind] : undefined,
     );
     expect(ajv.validate({ ...schema, components }, reply), `${method} ${path}: ${ajv.errorsText()}`).toBe(
       true,
