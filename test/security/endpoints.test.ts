@@ -64,6 +64,8 @@ const RPCS: Record<Method | 'Attach', Who[]> = {
   InspectShuffle: [...OWNER, 'admin'],
   ListLocations: [...OWNER, 'admin'],
   ListPartitions: [...OWNER, 'admin'],
+  ListHotPartitions: [...OWNER, 'admin'],
+  ListHeavyKeys: OWNER,
   ListQuotas: USERS,
   SetQuota: ['admin'],
   ListSettings: ['admin'],

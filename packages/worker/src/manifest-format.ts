@@ -1,7 +1,8 @@
 // A manifest has four numbers for each tiny batch. protobufjs would make an object of half of them, so it is read here.
 import { ShoalError } from '#common/errors';
+import { MAX_MAP_KEYS, shortKey } from '#common/protocol/heavy-keys';
 import { MAX_RANGE_PARTITIONS } from '#common/protocol/limits';
-import { decode, type StreamLength } from '#common/protocol/messages';
+import { decode, type HeavyKey, type StreamLength } from '#common/protocol/messages';
 import { VarintReader } from '#common/protocol/varints';
 
 /** The lists are parallel, and are valid until the next manifest is read. */
@@ -9,12 +10,16 @@ export interface ManifestView {
   readonly length: number;
   readonly partitions: Float64Array;
   readonly batches: Float64Array;
+  readonly records: Float64Array;
   readonly bytes: Float64Array;
   readonly streams: StreamLength[];
+  /** Only a survey needs the keys, so they are decoded on request. Those that are malformed are left out. */
+  readonly keys: () => HeavyKey[];
 }
 
 const WIRE = { varint: 0, fixed64: 1, delimited: 2, fixed32: 5 };
 const STREAMS_FIELD = 5;
+const KEYS_FIELD = 40;
 /** These are fields 1 to 4: partitions, batches, records and bytes. */
 const lists = Array.from({ length: 4 }, () => new Float64Array(MAX_RANGE_PARTITIONS));
 
@@ -22,6 +27,7 @@ export function readManifest(source: Uint8Array, start = 0, end = source.length)
   const input = new VarintReader(source, start, end);
   const lengths = [0, 0, 0, 0];
   const streams: StreamLength[] = [];
+  const encodedKeys: Uint8Array[] = [];
   while (!input.done) {
     const tag = input.number();
     const [field, type] = [Math.floor(tag / 8), tag % 8];
@@ -33,10 +39,30 @@ export function readManifest(source: Uint8Array, start = 0, end = source.length)
         list[length++] = values.number();
       lengths[field - 1] = length;
     } else if (field === STREAMS_FIELD) streams.push(decode('StreamLength', source.subarray(from, input.at)));
+    else if (field === KEYS_FIELD && encodedKeys.length < MAX_MAP_KEYS)
+      encodedKeys.push(source.subarray(from, input.at));
   }
   const length = lengths[0]!;
   if (length > MAX_RANGE_PARTITIONS || lengths.some((other) => other !== length)) throw unevenManifest();
-  return { length, partitions: lists[0]!, batches: lists[1]!, bytes: lists[3]!, streams };
+  const keys = (): HeavyKey[] => encodedKeys.flatMap(readKey);
+  return {
+    length,
+    partitions: lists[0]!,
+    batches: lists[1]!,
+    records: lists[2]!,
+    bytes: lists[3]!,
+    streams,
+    keys,
+  };
+}
+
+function readKey(encoded: Uint8Array): HeavyKey[] {
+  try {
+    const heavy = decode('HeavyKey', encoded);
+    return [{ ...heavy, key: shortKey(heavy.key) }];
+  } catch {
+    return [];
+  }
 }
 
 export function unevenManifest(): ShoalError {

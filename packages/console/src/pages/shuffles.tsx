@@ -10,9 +10,9 @@ import {
 import { useResource } from '../data/use-resource.ts';
 import { bytes, number } from '../format.ts';
 import { Action } from '../parts/action.tsx';
-import { SkewPlot } from '../parts/skew-plot.tsx';
 import { Badge, Facts, Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
+import { SkewSection } from './skew.tsx';
 
 const progressOf = (one: ShuffleStatus): VNode => <Usage used={one.finishedMaps} limit={one.maps} calm />;
 const ownerOf = (one: ShuffleStatus): VNode => (
@@ -124,7 +124,7 @@ export function ShufflePage({ id }: { id: string }): VNode {
 }
 
 function Report({ report }: { report: ShuffleReport }): VNode {
-  const { locations, locationsShort, silentLocations } = report;
+  const { locations, locationsShort } = report;
   const shuffle = report.shuffle!;
   const facts = {
     Application: ownerOf(shuffle),
@@ -152,11 +152,7 @@ function Report({ report }: { report: ShuffleReport }): VNode {
         }}
       />
       <Facts facts={facts} />
-      <h2>Partition sizes</h2>
-      {silentLocations > 0 && (
-        <p class="notice warn">Locations that did not answer, and are left out: {number(silentLocations)}.</p>
-      )}
-      <SkewPlot report={report} />
+      <SkewSection report={report} />
       <h2>Locations</h2>
       <PagedTable
         name="locations"

@@ -18,6 +18,7 @@ import type { KnownWorker } from '../workers/known-worker.ts';
 import type { Overrides } from './overrides.ts';
 import type { Overviews } from './overviews.ts';
 import { type ReportParts, ShuffleReports } from './shuffle-reports.ts';
+import { skewHandlers } from './skew-handlers.ts';
 
 interface OperatorParts extends ReportParts {
   readonly catalog: Catalog;
@@ -97,7 +98,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
       );
       return { locations, total };
     },
-    ListPartitions: (request) => reports.partitions(catalog.shuffle(request.shuffle), request),
+    ...skewHandlers(parts),
 
     ListQuotas(request, { caller }) {
       const [page, total] = pageOf('QuotaStatus', quotas.list(visibleUser(caller)), request);

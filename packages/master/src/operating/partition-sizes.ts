@@ -1,93 +1,100 @@
-import { groupBy } from '#common/collections';
 import { partitionsOf } from '#common/protocol/ids';
-import type { PartitionSize, ShuffleReport } from '#common/protocol/messages';
-import { ignore } from '#common/runtime/waiting';
+import type { PartitionSize } from '#common/protocol/messages';
+import { coalesce } from '#common/runtime/waiting';
 import type { LocationState, ShuffleState } from '../state/entities.ts';
-import type { ObjectServers } from '../tier/object-servers.ts';
-import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
+import { askCopies, type MeasureParts } from './ask-copies.ts';
+import { openLocations, surveyShuffle } from './surveys.ts';
 
-/** A person is waiting, and has more use for part of the answer than for none. */
-const MEASURE_MS = 2000;
-const PEAKS = 512;
-const LARGEST = 10;
+export const MEASURES = ['records', 'rawBytes', 'bytes'] as const;
+export type Measure = (typeof MEASURES)[number];
 
-export interface MeasureParts {
-  readonly tracker: WorkerTracker;
-  readonly servers: ObjectServers;
-}
-
+/** The index of each array is the partition. */
 export interface Measured {
-  /** The index is the partition. */
+  /** Stored bytes count the maps that still run. */
   readonly bytes: Float64Array;
+  /** Records and raw bytes count the maps that have finished. */
+  readonly records: Float64Array;
+  readonly rawBytes: Float64Array;
+  /** This is 1 where a location is silent. */
+  readonly unknown: Uint8Array;
   readonly silentLocations: number;
+  /** These told only their stored bytes. */
+  readonly uncountedLocations: number;
+  readonly hasKeys: boolean;
 }
 
-/** Asks one copy of each location what it holds, and the other if that one does not say. */
-export async function measurePartitions(
-  { tracker, servers }: MeasureParts,
-  shuffle: ShuffleState,
-): Promise<Measured> {
-  const bytes = new Float64Array(shuffle.shape.partitions);
-  const silent = new Set(shuffle.locations.flat().filter(({ opening }) => !opening));
-  const add = (location: LocationState, more: readonly number[]): void => {
-    const { from, to } = partitionsOf(shuffle.shape, location.range);
-    for (const [index, some] of more.slice(0, to - from).entries()) bytes[from + index]! += some;
-  };
-  for (const copy of [0, 1]) {
-    const storeOf = ({ object, stores }: LocationState): string => object || (stores[copy] ?? '');
-    const byWorker = groupBy(silent, (one) =>
-      one.object ? servers.of(one)[copy] : tracker.ownerOf(storeOf(one)),
+const measurers = new WeakMap<ShuffleState, () => Promise<Measured>>();
+
+/** Asks the workers what each partition holds. Callers that wait together share one answer. */
+export function measurePartitions(parts: MeasureParts, shuffle: ShuffleState): Promise<Measured> {
+  if (!measurers.has(shuffle))
+    measurers.set(
+      shuffle,
+      coalesce(() => measure(parts, shuffle)),
     );
-    const asking = [...byWorker].map(async ([worker, locations]) => {
-      const keys = locations.map((location) => keyOf(location, storeOf(location)));
-      const reply = await worker?.session?.ask({ measure: { keys } }, MEASURE_MS).catch(ignore);
-      for (const { key, bytes: more } of reply?.sizes ?? []) {
-        const location = shuffle.locations[key?.range ?? -1]?.find(({ epoch }) => epoch === key?.epoch);
-        if (location && silent.delete(location)) add(location, more);
-      }
-    });
-    await Promise.all(asking);
-  }
-  return { bytes, silentLocations: silent.size };
+  return measurers.get(shuffle)!();
+}
+
+async function measure(parts: MeasureParts, shuffle: ShuffleState): Promise<Measured> {
+  const { shape } = shuffle;
+  const locations = openLocations(shuffle);
+  const [stored, counted] = await Promise.all([
+    askCopies(
+      parts,
+      locations,
+      (copies) => ({ measure: { keys: copies.map(({ key }) => key) } }),
+      ({ sizes }) => sizes,
+    ),
+    surveyShuffle(parts, shuffle),
+  ]);
+  const sumOf = (sizesOf: (location: LocationState) => readonly number[] | undefined): Float64Array => {
+    const sums = new Float64Array(shape.partitions);
+    for (const location of locations) {
+      const { from, to } = partitionsOf(shape, location.range);
+      sizesOf(location)
+        ?.slice(0, to - from)
+        .forEach((size, at) => (sums[from + at]! += size));
+    }
+    return sums;
+  };
+  const silent = locations.filter((one) => !stored.has(one));
+  const unknown = new Uint8Array(shape.partitions);
+  for (const { from, to } of silent.map(({ range }) => partitionsOf(shape, range))) unknown.fill(1, from, to);
+  return {
+    bytes: sumOf((one) => stored.get(one)?.bytes),
+    records: sumOf((one) => counted.get(one)?.records),
+    rawBytes: sumOf((one) => counted.get(one)?.rawBytes),
+    unknown,
+    silentLocations: silent.length,
+    uncountedLocations: locations.filter((one) => stored.has(one) && !counted.has(one)).length,
+    hasKeys: [...counted.values()].some(({ hasKeys }) => hasKeys),
+  };
+}
+
+export function sizeOf({ bytes, records, rawBytes }: Measured, partition: number): PartitionSize {
+  return {
+    partition,
+    bytes: bytes[partition]!,
+    records: records[partition]!,
+    rawBytes: rawBytes[partition]!,
+  };
 }
 
 /** The `count` partitions from `offset` on, in order of size. It makes no object for each of a million others. */
-export function bySize(
-  bytes: Float64Array,
-  offset: number,
-  count: number,
-  descending: boolean,
-): PartitionSize[] {
-  const keys = descending ? bytes.map((size) => -size) : bytes;
+export function bySize(sizes: Float64Array, offset: number, count: number, descending: boolean): number[] {
+  const keys = descending ? sizes.map((size) => -size) : sizes;
   const sorted = keys.toSorted();
   const wanted = sorted.subarray(offset, offset + count);
   if (wanted.length === 0) return [];
   const [first, last] = [wanted[0]!, wanted.at(-1)!];
   let toSkip = offset - sorted.indexOf(first);
   let lastOnes = wanted.length - wanted.indexOf(last);
-  const page: PartitionSize[] = [];
+  const page: number[] = [];
   for (let partition = 0; partition < keys.length; partition++) {
     const key = keys[partition]!;
     if (key < first || key > last || (key === first && toSkip-- > 0) || (key === last && lastOnes-- <= 0))
       continue;
-    page.push({ partition, bytes: bytes[partition]! });
+    page.push(partition);
   }
-  return page.sort((a, b) => keys[a.partition]! - keys[b.partition]!);
-}
-
-export function skewOf(
-  bytes: Float64Array,
-): Pick<ShuffleReport, 'medianBytes' | 'emptyPartitions' | 'largest' | 'peaks' | 'partitionsPerPeak'> {
-  const filled = bytes.filter((size) => size > 0).sort();
-  const partitionsPerPeak = Math.ceil(bytes.length / PEAKS);
-  const peaks = Array.from({ length: Math.ceil(bytes.length / partitionsPerPeak) }, (_, index) =>
-    Math.max(...bytes.subarray(index * partitionsPerPeak, (index + 1) * partitionsPerPeak)),
-  );
-  return {
-    medianBytes: filled[(filled.length - 1) >> 1] ?? 0,
-    emptyPartitions: bytes.length - filled.length,
-    largest: bySize(bytes, 0, Math.min(LARGEST, filled.length), true),
-    peaks,
-    partitionsPerPeak,
-  };
+  return page.sort((a, b) => keys[a]! - keys[b]!);
 }

@@ -1,18 +1,15 @@
-import { ShoalError } from '#common/errors';
 import { partitionsOf } from '#common/protocol/ids';
-import type { Paging } from '#common/protocol/listing';
-import type { CopyStatus, ListPartitionsReply, LocationStatus } from '#common/protocol/messages';
+import type { CopyStatus, LocationStatus } from '#common/protocol/messages';
 import type { ShuffleReport, ShuffleStatus } from '#common/protocol/messages';
 import { objectKey } from '#common/remote/object-names';
-import { coalesce } from '#common/runtime/waiting';
 import { stateOf } from '../cluster-status.ts';
 import type { Repairer } from '../healing/repairer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
 import { isWritten, type LocationState, type ShuffleState } from '../state/entities.ts';
 import type { TierHealth } from '../tier/tier-health.ts';
-import { bySize, type Measured, type MeasureParts, measurePartitions, skewOf } from './partition-sizes.ts';
-
-const MAX_PARTITIONS_LISTED = 10_000;
+import type { MeasureParts } from './ask-copies.ts';
+import { measurePartitions } from './partition-sizes.ts';
+import { skewOf } from './skew.ts';
 
 export interface ReportParts extends MeasureParts {
   readonly tier: TierHealth;
@@ -23,7 +20,6 @@ export interface ReportParts extends MeasureParts {
 /** Describes shuffles to operators. */
 export class ShuffleReports {
   readonly #parts: ReportParts;
-  readonly #measurers = new WeakMap<ShuffleState, () => Promise<Measured>>();
 
   constructor(parts: ReportParts) {
     this.#parts = parts;
@@ -54,35 +50,14 @@ export class ShuffleReports {
   }
 
   async report(shuffle: ShuffleState): Promise<ShuffleReport> {
-    const { bytes, silentLocations } = await this.#measure(shuffle);
+    const measured = await measurePartitions(this.#parts, shuffle);
     const locations = shuffle.locations.flat();
     return {
       shuffle: this.status(shuffle),
       locations: locations.length,
       locationsShort: locations.filter((location) => this.#parts.repairer.needsRepair(location)).length,
-      silentLocations,
-      ...skewOf(bytes),
+      ...skewOf(measured),
     };
-  }
-
-  async partitions(shuffle: ShuffleState, paging: Paging): Promise<ListPartitionsReply> {
-    const { offset, sort, descending, search } = paging;
-    if (search || !['', 'partition', 'bytes'].includes(sort))
-      throw new ShoalError(
-        'INVALID_ARGUMENT',
-        'partitions cannot be searched, and are sorted by partition or bytes',
-      );
-    const limit = Math.min(paging.limit || Infinity, MAX_PARTITIONS_LISTED);
-    const { bytes, silentLocations } = await this.#measure(shuffle);
-    const total = bytes.length;
-    const partitions =
-      sort === 'bytes'
-        ? bySize(bytes, offset, limit, descending)
-        : Array.from({ length: Math.max(0, Math.min(limit, total - offset)) }, (_, index) => {
-            const partition = descending ? total - 1 - offset - index : offset + index;
-            return { partition, bytes: bytes[partition]! };
-          });
-    return { partitions, total, silentLocations };
   }
 
   locations(shuffle: ShuffleState): LocationStatus[] {
@@ -116,12 +91,5 @@ export class ShuffleReports {
     return object
       ? [{ worker: '', address, directory: objectKey(shuffle.shape.id, object), state: 'stored' }]
       : [];
-  }
-
-  #measure(shuffle: ShuffleState): Promise<Measured> {
-    let measure = this.#measurers.get(shuffle);
-    if (!measure)
-      this.#measurers.set(shuffle, (measure = coalesce(() => measurePartitions(this.#parts, shuffle))));
-    return measure();
   }
 }

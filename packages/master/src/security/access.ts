@@ -55,6 +55,8 @@ const RULES = {
   InspectShuffle: 'shuffle',
   ListLocations: 'shuffle',
   ListPartitions: 'shuffle',
+  ListHotPartitions: 'shuffle',
+  ListHeavyKeys: 'shuffle',
   ListQuotas: 'user',
   SetQuota: 'admin',
   ListSettings: 'observer',
@@ -76,6 +78,7 @@ const INSPECTIONS: readonly Method[] = [
   'InspectShuffle',
   'ListLocations',
   'ListPartitions',
+  'ListHotPartitions',
 ];
 const ANYONE: Caller = { kind: 'user', user: '', admin: true };
 const CREDENTIAL = /^app\.([^.]+)\.[0-9a-f]{64}$/;

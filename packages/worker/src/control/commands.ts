@@ -16,6 +16,7 @@ import type { Puller } from '../replication/puller.ts';
 import type { Copy, Storage } from '../storage/index.ts';
 import type { Accounts } from '../tenants/accounts.ts';
 import { takeInventory } from './inventory.ts';
+import { Surveyor } from './survey.ts';
 
 interface CommandParts {
   readonly storage: Storage;
@@ -28,12 +29,14 @@ interface CommandParts {
 /** Carries out the master's commands. Each changes the set of copies before its first await, so they keep order. */
 export class Commands {
   readonly #parts: CommandParts;
+  readonly #surveyor: Surveyor;
   #welcome: Pick<Welcome, 'state' | 'issued'> | undefined;
   /** From the opening of a stream until its welcome, this gathers the copies that the master has assigned. */
   #listed: Set<Copy> | undefined;
 
   constructor(parts: CommandParts) {
     this.#parts = parts;
+    this.#surveyor = new Surveyor(parts.storage);
   }
 
   /** A new stream has opened. */
@@ -71,6 +74,8 @@ export class Commands {
         return { sizes: await Promise.all(body.keys.map((key) => this.#seal(key))) };
       case 'measure':
         return { sizes: await this.#measure(body.keys) };
+      case 'survey':
+        return { contents: await this.#surveyor.survey(body) };
       case 'carry':
         return accounts.of(body.key?.shuffle ?? '')?.carry(storage.get(body.key), body.bytes);
       case 'drop':

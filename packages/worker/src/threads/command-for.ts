@@ -28,6 +28,10 @@ export function commandFor(command: Command, owns: OwnsStore): Command | undefin
     case 'drop':
     case 'measure':
       return body.keys.some(isOwn) ? { ...command, [kind]: { keys: body.keys.filter(isOwn) } } : undefined;
+    case 'survey': {
+      const copies = body.copies.filter(({ key }) => isOwn(key));
+      return copies.length > 0 ? { ...command, survey: { ...body, copies } } : undefined;
+    }
     case 'inventory':
     case 'carry':
       return isOwn(body.key) ? command : undefined;

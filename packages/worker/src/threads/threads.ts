@@ -46,7 +46,11 @@ export class Threads {
       return [];
     });
     const replies = await Promise.all(running);
-    return { ...replies[0], sizes: replies.flatMap(({ sizes = [] }) => sizes) };
+    return {
+      ...replies[0],
+      sizes: replies.flatMap(({ sizes = [] }) => sizes),
+      contents: replies.flatMap(({ contents = [] }) => contents),
+    };
   }
 
   heartbeat(): ThreadBeat {
