@@ -55,7 +55,7 @@ export class RepairRun {
     this.#parts.catalog.updateLocation(location, {
       stores,
       uneven,
-      ...(merges && { object: '', objectBytes: 0 }),
+      ...(merges && { object: '', offloadedBytes: 0 }),
     });
   }
 

@@ -271,7 +271,7 @@ export class Catalog {
       sealed: false,
       uneven: false,
       object: '',
-      objectBytes: 0,
+      offloadedBytes: 0,
     };
     const location = this.#insertLocation(record);
     location.opening = true;
@@ -282,7 +282,7 @@ export class Catalog {
 
   updateLocation(
     location: LocationState,
-    change: Partial<Pick<LocationRecord, 'stores' | 'sealed' | 'uneven' | 'object' | 'objectBytes'>>,
+    change: Partial<Pick<LocationRecord, 'stores' | 'sealed' | 'uneven' | 'object' | 'offloadedBytes'>>,
   ): void {
     const { id } = location.shuffle.shape;
     this.copies.remove(location);
@@ -352,7 +352,7 @@ export class Catalog {
 
   /** Its copies are indexed later, once it is known whether they use slots. */
   #insertLocation(record: LocationRecord): LocationState {
-    const { range, epoch, version, stores, sealed, uneven, object, objectBytes } = record;
+    const { range, epoch, version, stores, sealed, uneven, object, offloadedBytes } = record;
     const shuffle = this.shuffle(record.shuffle);
     const location = {
       shuffle,
@@ -363,7 +363,7 @@ export class Catalog {
       sealed,
       uneven,
       object,
-      objectBytes,
+      offloadedBytes,
       opening: false,
     };
     countObject(location, 1);
@@ -424,8 +424,8 @@ export class Catalog {
   }
 }
 
-function countObject({ shuffle, stores, object, objectBytes }: LocationState, sign: 1 | -1): void {
+function countObject({ shuffle, stores, object, offloadedBytes }: LocationState, sign: 1 | -1): void {
   if (object) shuffle.objects.add(object);
-  shuffle.objectBytes += sign * objectBytes;
-  shuffle.cachedBytes += sign * objectBytes * stores.length;
+  shuffle.objectBytes += sign * offloadedBytes;
+  shuffle.cachedBytes += sign * offloadedBytes * stores.length;
 }

@@ -102,7 +102,7 @@ export class Offloader {
       tracker.ownerOf(store)?.session?.tell({ drop: { keys: [keyOf(location, store)] } });
       // Until its worker reports again, the copy would count towards quotas beside the object.
       const usage = location.shuffle.usage.get(store);
-      if (usage) usage.bytes = Math.max(0, usage.bytes - location.objectBytes);
+      if (usage) usage.bytes = Math.max(0, usage.bytes - location.offloadedBytes);
     }
   }
 
@@ -192,7 +192,7 @@ export class Offloader {
         if (shuffle.deleted) break;
         // The other copies may have what this one lacked.
         const uneven = alone.includes(index) && !this.#isAlone(location, store);
-        catalog.updateLocation(location, { object, objectBytes: offloadedBytes[index]!, uneven });
+        catalog.updateLocation(location, { object, offloadedBytes: offloadedBytes[index]!, uneven });
         if (uneven || !keep) this.uncache(location, uneven ? [store] : location.stores);
       }
     } catch (error) {
