@@ -48,7 +48,7 @@ async function start(options?: ClusterOptions) {
 }
 
 test('every reply is as the OpenAPI document says, and the commands print the same', async () => {
-  const { cluster, join: joinAs, api, printed } = await start();
+  const { cluster, secret, join: joinAs, api, printed } = await start();
   const shuffle = (await skewedShuffle(await joinAs('alice', { origin: { engine: 'Spark' } }))).handle.id;
   const { workers } = await api<'ListWorkers'>('GET /workers');
   const { applications } = await api<'ListApplications'>('GET /applications');
@@ -98,6 +98,7 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
     settings: '/settings?limit=1000',
     [`locations ${shuffle}`]: `/shuffles/${shuffle}/locations`,
     [`partitions ${shuffle}`]: `/shuffles/${shuffle}/partitions`,
+    [`hotspots ${shuffle}`]: `/shuffles/${shuffle}/hotspots`,
     events: '/events',
   };
   for (const [args, path] of Object.entries(sameAs))
@@ -105,7 +106,7 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
       await api(`GET ${path}`),
     );
   expect(await printed('show', 'shuffle', shuffle)).toMatch(
-    /orders +job of alice +writing +3\/4[^]*the largest 39\.9 times that[^]*\n37 /,
+    /orders +job of alice +writing +3\/4[^]*Skewed\. Partition 37 has 2\.3 MiB before compression, 40\.0 times the median[^]*\n37 /,
   );
 
   // What removes things goes last, and the shuffle before its application.
@@ -120,6 +121,7 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
     const reply = await api(
       `${method.toUpperCase()} ${path.replace(/\{\w+\}/, ids[kind]!)}`,
       method === 'put' || method === 'post' ? bodies[kind] : undefined,
+      path.endsWith('/keys') ? secret.token('alice') : undefined,
     );
     expect(ajv.validate({ ...schema, components }, reply), `${method} ${path}: ${ajv.errorsText()}`).toBe(
       true,

@@ -18,6 +18,7 @@ const OFF_DEFAULT: Record<ClientKey, string> = {
   'push.memory': '1m',
   'merge.push.data.threshold': '0',
   'shuffle.writer.mode': 'sort',
+  'shuffle.reportKeys': 'true',
   'compression.codec': 'none',
   'compression.zstd.level': '3',
   'limit.inflight.timeout': '2min',

@@ -20,6 +20,8 @@ const ITEMS = {
   applications: 'ApplicationStatus',
   shuffles: 'ShuffleStatus',
   partitions: 'PartitionSize',
+  hotspots: 'HotPartition',
+  keys: 'HeavyKey',
   locations: 'LocationStatus',
   quotas: 'QuotaStatus',
   events: 'Event',
@@ -53,8 +55,16 @@ export function listCommand(): Command {
       const page = await master.call('ListPartitions', request);
       if (page.silentLocations > 0)
         console.error(`shoal: warning: ${page.silentLocations} locations did not answer`);
+      if (page.uncountedLocations > 0)
+        console.error(`shoal: warning: ${page.uncountedLocations} locations told only their stored bytes`);
       return page;
     }).argument('<shuffle>'),
+    paged('hotspots', "a shuffle's hot partitions, and the maps that feed them", (master, request) =>
+      master.call('ListHotPartitions', request),
+    ).argument('<shuffle>'),
+    paged('keys', "a shuffle's heaviest keys, if its writers report them", (master, request) =>
+      master.call('ListHeavyKeys', request),
+    ).argument('<shuffle>'),
     paged('locations', "where a shuffle's copies are", (master, request) =>
       master.call('ListLocations', request),
     ).argument('<shuffle>'),

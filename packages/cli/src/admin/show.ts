@@ -1,7 +1,6 @@
 import { Command } from 'commander';
 import { describeFallbacks } from '#common/protocol/fallbacks';
 import type { ApplicationStatus, ShuffleReport } from '#common/protocol/messages';
-import { describeBytes } from '#common/quota';
 import { findApplication } from './find-application.ts';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
 import { count, TABLES } from './tables.ts';
@@ -46,19 +45,20 @@ function formatApplication(application: ApplicationStatus): string {
 }
 
 function formatShuffle(report: ShuffleReport): string {
-  const { shuffle, locations, locationsShort, silentLocations, medianBytes, emptyPartitions, largest } =
-    report;
+  const { shuffle, locations, locationsShort, silentLocations, largest } = report;
   const facts = [
     `${count(locations, 'location')}, ${locationsShort} with too few copies`,
     silentLocations > 0 &&
       `The sizes leave out ${count(silentLocations, 'location')} whose workers did not answer`,
-    largest[0] &&
-      `The median partition has ${describeBytes(medianBytes)}, the largest ${(largest[0].bytes / medianBytes).toFixed(1)} times that, and ${emptyPartitions} have nothing`,
+    report.uncountedLocations > 0 &&
+      `Only stored bytes are compared, since ${count(report.uncountedLocations, 'location')} told no more`,
+    report.skew?.summary,
+    report.skew?.hotPartitions && `"shoal list hotspots ${shuffle!.id}" lists the hot partitions`,
   ];
   return [
     TABLES.shuffles([shuffle!]),
     facts.filter(Boolean).join('\n'),
-    largest[0] && TABLES.partitions(largest),
+    largest[0] && `The largest by stored bytes:\n${TABLES.partitions(largest)}`,
   ]
     .filter(Boolean)
     .join('\n\n');

@@ -82,7 +82,23 @@ export const TABLES = {
   }),
   partitions: table<m.PartitionSize>({
     PARTITION: (one) => one.partition,
+    RECORDS: (one) => one.records,
+    RAW: (one) => describeBytes(one.rawBytes),
     STORED: (one) => describeBytes(one.bytes),
+  }),
+  hotspots: table<m.HotPartition>({
+    PARTITION: (one) => one.partition,
+    RATIO: (one) => `${one.ratio.toFixed(1)} in ${one.measure}`,
+    RECORDS: (one) => one.records,
+    RAW: (one) => describeBytes(one.rawBytes),
+    STORED: (one) => describeBytes(one.bytes),
+    'LARGEST MAPS': ({ maps }) =>
+      maps.map(({ map, share }) => `${map} (${(100 * share).toFixed(1)}%)`).join(', '),
+  }),
+  keys: table<m.HeavyKey>({
+    KEY: (one) => JSON.stringify(one.key),
+    PARTITION: (one) => one.partition,
+    'ESTIMATED RECORDS': (one) => one.records,
   }),
   locations: table<m.LocationStatus>({
     PARTITIONS: ({ partitions }) => `${partitions!.from}-${partitions!.to - 1}`,

@@ -3,9 +3,11 @@ import { checkInteger, KIB, MIB } from '#common/protocol/limits';
 import type { Abortable, Shuffle, Writer } from '../api.ts';
 import { checkOptions, checkType } from '#common/arguments';
 import { hashPartition } from '../partitioning/hash.ts';
-import { checkCommitOptions } from '../write/writer.ts';
+import type { KeySketch } from '../write/key-sketch.ts';
+import { AttemptWriter, checkCommitOptions } from '../write/writer.ts';
 import type { KeyValueWriter, KeyValueWriterOptions } from './api.ts';
 import { Combiner } from './combiner.ts';
+import { keyText } from './key-text.ts';
 import type { PairCodec } from './pair-codec.ts';
 import { isPromise, refusePromise } from './result-check.ts';
 
@@ -17,13 +19,22 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
   readonly #partitions: number;
   readonly #partitionOf: ((key: K) => number) | undefined;
   readonly #memoryBytes: number;
+  readonly #keys: KeySketch | undefined;
+  readonly #shownKey: (key: K) => unknown;
   /** The combiner is gone once a commit has pushed all of it, or the attempt is aborted. */
   #combiner: Combiner<K, V> | undefined;
   #committing = false;
   /** This is set from passing the budget until the combiner is empty. */
   #spilling = false;
 
-  constructor(shuffle: Shuffle, map: number, codec: PairCodec<K, V>, options: KeyValueWriterOptions<K, V>) {
+  /** `shownKey` is for a caller whose keys wrap those of the user. */
+  constructor(
+    shuffle: Shuffle,
+    map: number,
+    codec: PairCodec<K, V>,
+    options: KeyValueWriterOptions<K, V>,
+    shownKey = (key: K): unknown => key,
+  ) {
     checkOptions('writer', options, ['partition', 'combine', 'memoryBytes']);
     const { partition, combine, memoryBytes = DEFAULT_BYTES } = options;
     checkType('partition', partition, 'function');
@@ -40,6 +51,8 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
     this.#memoryBytes = memoryBytes;
     this.#combiner = combine && new Combiner(codec, combine);
     this.#writer = shuffle.writer(map);
+    this.#keys = this.#writer instanceof AttemptWriter ? this.#writer.keys : undefined;
+    this.#shownKey = shownKey;
   }
 
   write(written: K, value: V): boolean {
@@ -52,7 +65,11 @@ export class PairWriter<K, V> implements KeyValueWriter<K, V> {
     const combiner = this.#combiner;
     if (this.#committing)
       throw new ShoalError('CLOSED', 'this attempt has been committed, and takes no more records');
-    if (!combiner) return this.#writer.write(partition, this.#codec.encode(keyBytes, value));
+    if (!combiner) {
+      const hasRoom = this.#writer.write(partition, this.#codec.encode(keyBytes, value));
+      if (this.#keys?.wantsNext()) this.#keys.add(partition, keyText(this.#shownKey(key)));
+      return hasRoom;
+    }
     checkInteger('partition', partition, 0, this.#partitions - 1);
     if (this.#spilling && combiner.heldBytes > 2 * this.#memoryBytes)
       throw new ShoalError(

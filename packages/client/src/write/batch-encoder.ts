@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { crc32 } from '@node-rs/crc32';
 import { BATCH_HEADER_BYTES, Codec, Fragment, MANIFEST_PARTITION, PayloadKind } from '#common/protocol/batch';
 import { payloadCrc, writeBatchHeader } from '#common/protocol/batch';
-import { encode, type StreamLength } from '#common/protocol/messages';
+import { encode, type HeavyKey, type StreamLength } from '#common/protocol/messages';
 import { lengthBytes, writeLength } from '../batch-payload.ts';
 import type { BatchMemory, Allocation } from './batch-memory.ts';
 import type { Compressor } from './compressor.ts';
@@ -95,7 +95,7 @@ export class BatchEncoder {
     return [...this.#tallies.values()].sort((a, b) => a.partition - b.partition);
   }
 
-  manifest(tallies: readonly Tally[], streams: StreamLength[]): Allocation {
+  manifest(tallies: readonly Tally[], streams: StreamLength[], keys: HeavyKey[] = []): Allocation {
     const { attempt, map, memory } = this.#options;
     const payload = encode('Manifest', {
       partitions: tallies.map(({ partition }) => partition),
@@ -103,6 +103,7 @@ export class BatchEncoder {
       records: tallies.map(({ records }) => records),
       bytes: tallies.map(({ bytes }) => bytes),
       streams,
+      keys,
     });
     const allocation = memory.reserve(BATCH_HEADER_BYTES + payload.length);
     allocation.bytes.set(payload, BATCH_HEADER_BYTES);

@@ -15,6 +15,7 @@ import { BatchEncoder, fingerprintOf } from './batch-encoder.ts';
 import type { Collector } from './collector.ts';
 import { compressorFor } from './compressor.ts';
 import { HashCollector } from './hash-collector.ts';
+import { KeySketch } from './key-sketch.ts';
 import { Pusher } from './pusher.ts';
 import { SortCollector } from './sort-collector.ts';
 
@@ -30,6 +31,8 @@ export function checkCommitOptions(options: Parameters<Writer['commit']>[0] = {}
 
 /** One attempt at one map. */
 export class AttemptWriter implements Writer {
+  /** With rss.shuffle.reportKeys, a caller that knows the keys counts them here. */
+  readonly keys: KeySketch | undefined;
   readonly #attachment: Attachment;
   readonly #view: ShuffleView;
   readonly #map: number;
@@ -59,6 +62,7 @@ export class AttemptWriter implements Writer {
     const batchBytes = (this.#batchBytes = settings['push.data.buffer.size']);
     const budgetBytes = (this.#budgetBytes = settings['push.memory']);
     this.#attachment = attachment;
+    this.keys = settings['shuffle.reportKeys'] ? new KeySketch() : undefined;
     this.#view = view;
     this.#map = map;
     this.#attempt = random.hex(ATTEMPT_BYTES);
@@ -213,10 +217,11 @@ export class AttemptWriter implements Writer {
     const { shape } = this.#view;
     const tallies = this.#encoder.tallies();
     const byRange = groupBy(tallies, ({ partition }) => rangeOf(shape, partition));
+    const keys = groupBy(this.keys?.heaviest() ?? [], ({ partition }) => rangeOf(shape, partition));
     for (let range = 0; range < rangeCount(shape); range++) {
       this.#pusher.enqueue(
         range,
-        this.#encoder.manifest(byRange.get(range) ?? [], this.#pusher.lengths(range)),
+        this.#encoder.manifest(byRange.get(range) ?? [], this.#pusher.lengths(range), keys.get(range)),
       );
     }
     return fingerprintOf(tallies);

@@ -30,6 +30,11 @@ export const CLIENT_KEYS = {
     'auto',
     '`hash` keeps a buffer per partition, and `sort` one buffer ordered by partition. `auto` is hash while that fits `rss.push.memory`.',
   ),
+  'shuffle.reportKeys': setting(
+    flag,
+    'false',
+    "Writers that know their keys report the heaviest, which the shuffle's owner can then list. Keys are users' data.",
+  ),
   'compression.codec': setting(
     oneOf('lz4', 'zstd', 'none'),
     'lz4',

@@ -153,8 +153,22 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     route: 'GET /shuffles/:id/partitions',
     summary: 'The size of each partition',
     reply: 'ListPartitionsReply',
-    sorts: sortFields('PartitionSize'),
+    ...listOf('PartitionSize', { search: 'Only the partition with this number' }),
     run: ({ master, id, list }) => master.call('ListPartitions', { ...list, shuffle: id }),
+  },
+  listHotPartitions: {
+    route: 'GET /shuffles/:id/hotspots',
+    summary: 'The partitions that stand out, with the maps that feed them. A page has 100 at most',
+    reply: 'ListHotPartitionsReply',
+    ...listOf('HotPartition', { search: 'Only the partition with this number' }),
+    run: ({ master, id, list }) => master.call('ListHotPartitions', { ...list, shuffle: id }),
+  },
+  listHeavyKeys: {
+    route: 'GET /shuffles/:id/keys',
+    summary: "Estimates of the heaviest keys, if the writers report them (the shuffle's owner)",
+    reply: 'ListHeavyKeysReply',
+    ...listOf('HeavyKey'),
+    run: ({ master, id, list }) => master.call('ListHeavyKeys', { ...list, shuffle: id }),
   },
   listLocations: {
     route: 'GET /shuffles/:id/locations',

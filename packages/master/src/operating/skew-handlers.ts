@@ -50,9 +50,10 @@ export function skewHandlers(
         const by = hot.measure === 'records' ? 'records' : 'rawBytes';
         hot.maps = (feeds.get(hot.partition) ?? [])
           .sort((a, b) => b[by] - a[by] || a.map - b.map)
-          .slice(0, MAX_FEEDS);
+          .slice(0, MAX_FEEDS)
+          .map((feed) => ({ ...feed, share: feed[by] / Math.max(1, feed[by], hot[by]) }));
       }
-      return { partitions: page, total };
+      return { hotspots: page, total };
     },
     async ListHeavyKeys(request) {
       const [keys, total] = pageOf(

@@ -26,7 +26,7 @@ type SkewReport = { skew: Skew } & Pick<
 
 export function skewOf(measured: Measured): SkewReport {
   const { bytes, silentLocations, uncountedLocations, hasKeys } = measured;
-  const filled = bytes.filter((size) => size > 0).sort();
+  const filled = filledOf(bytes.toSorted());
   const spreads = spreadsOf(measured);
   return {
     skew: judge(measured, spreads),
@@ -59,12 +59,13 @@ export function hotPartitions(measured: Measured, spreads: readonly MeasureSprea
 
 /** A partition whose location is silent would pass for empty, so it is no part of the comparison. */
 function comparable(measured: Measured, measure: Measure): Float64Array {
-  return measured[measure].filter((_, partition) => !measured.unknown[partition]);
+  const { [measure]: sizes, unknown, silentLocations } = measured;
+  return silentLocations > 0 ? sizes.filter((_, partition) => !unknown[partition]) : sizes;
 }
 
 function spreadOf(measured: Measured, measure: Measure): MeasureSpread {
-  const sorted = comparable(measured, measure).sort();
-  const filled = sorted.subarray(sorted.lastIndexOf(0) + 1);
+  const sorted = comparable(measured, measure).toSorted();
+  const filled = filledOf(sorted);
   const total = filled.reduce((sum, size) => sum + size, 0);
   const [median, largest] = [medianOf(sorted), sorted.at(-1) ?? 0];
   const typical = median || total / sorted.length;
@@ -93,7 +94,7 @@ function judge(measured: Measured, spreads: readonly MeasureSpread[]): Skew {
   const hot = hotPartitions(measured, spreads).length;
   const [verdict, lead] = verdictOf(worst);
   const sizes = comparable(measured, measure);
-  const empty = sizes.filter((size) => size === 0).length;
+  const empty = sizes.reduce((count, size) => count + Number(size === 0), 0);
   const summary = [
     lead,
     figuresOf(worst),
@@ -119,10 +120,11 @@ function verdictOf(spread: MeasureSpread): [verdict: string, lead: string] {
 }
 
 function figuresOf({ measure, partition, largest, total, ratio, baseline }: MeasureSpread): string {
+  const size = describeBytes(largest).replace(/(?<=\d)(?=[A-Z])/, ' ');
   const amount = {
     records: `${number(largest)} ${largest === 1 ? 'record' : 'records'}`,
-    rawBytes: `${describeBytes(largest)} before compression`,
-    bytes: `${describeBytes(largest)} stored`,
+    rawBytes: `${size} before compression`,
+    bytes: `${size} stored`,
   }[measure];
   const comparison =
     largest === total ? 'which is all the data' : `${ratio.toFixed(1)} times the ${baseline}`;
@@ -137,6 +139,10 @@ function matters({ largest, measure }: MeasureSpread): boolean {
   return largest >= MATTERS_FROM[measure];
 }
 
+function filledOf(sorted: Float64Array): Float64Array {
+  return sorted.subarray(sorted.lastIndexOf(0) + 1);
+}
+
 function medianOf(sorted: Float64Array): number {
   return sorted[(sorted.length - 1) >> 1] ?? 0;
 }
@@ -144,7 +150,7 @@ function medianOf(sorted: Float64Array): number {
 function peaksOf(sizes: Float64Array): number[] {
   const run = Math.ceil(sizes.length / PEAKS);
   return Array.from({ length: Math.ceil(sizes.length / run) }, (_, index) =>
-    sizes.subarray(index * run, (index + 1) * run).reduce((a, b) => Math.max(a, b)),
+    Math.max(...sizes.subarray(index * run, (index + 1) * run)),
   );
 }
 

@@ -67,7 +67,13 @@ export class Surveyor {
       (map, { length, partitions, records, bytes }) => {
         for (let at = 0; at < length; at++) {
           if (!wanted.has(partitions[at]!)) continue;
-          const feed = { partition: partitions[at]!, map, records: records[at]!, rawBytes: bytes[at]! };
+          const feed = {
+            partition: partitions[at]!,
+            map,
+            records: records[at]!,
+            rawBytes: bytes[at]!,
+            share: 0,
+          };
           rank(feed, 'records');
           rank(feed, 'rawBytes');
         }

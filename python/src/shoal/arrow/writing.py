@@ -13,6 +13,7 @@ from shoal.arrow.hashing import partitions_of
 from shoal.arrow.pickles import refuse_pickles
 from shoal.errors import InvalidArgumentError, ShoalError
 from shoal.wire.limits import MAX_RECORD_BYTES, MIB
+from shoal.write.key_sketch import KeySketch
 
 # A record is read whole, so this bounds a streaming reader's memory.
 _RECORD_BYTES = MIB
@@ -38,22 +39,22 @@ class Splitter:
         elif partition is not None:
             self._targets = arguments.integer("partition", partition, 0, partitions - 1)
 
-    def records(self, map_index: int) -> Iterator[tuple[int, memoryview]]:
-        """Gives each record after its partition."""
+    def records(self, map_index: int, sketch: KeySketch | None) -> Iterator[tuple[int, memoryview, int]]:
+        """Gives each record between its partition and its number of rows."""
         rows = 0
         for piece in self._pieces():
             large = layouts.large_dictionaries(piece)
             step = max(1, _RECORD_BYTES * len(piece) // max(1, _row_data_bytes(piece)))
-            for partition, part in self._split(piece, rows):
+            for partition, part in self._split(piece, rows, sketch):
                 for at in range(0, len(part), step):
-                    for record in _encode(layouts.pruned(part.slice(at, step), large)):
-                        yield partition, record
+                    for record, count in _encode(layouts.pruned(part.slice(at, step), large)):
+                        yield partition, record, count
             rows += len(piece)
         if isinstance(self._targets, np.ndarray) and rows != len(self._targets):
             raise _wrong_length(len(self._targets))
         if rows == 0:
             # An empty partition takes its schema from another's record, so there must be one.
-            yield map_index % self._partitions, _stream_of(self._schema, [])
+            yield map_index % self._partitions, _stream_of(self._schema, []), 0
 
     def _pieces(self) -> Iterator[pa.RecordBatch]:
         """Cuts large batches, and joins small ones."""
@@ -78,12 +79,17 @@ class Splitter:
         if held:
             yield _joined(held)
 
-    def _split(self, piece: pa.RecordBatch, first_row: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+    def _split(
+        self, piece: pa.RecordBatch, first_row: int, sketch: KeySketch | None
+    ) -> Iterator[tuple[int, pa.RecordBatch]]:
         if isinstance(self._targets, int):
             yield self._targets, piece
             return
         if self._targets is None:
             targets = partitions_of(map(piece.column, self._keys), self._partitions)
+            if sketch:
+                columns = [piece.column(name) for name in self._keys]
+                sketch.count(len(piece), lambda row: (int(targets[row]), _text_of(columns, row)))
         elif len(targets := self._targets[first_row : first_row + len(piece)]) < len(piece):
             raise _wrong_length(len(self._targets))
         if (targets[:-1] > targets[1:]).any():
@@ -96,6 +102,14 @@ class Splitter:
         for partition, count in zip(filled.tolist(), counts[filled].tolist(), strict=True):
             yield partition, piece.slice(start, count)
             start += count
+
+
+def _text_of(columns: list[pa.Array], row: int) -> str:
+    try:
+        return ", ".join(str(column[row]) if column[row].is_valid else "null" for column in columns)
+    except (ValueError, OverflowError, pa.ArrowException):
+        # Python cannot hold every Arrow value, such as a date after the year 9999.
+        return "(a key with no text)"
 
 
 def _reader_of(table: Any) -> pa.RecordBatchReader:
@@ -158,10 +172,10 @@ def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
-def _encode(batch: pa.RecordBatch) -> Iterator[memoryview]:
+def _encode(batch: pa.RecordBatch) -> Iterator[tuple[memoryview, int]]:
     record = _stream_of(batch.schema, [batch])
     if len(record) <= MAX_RECORD_BYTES:
-        yield record
+        yield record, len(batch)
     elif len(batch) == 1:
         raise ShoalError(
             "LIMIT_EXCEEDED", f"a row has {len(record)} bytes, and the limit is {MAX_RECORD_BYTES}"

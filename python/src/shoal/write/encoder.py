@@ -8,7 +8,7 @@ from zlib_ng.zlib_ng import crc32
 from shoal.wire import codecs, varint
 from shoal.wire.batch import CONTINUES, GOES_ON, MANIFEST, MANIFEST_PARTITION, RECORDS, Batch, Bytes
 from shoal.wire.digest import digest_of
-from shoal.wire.messages import Manifest, StreamLength
+from shoal.wire.messages import HeavyKey, Manifest, StreamLength
 
 
 @dataclass(slots=True)
@@ -19,6 +19,8 @@ class _Partition:
     open_records: int = 0
     batches: int = 0
     records: int = 0
+    # Operators are shown rows, of which a record from a table has many.
+    rows: int = 0
     record_bytes: int = 0
     crc: int = 0
 
@@ -41,12 +43,13 @@ class Encoder:
         self._open: dict[int, _Partition] = {}
         self._open_bytes = 0
 
-    def add(self, partition: int, record: Bytes) -> None:
+    def add(self, partition: int, record: Bytes, rows: int = 1) -> None:
         """A record that is larger than a batch is not copied, and so must never change."""
         state = self._partitions.get(partition) or self._partitions.setdefault(partition, _Partition())
         prefix = varint.encode(len(record))
         size = len(prefix) + len(record)
         state.records += 1
+        state.rows += rows
         state.record_bytes += len(record)
         if len(state.open) + size > self._options.batch_bytes:
             self._end_batch(partition, state)
@@ -69,14 +72,17 @@ class Encoder:
         """Gives the partitions that have records, in order."""
         return sorted(self._partitions)
 
-    def manifest(self, partitions: list[int], streams: Iterable[StreamLength]) -> Batch:
+    def manifest(
+        self, partitions: list[int], streams: Iterable[StreamLength], keys: Iterable[HeavyKey] = ()
+    ) -> Batch:
         states = [self._partitions[partition] for partition in partitions]
         payload = Manifest(
             partitions=partitions,
             batches=[state.batches for state in states],
-            records=[state.records for state in states],
+            records=[state.rows for state in states],
             bytes=[state.record_bytes for state in states],
             streams=streams,
+            keys=keys,
         ).SerializeToString()
         attempt, map_index = self._options.attempt, self._options.map
         return Batch(

@@ -17,6 +17,7 @@ from shoal.wire.codecs import Compressor
 from shoal.wire.limits import MAX_RECORD_BYTES
 from shoal.wire.messages import CommitReply, CommitRequest
 from shoal.write.encoder import Encoder, EncoderOptions
+from shoal.write.key_sketch import KeySketch
 from shoal.write.pusher import Pusher
 
 
@@ -49,6 +50,7 @@ class Writer:
         compressor = Compressor(view.shape.codec, settings[keys.ZSTD_LEVEL])
         options = EncoderOptions(attempt, map_index, compressor, batch_bytes, self._memory_bytes // 4)
         self._encoder = Encoder(options, emit)
+        self._sketch = KeySketch() if settings[keys.REPORT_KEYS] else None
         # This says why it takes no more records.
         self._ended = ""
         self._aborted = False
@@ -77,8 +79,8 @@ class Writer:
         self._check_open()
         splitter = Splitter(table, by, partition, self._partitions, self._memory_bytes // 8)
         with self._aborting_on_failure():
-            for target, record in splitter.records(self._commit.map):
-                self._add(target, record)
+            for target, record, rows in splitter.records(self._commit.map, self._sketch):
+                self._add(target, record, rows)
 
     def commit(self) -> bool:
         """Ends the attempt, and says whether it has won. Losing is no error.
@@ -112,13 +114,13 @@ class Writer:
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("a writer cannot be pickled: send its shuffle, and make the writer in the task")
 
-    def _add(self, partition: int, record: Bytes) -> None:
+    def _add(self, partition: int, record: Bytes, rows: int = 1) -> None:
         self._check_process()
         with self._lock:
             if self._ended:
                 self._check_open()
             try:
-                self._encoder.add(partition, record)
+                self._encoder.add(partition, record, rows)
             except BaseException as error:
                 self._give_up(f"has failed: {error!r}")
                 raise
@@ -130,11 +132,12 @@ class Writer:
             self._encoder.flush()
             pusher.drain()
             written = {at: list(group) for at, group in groupby(self._encoder.written(), view.range_of)}
+            heaviest = self._sketch.heaviest() if self._sketch else []
             # Every range gets a manifest, since to a reader no manifest never means empty.
             for stream in pusher.streams:
-                pusher.enqueue(
-                    stream.range, self._encoder.manifest(written.get(stream.range, []), stream.lengths())
-                )
+                own = [key for key in heaviest if view.range_of(key.partition) == stream.range]
+                manifest = self._encoder.manifest(written.get(stream.range, []), stream.lengths(), own)
+                pusher.enqueue(stream.range, manifest)
             pusher.drain()
             pusher.requests.connections.give_back()
         self._ended = "has been committed"

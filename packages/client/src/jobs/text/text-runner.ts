@@ -4,15 +4,17 @@ import { messageOf } from '#common/errors';
 import { abortable, checkAborted } from '#common/runtime/waiting';
 import type { Shuffle } from '../../api.ts';
 import { openShuffle } from '../../connect.ts';
-import type { Codec, KeyValueShuffle, KeyValueWriter } from '../../keyed/api.ts';
+import type { Codec, KeyValueOptions, KeyValueShuffle, KeyValueWriter } from '../../keyed/api.ts';
 import { codecs } from '../../keyed/codecs.ts';
 import { checkedFold } from '../../keyed/fold.ts';
 import { decodeParts, encodePart } from '../../keyed/key-parts.ts';
 import { keyValue } from '../../keyed/key-value.ts';
 import { compareBytes, joinRecord, view } from '../../keyed/layout.ts';
+import { PairCodec } from '../../keyed/pair-codec.ts';
 import { isPromise } from '../../keyed/result-check.ts';
 import { BATCH_RECORDS } from '../../keyed/sort-buffer.ts';
 import { partCodec } from '../../keyed/tuple-codecs.ts';
+import { PairWriter } from '../../keyed/writer.ts';
 import { hashPartition } from '../../partitioning/hash.ts';
 import type { JobOptions, Results } from '../api.ts';
 import type { Piece } from '../files/line-reader.ts';
@@ -39,6 +41,7 @@ export class TextRunner<K, V> implements Runner<void, number> {
   readonly #job: JobOptions<K, V>;
   readonly #shuffle: Shuffle;
   readonly #pairs: KeyValueShuffle<Uint8Array, V>;
+  readonly #codec: PairCodec<Uint8Array, V>;
   readonly #key: Codec<K>;
   readonly #scratch: string;
   readonly #signal: AbortSignal | undefined;
@@ -51,7 +54,9 @@ export class TextRunner<K, V> implements Runner<void, number> {
   ) {
     this.#job = job;
     this.#shuffle = shuffle;
-    this.#pairs = keyValue<Uint8Array, V>(shuffle, { key: codecs.bytes, value: job.value ?? codecs.json });
+    const pair: KeyValueOptions<Uint8Array, V> = { key: codecs.bytes, value: job.value ?? codecs.json };
+    this.#pairs = keyValue(shuffle, pair);
+    this.#codec = new PairCodec(pair);
     this.#key = job.key ? partCodec('key', job.key) : (codecs.ordered as Codec<K>);
     this.#scratch = scratch;
     this.#signal = signal;
@@ -67,10 +72,17 @@ export class TextRunner<K, V> implements Runner<void, number> {
 
   async map({ map, pieces }: MapTask): Promise<void> {
     const { partitions } = this.#shuffle;
-    await using writer = this.#pairs.writer(map, {
-      partition: (key) => hashPartition(view(key, 0, key.length - MAP_BYTES), partitions),
-      combine: this.#job.combine,
-    });
+    const withoutMap = (key: Uint8Array): Uint8Array => view(key, 0, key.length - MAP_BYTES);
+    await using writer = new PairWriter(
+      this.#shuffle,
+      map,
+      this.#codec,
+      {
+        partition: (key) => hashPartition(withoutMap(key), partitions),
+        combine: this.#job.combine,
+      },
+      (key) => this.#keyOf(withoutMap(key)),
+    );
     for (const piece of pieces) await this.#mapPiece(piece, map, writer);
     try {
       await writer.commit({ signal: this.#signal });

@@ -5,6 +5,15 @@ public interface Writer extends AutoCloseable {
     /** Copies the record, of up to 256 MiB. */
     void write(int partition, byte[] record, int offset, int length);
 
+    /**
+     * Counts one of the engine's rows, for operators to see in place of records, which may each hold many. Call it for
+     * every row or for none.
+     */
+    void countRow(int partition);
+
+    /** Counts a row's key towards the heaviest, if {@code rss.shuffle.reportKeys} is on and the task has no envelope. */
+    void countKey(int partition, Object key);
+
     /** Pushes all that is buffered, and gives its memory back to the task. */
     void spill();
 

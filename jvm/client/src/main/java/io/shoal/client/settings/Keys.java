@@ -39,6 +39,7 @@ public final class Keys {
     public static final Key<Long> PUSH_MEMORY = key("push.memory", size("0", "8192t"), "128m");
     public static final Key<Long> MERGE_BYTES = key("merge.push.data.threshold", size("0", "8m"), "1m");
     public static final Key<WriterMode> WRITER_MODE = key("shuffle.writer.mode", oneOf(WriterMode.values()), "auto");
+    public static final Key<Boolean> REPORT_KEYS = key("shuffle.reportKeys", FLAG, "false");
     public static final Key<Codec> CODEC = key("compression.codec", oneOf(Codec.values()), "lz4");
     public static final Key<Integer> ZSTD_LEVEL = key("compression.zstd.level", integer(-131_072, 22), "1");
     public static final Key<Duration> PUSH_TIMEOUT = key("limit.inflight.timeout", duration(1), "240s");

@@ -14,8 +14,10 @@ import io.shoal.client.wire.Batch;
 import io.shoal.client.wire.Codec;
 import io.shoal.client.wire.Limits;
 import io.shoal.protocol.CommitRequest;
+import io.shoal.protocol.HeavyKey;
 import io.shoal.protocol.Manifest;
 import io.shoal.protocol.MasterGrpc;
+import java.util.List;
 import java.util.Optional;
 
 /** Assembles one attempt's path: collector, encoder, pusher. */
@@ -37,6 +39,8 @@ public final class AttemptWriter implements Writer {
     private final Pusher pusher;
     private final BatchEncoder encoder;
     private final Collector collector;
+    private final KeySketch keys = new KeySketch();
+    private final boolean reportsKeys;
     private State state = State.OPEN;
 
     public AttemptWriter(ShuffleView view, int map, AttemptId attempt, long memoryBytes, Task task) {
@@ -46,6 +50,8 @@ public final class AttemptWriter implements Writer {
         this.attempt = attempt;
         Settings settings = view.session().settings();
         Optional<Envelope> envelope = task.envelope();
+        // Manifests are not encrypted, so they must not give away what the envelope hides.
+        reportsKeys = settings.get(Keys.REPORT_KEYS) && !envelope.isPresent();
         int maxBytes = Limits.MAX_BATCH_BYTES - (envelope.isPresent() ? Envelope.MAX_OVERHEAD_BYTES : 0);
         int batchBytes = (int) Math.min(settings.get(Keys.BATCH_BYTES), maxBytes);
         int partitions = view.shape().getPartitions();
@@ -87,6 +93,17 @@ public final class AttemptWriter implements Writer {
     }
 
     @Override
+    public void countRow(int partition) {
+        Limits.check("partition", partition, 0, tallies.partitions() - 1);
+        tallies.of(partition).rows++;
+    }
+
+    @Override
+    public void countKey(int partition, Object key) {
+        if (reportsKeys) keys.count(partition, key);
+    }
+
+    @Override
     public void spill() {
         begin();
         collector.flush();
@@ -101,10 +118,14 @@ public final class AttemptWriter implements Writer {
             begin();
             collector.flush();
             pusher.drain();
+            List<HeavyKey> heaviest = keys.heaviest();
             // Every range gets a manifest, since to a reader no manifest never means empty.
             for (int range = 0; range < pusher.ranges(); range++) {
                 Manifest.Builder manifest =
                         tallies.manifest(range * view.shape().getRangeSize(), view.endOf(range));
+                for (HeavyKey key : heaviest) {
+                    if (view.rangeOf(key.getPartition()) == range) manifest.addKeys(key);
+                }
                 pusher.enqueue(
                         range,
                         encoder.encodeManifest(

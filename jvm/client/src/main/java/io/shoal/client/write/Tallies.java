@@ -17,6 +17,8 @@ final class Tallies {
         long bytes;
 
         long storedBytes;
+        /** This stays 0 unless the engine counts its rows. */
+        long rows;
     }
 
     private final Tally[] tallies;
@@ -46,10 +48,10 @@ final class Tallies {
         Manifest.Builder manifest = Manifest.newBuilder();
         for (int partition = from; partition < to; partition++) {
             Tally tally = tallies[partition];
-            if (tally == null) continue;
+            if (tally == null || tally.batches == 0) continue;
             manifest.addPartitions(partition)
                     .addBatches(tally.batches)
-                    .addRecords(tally.records)
+                    .addRecords(tally.rows > 0 ? tally.rows : tally.records)
                     .addBytes(tally.bytes);
         }
         return manifest;
@@ -59,7 +61,7 @@ final class Tallies {
         var lines = new StringBuilder();
         for (int partition = 0; partition < tallies.length; partition++) {
             Tally tally = tallies[partition];
-            if (tally == null) continue;
+            if (tally == null || tally.batches == 0) continue;
             lines.append(partition + " " + tally.records + " " + tally.bytes + " " + tally.crc.getValue() + "\n");
         }
         return Digests.of(ByteString.copyFromUtf8(lines.toString()));

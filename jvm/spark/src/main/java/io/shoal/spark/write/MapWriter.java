@@ -14,6 +14,7 @@ import io.shoal.spark.format.Format;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
+import org.apache.spark.api.python.PythonPartitioner;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 import org.apache.spark.shuffle.ShuffleWriter;
@@ -98,6 +99,9 @@ public final class MapWriter<K, V> extends ShuffleWriter<K, V> {
 
     private void writeAll(Iterator<? extends Product2<K, ?>> records) {
         Partitioner partitioner = handle.dependency().partitioner();
+        // Spark SQL and PySpark hash the user's keys before a shuffle, and give it only the result.
+        boolean hasKeys =
+                !SparkApi.writesRows(handle.dependency().serializer()) && !(partitioner instanceof PythonPartitioner);
         for (awaitingRecord = true; records.hasNext(); awaitingRecord = true) {
             Product2<K, ?> record = records.next();
             awaitingRecord = false;
@@ -105,6 +109,8 @@ public final class MapWriter<K, V> extends ShuffleWriter<K, V> {
             int partition = partitioner.getPartition(key);
             if (rowChecksums.length > 0) SparkApi.updateChecksum(rowChecksums[partition], key, record._2());
             encoder.write(partition, key, record._2());
+            writer.countRow(partition);
+            if (hasKeys) writer.countKey(partition, key);
             metrics.incRecordsWritten(1);
         }
         awaitingRecord = false;
