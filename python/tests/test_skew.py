@@ -10,7 +10,9 @@ def skewed(cluster, config):
         shuffle = app.shuffle(maps=2, partitions=16)
         for index in range(2):
             with shuffle.writer(index) as writer:
-                writer.write_table(pa.table({"key": keys, "sea": pa.nulls(len(keys), pa.string())}), by=["key", "sea"])
+                writer.write_table(
+                    pa.table({"key": keys, "sea": pa.nulls(len(keys), pa.string())}), by=["key", "sea"]
+                )
         path = f"shuffles/{cluster.get('shuffles')['shuffles'][0]['id']}"
         found = cluster.get(path), cluster.get(f"{path}/keys")["keys"]
         app.delete()

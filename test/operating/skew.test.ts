@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { connect, runJob } from 'shoal';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Committer } from '#client/session/committer';
@@ -8,6 +9,7 @@ import type { ListHeavyKeysReply, ListHotPartitionsReply, ShuffleReport } from '
 import { closedAfterTest, writeMap } from '../sdk/fixture.ts';
 import { rest, startSecure } from '../security/fixture.ts';
 import { restartWorker, startCluster } from '../support/cluster.ts';
+import { replaceWorkers } from '../support/elastic.ts';
 import { askMaster, masterClient } from '../support/master-client.ts';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { hiddenSkew, HOT_KEY, LONG_KEY, REPORTING } from './skew-fixture.ts';
@@ -101,6 +103,25 @@ test('a map counts once, though its attempts finish in different epochs and thre
     [2, 20],
     [4, 40],
   ]);
+});
+
+test('records, maps and keys are known of a shuffle that is only in the object store', async () => {
+  const config = { 'rss.storage.remote': pathToFileURL(temporaryFolder()).href };
+  const cluster = await startCluster({ workers: 1, config });
+  const app = closedAfterTest(await connect({ master: cluster.address, name: 'tier', config: REPORTING }));
+  const request = { shuffle: (await hiddenSkew(app)).handle.id };
+  await replaceWorkers(cluster);
+  await askMaster(cluster, async (master) => {
+    await expect
+      .poll(() => master.call('InspectShuffle', request))
+      .toMatchObject({ skew: { partition: 5, ratio: 18.6 }, silentLocations: 0 });
+    const { locations } = await master.call('ListLocations', request);
+    expect(new Set(locations.flatMap(({ copies }) => copies.map(({ state }) => state)))).toEqual(
+      new Set(['stored']),
+    );
+    expect((await master.call('ListHotPartitions', request)).hotspots[0]!.maps[0]!.map).toBe(2);
+    expect((await master.call('ListHeavyKeys', request)).keys[0]!.key).toBe(HOT_KEY);
+  });
 });
 
 test('runJob reports the keys that its map function gave', async () => {
