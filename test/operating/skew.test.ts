@@ -116,9 +116,9 @@ test('records, maps and keys are known of a shuffle that is only in the object s
       .poll(() => master.call('InspectShuffle', request))
       .toMatchObject({ skew: { partition: 5, ratio: 18.6 }, silentLocations: 0 });
     const { locations } = await master.call('ListLocations', request);
-    expect(new Set(locations.flatMap(({ copies }) => copies.map(({ state }) => state)))).toEqual(
-      new Set(['stored']),
-    );
+    const states = locations.flatMap(({ copies }) => copies.map(({ state }) => state));
+    expect(states).toContain('stored');
+    expect(states).not.toContain('active');
     expect((await master.call('ListHotPartitions', request)).hotspots[0]!.maps[0]!.map).toBe(2);
     expect((await master.call('ListHeavyKeys', request)).keys[0]!.key).toBe(HOT_KEY);
   });

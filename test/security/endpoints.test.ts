@@ -122,6 +122,8 @@ const ROUTES: Record<string, { master: Who[] | 'open'; worker?: Who[] | 'open' }
   'GET /api/v1/shuffles': { master: USERS },
   'GET /api/v1/shuffles/:id': { master: ['alice', 'admin'] },
   'GET /api/v1/shuffles/:id/partitions': { master: ['alice', 'admin'] },
+  'GET /api/v1/shuffles/:id/hotspots': { master: ['alice', 'admin'] },
+  'GET /api/v1/shuffles/:id/keys': { master: ['alice'] },
   'GET /api/v1/shuffles/:id/locations': { master: ['alice', 'admin'] },
   'DELETE /api/v1/shuffles/:id': { master: ['alice', 'admin'] },
   'GET /api/v1/quotas': { master: USERS },
