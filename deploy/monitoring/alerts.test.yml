@@ -49,18 +49,31 @@ tests:
               summary: Every copy of some map output is gone, and those maps must run again.
       - { eval_time: 33m, alertname: ShoalDataLost }
 
-  - name: a worker is unreachable, and then lost
+  - name: a worker is lost, and then its data is healed
     interval: 1m
     input_series:
-      - { series: 'shoal_master_workers{job="shoal",state="unreachable"}', values: '1 1 0' }
-      - { series: 'shoal_master_workers{job="shoal",state="lost"}', values: '0 0 1' }
+      - { series: 'shoal_master_workers_missed{job="shoal"}', values: '0 0 1 0' }
     alert_rule_test:
       - { eval_time: 1m, alertname: ShoalWorkerLost }
       - eval_time: 2m
         alertname: ShoalWorkerLost
         exp_alerts:
           - exp_labels: { job: shoal, severity: warning }
-            exp_annotations: { summary: 'Workers that have been silent for rss.worker.timeout: 1.' }
+            exp_annotations: { summary: 'Lost workers whose data is not healed: 1.' }
+      - { eval_time: 3m, alertname: ShoalWorkerLost }
+
+  - name: a quick restart is no alert, and data that stays unreadable is
+    interval: 1m
+    input_series:
+      - { series: 'shoal_master_shuffles_at_risk{job="shoal",state="unreadable"}', values: '2 0 2 2' }
+      - { series: 'shoal_master_shuffles_at_risk{job="shoal",state="one-copy"}', values: '5x3' }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: ShoalDataUnreadable }
+      - eval_time: 3m
+        alertname: ShoalDataUnreadable
+        exp_alerts:
+          - exp_labels: { job: shoal, state: unreadable, severity: critical }
+            exp_annotations: { summary: 'Shuffles that are unreadable: 2.' }
 
   - name: a repair that ends is no alert, and one that does not is
     interval: 1m

@@ -19,11 +19,18 @@ groups:
         annotations:
           summary: Every copy of some map output is gone, and those maps must run again.
 
+      - alert: ShoalDataUnreadable
+        expr: max by (job, state) (shoal_master_shuffles_at_risk{state=~"unreadable|lost"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: 'Shuffles that are {{ $labels.state }}: {{ $value }}.'
+
       - alert: ShoalWorkerLost
-        expr: max by (job) (shoal_master_workers{state="lost"}) > 0
+        expr: max by (job) (shoal_master_workers_missed) > 0
         labels: { severity: warning }
         annotations:
-          summary: 'Workers that have been silent for rss.worker.timeout: {{ $value }}.'
+          summary: 'Lost workers whose data is not healed: {{ $value }}.'
 
       - alert: ShoalOneCopyLeft
         expr: max by (job) (shoal_master_locations_short) > 0

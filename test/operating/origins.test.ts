@@ -134,7 +134,7 @@ test('a text may have 1,024 bytes, and stays text in tables, JSON and CSV', asyn
   ]);
   expect(csv).toContain(`,${spelled},"'=HYPERLINK(""x"",1)","' @a;=b",,,,0\n`);
   expect(await printed('list', 'shuffles', '--csv')).toContain(`,'+1,${longest},etl,`);
-  expect(await printed('list', 'workers', '--csv')).toMatch(/,excluded\n.*,active,.*,false\n$/);
+  expect(await printed('list', 'workers', '--csv')).toMatch(/,excluded,.*\n.*,active,.*,false,,nothing\n$/);
   expect(await printed('list', 'shuffles', '--csv', '--search', 'nothing')).toMatch(/^id,name,.*\n$/);
   expect(await command(['list', 'shuffles', '--csv', '--json'])).toMatchObject({ code: 2 });
 });

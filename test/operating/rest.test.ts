@@ -113,9 +113,10 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
   const ends = ({ method, path }: (typeof operations)[number]): number =>
     Number(method === 'delete') + Number(method === 'delete' && path.includes('applications'));
   for (const { path, method, schema } of operations
-    .filter((one) => one.schema)
     // Signing in and out needs a provider, and has tests of its own.
     .filter((one) => one.method === 'get' || !/^\/(sign-in|session)/.test(one.path))
+    // Only a lost worker can be forgotten.
+    .filter((one) => one.schema && !one.path.endsWith('/forget'))
     .sort((a, b) => ends(a) - ends(b))) {
     const kind = path.split('/')[1]!;
     const reply = await api(

@@ -109,7 +109,7 @@ test('an operator finds a skewed shuffle and acts on a cluster under load, by ke
     await press(page, page.getByRole('button', { name: 'Decommission' }));
     await confirm(page, 'Decommission');
     expect(await cluster.workers[0]!.exited()).toEqual({ code: 0, signal: null });
-    await shows(page, 'There is no worker');
+    await shows(page, 'It is decommissioned');
     await press(page, link(page, 'Events'));
     await shows(page, 'worker decommissioned');
     await screenshot(page, 'events');

@@ -24,6 +24,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['exclude', async () => (await import('./admin/actions.ts')).excludeCommand()],
   ['include', async () => (await import('./admin/actions.ts')).includeCommand()],
   ['decommission', async () => (await import('./admin/decommission.ts')).decommissionCommand()],
+  ['forget', async () => (await import('./admin/actions.ts')).forgetCommand()],
   ['remove', async () => (await import('./admin/actions.ts')).removeCommand()],
   ['set', async () => (await import('./admin/live-settings.ts')).setCommand()],
   ['log-level', async () => (await import('./admin/live-settings.ts')).logLevelCommand()],

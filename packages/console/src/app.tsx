@@ -3,14 +3,16 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { LiveContext, useLive } from './data/use-live.ts';
 import { useTheme } from './data/use-theme.ts';
 import { sentence } from './format.ts';
-import { ApplicationPage, ApplicationsPage, QuotasPage } from './pages/applications.tsx';
+import { ApplicationPage, ApplicationsPage } from './pages/applications.tsx';
 import { EventsPage } from './pages/events.tsx';
 import { OverviewPage } from './pages/overview.tsx';
 import { RevocationsPage } from './pages/revocations.tsx';
+import { QuotasPage } from './pages/quotas.tsx';
 import { SettingsPage } from './pages/settings.tsx';
 import { ShufflePage, ShufflesPage } from './pages/shuffles.tsx';
 import { SignIn, SignOut } from './pages/sign-in.tsx';
 import { WorkerPage, WorkersPage } from './pages/workers.tsx';
+import { StaleNotice } from './parts/stale-notice.tsx';
 
 interface Section {
   readonly name: string;
@@ -85,6 +87,7 @@ export function App(): VNode {
             {sentence(error.message)}. {overview && 'What you see is out of date. '}Trying again…
           </p>
         )}
+        {overview && <StaleNotice />}
         {!overview && !error && (
           <p class="blank" role="status">
             Loading…

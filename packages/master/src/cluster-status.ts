@@ -1,51 +1,51 @@
 import { sum } from '#common/collections';
 import type { ClusterStatus, WorkerStatus } from '#common/protocol/messages';
+import type { Decommissioner } from './healing/decommissioner.ts';
 import type { Repairer } from './healing/repairer.ts';
+import type { Risks } from './operating/risks.ts';
 import type { Catalog } from './state/catalog.ts';
-import type { KnownWorker, WORKER_STATES } from './workers/known-worker.ts';
+import { freeBytesOf } from './workers/disk-totals.ts';
+import type { KnownWorker } from './workers/known-worker.ts';
+import { workerFacts } from './workers/worker-facts.ts';
 import type { WorkerTracker } from './workers/worker-tracker.ts';
 
+interface WorkerParts {
+  readonly tracker: WorkerTracker;
+  readonly risks: Risks;
+  readonly decommissioner: Decommissioner;
+}
+
+interface ClusterParts extends WorkerParts {
+  readonly catalog: Catalog;
+  readonly repairer: Repairer;
+}
+
+/** Given a user, it tells the risks of only that user's shuffles. */
 export function clusterStatus(
-  catalog: Catalog,
-  tracker: WorkerTracker,
-  repairer: Repairer,
+  parts: ClusterParts,
+  user?: string,
 ): Omit<ClusterStatus, 'masters' | 'applications'> {
+  const { catalog, tracker, repairer, risks } = parts;
+  const shuffles = [...catalog.shuffles.values()];
   return {
     cluster: catalog.state.cluster,
-    workers: tracker.all().map((worker) => workerStatus(tracker, worker)),
-    shuffles: catalog.shuffles.size,
-    locations: sum(catalog.shuffles.values(), ({ locations }) => sum(locations, ({ length }) => length)),
+    workers: tracker.all().map((worker) => workerStatus(parts, worker)),
+    shuffles: shuffles.length,
+    locations: sum(shuffles, ({ locations }) => sum(locations, ({ length }) => length)),
     locationsShort: repairer.toRepair().length,
+    risks: risks.count(
+      shuffles.filter(({ application }) => user === undefined || application.record.user === user),
+    ),
+    freeBytes: freeBytesOf(tracker.all()),
   };
 }
 
-export function workerStatus(tracker: WorkerTracker, worker: KnownWorker): WorkerStatus {
-  const { host, pushPort, fetchPort, slotsPerStore, maxSlots, rack, tags } = worker.registration;
-  const healthy = worker.stores.filter(({ health }) => health === 'healthy').length;
-  const { excluded, httpPort } = tracker.marksOf(worker);
-  return {
-    id: worker.id,
-    host,
-    pushPort,
-    fetchPort,
-    httpPort,
-    rack,
-    tags,
-    excluded,
-    state: stateOf(tracker, worker),
-    slots: maxSlots || healthy * slotsPerStore,
-    slotsUsed: tracker.slotsUsedOn(worker),
-    copies: tracker.copiesOn(worker),
-    stores: worker.stores,
-    storedBytes: sum(worker.stores, ({ storedBytes }) => storedBytes),
-    vitals: worker.session ? worker.vitals : null,
-  };
-}
-
-export function stateOf(tracker: WorkerTracker, worker: KnownWorker): (typeof WORKER_STATES)[number] {
-  if (worker.lost) return 'lost';
-  if (!worker.session) return 'unreachable';
-  if (worker.departure === 'STOPPING') return 'stopping';
-  if (tracker.isLeaving(worker)) return 'decommissioning';
-  return tracker.marksOf(worker).excluded ? 'excluded' : 'active';
+export function workerStatus(
+  { tracker, risks, decommissioner }: WorkerParts,
+  worker: KnownWorker,
+): WorkerStatus {
+  const status = workerFacts(tracker, worker);
+  status.absenceCosts = risks.without(worker);
+  if (status.leaving) status.blockedBy = decommissioner.blockedBy(worker);
+  return status;
 }

@@ -28,6 +28,7 @@ import { gaugeLeadership, masterMetrics } from './metrics.ts';
 import { operatorHandlers } from './operating/handlers.ts';
 import { Overrides } from './operating/overrides.ts';
 import { Overviews } from './operating/overviews.ts';
+import { Risks } from './operating/risks.ts';
 import { Balancer } from './placement/balancer.ts';
 import { Placer } from './placement/placer.ts';
 import { WantedWorkers } from './placement/wanted-workers.ts';
@@ -105,7 +106,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const rate = new CallRate(clock, live);
   const masters = (): MasterStatus[] => group?.masters() ?? [];
   const status = (user?: string): ClusterStatus => ({
-    ...clusterStatus(catalog, tracker, repairer),
+    ...clusterStatus(parts, user),
     applications: applications.visibleTo(user).map((one) => applications.status(one)),
     masters: masters(),
   });
@@ -179,7 +180,8 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   });
   const roomMaker = new RoomMaker({ ...core, locations, offloader });
   const repairer: Repairer = new Repairer({ ...shared('master.healing'), locations, offloader });
-  const decommissioner = new Decommissioner({ ...shared('master.workers'), repairer });
+  const risks = new Risks({ ...core, repairer });
+  const decommissioner = new Decommissioner({ ...shared('master.workers'), repairer, risks });
   const workersAreBack = (): boolean => haveReturned(tracker, uptime);
   const drainer = new Drainer({
     ...shared('master.workers'),
@@ -192,10 +194,10 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const exclusions = new Exclusions({ ...shared('master.workers'), locations, decommissioner });
   const heartbeatMs = Math.ceil(Math.min(MAX_HEARTBEAT_MS, settings['worker.timeout'] / 4));
   const overrides = new Overrides({ ...shared('master.settings'), heartbeatMs });
-  const overviews = new Overviews({ ...core, applications, repairer, masters });
+  const overviews = new Overviews({ ...core, applications, risks, masters, settings, workersAreBack });
 
   const workersBack = awaitReturns(tracker, uptime, clock);
-  const parts = { ...core, applications, shuffles, locations, verifier, repairer, decommissioner };
+  const parts = { ...core, applications, shuffles, locations, verifier, repairer, decommissioner, risks };
   const handlers = {
     ...signIn.handlers(),
     ...jobHandlers({ ...parts, workersBack, group, consoleLink }),

@@ -52,6 +52,16 @@ export function masterMetrics(
     () => WORKER_STATES.map((state) => [{ state }, inState(state).length]),
     ['state'],
   );
+  meter.gauge(
+    'workers_missed',
+    'Lost workers without which some data lacks a copy, or cannot be read.',
+    () => inState('lost').filter(({ absenceCosts }) => absenceCosts !== 'nothing').length,
+  );
+  meter.gauge(
+    'free_bytes',
+    'Room on the reachable workers, with each file system counted once.',
+    () => status().freeBytes,
+  );
   meter.gauge('workers_wanted', 'How many workers the load calls for, for an autoscaler.', () =>
     wantedWorkers.count(status()),
   );
@@ -61,6 +71,18 @@ export function masterMetrics(
   );
   meter.gauge('applications', 'Live applications.', () => status().applications.length);
   meter.gauge('shuffles', 'Live shuffles.', () => status().shuffles);
+  meter.gauge(
+    'shuffles_at_risk',
+    'Live shuffles that are down to one copy, unreadable or lost.',
+    () => {
+      const { oneCopy, unreadable, lost } = status().risks!;
+      return Object.entries({ 'one-copy': oneCopy, unreadable, lost }).map(([state, count]) => [
+        { state },
+        count,
+      ]);
+    },
+    ['state'],
+  );
   meter.gauge('locations', 'Locations of live shuffles.', () => status().locations);
   meter.gauge(
     'locations_short',

@@ -24,6 +24,19 @@ function workerAction(method: 'Exclude' | 'Include', description: string): Comma
     );
 }
 
+export function forgetCommand(): Command {
+  return adminCommand('forget', 'take a lost worker off the list')
+    .argument('<worker>', 'its id, HOST or HOST:PORT')
+    .option('--force', 'even if it holds the only copy of some data')
+    .action((worker: string, flags: AdminFlags & { force?: boolean }) =>
+      printAnswer(
+        flags,
+        (master) => master.call('ForgetWorker', { worker, force: flags.force }),
+        () => 'The worker is forgotten.',
+      ),
+    );
+}
+
 export function removeCommand(): Command {
   const application = adminCommand('application', 'remove an application and all its data')
     .argument('<application>', "its key, its id or its engine's id")

@@ -5,6 +5,7 @@ import { describeBytes } from '#common/quota';
 import { plainText, printWarnings } from '#common/terminal/plain-text';
 import { loadFromFlags } from '../options/settings.ts';
 import { adminCommand, type AdminFlags, printAnswer, usingMasterOf } from './master-connection.ts';
+import { describeRisks } from './risk.ts';
 import { count, rate, TABLES } from './tables.ts';
 
 export function overviewCommand(): Command {
@@ -27,7 +28,8 @@ function watch(flags: AdminFlags): Promise<void> {
     for (let master = prompt; !readerLeft; master = patient) {
       const overview = await master.call('GetOverview', {});
       const time = new Date(overview.now!.timeMs).toISOString();
-      const line = `${time}  ${loadOf(overview).join('  ')}  ${count(overview.problemCount, 'problem')}`;
+      const line =
+        `${time}  ${loadOf(overview).join('  ')}  ${count(overview.problemCount, 'problem')}  ${describeRisks(overview.risks)}`.trimEnd();
       console.log(flags.json ? JSON.stringify(overview) : line);
       await sleep(loaded.settings['http.live.interval']);
     }
@@ -55,6 +57,10 @@ function formatOverview(overview: Overview): string {
   const more = problemCount > problems.length ? `\nand ${problemCount - problems.length} more` : '';
   return [
     `Cluster ${plainText(cluster)}: ${counts.join(', ')}\n${loadOf(overview).join(', ')}`,
+    describeRisks(overview.risks),
+    overview.remoteBytes > 0 && `In the object store: ${describeBytes(overview.remoteBytes)}`,
     problemCount > 0 ? TABLES.problems(problems) + more : 'Nothing is unhealthy.',
-  ].join('\n\n');
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }

@@ -1,8 +1,10 @@
 import { Command } from 'commander';
 import { describeFallbacks } from '#common/protocol/fallbacks';
-import type { ApplicationStatus, ShuffleReport } from '#common/protocol/messages';
-import { findApplication } from './find-application.ts';
+import type { ApplicationStatus, QuotaStatus, ShuffleReport } from '#common/protocol/messages';
+import { describeBytes } from '#common/quota';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
+import { findWithQuota } from './quota.ts';
+import { describeDepartures, describeRisk } from './risk.ts';
 import { count, TABLES } from './tables.ts';
 
 export function showCommand(): Command {
@@ -13,7 +15,7 @@ export function showCommand(): Command {
         flags,
         (master) => master.call('GetWorker', { worker: name }),
         (one) =>
-          `${TABLES.workers([one])}\n\n${TABLES.directories(one.stores.map((store) => ({ worker: one.id, store })))}`,
+          `${TABLES.workers([one])}\n\n${TABLES.directories(one.stores.map((store) => ({ worker: one.id, store })))}\n\n${describeDepartures([one])}`.trimEnd(),
       ),
     );
   const application = adminCommand(
@@ -22,7 +24,7 @@ export function showCommand(): Command {
   )
     .argument('<application>', "its key, its id or its engine's id")
     .action((name: string, flags: AdminFlags) =>
-      printAnswer(flags, (master) => findApplication(master, name), formatApplication),
+      printAnswer(flags, (master) => findWithQuota(master, name), formatApplication),
     );
   const shuffle = adminCommand('shuffle', 'its progress, copies and skew')
     .argument('<shuffle>', 'its id')
@@ -33,12 +35,12 @@ export function showCommand(): Command {
   return command.addCommand(worker).addCommand(application).addCommand(shuffle);
 }
 
-function formatApplication(application: ApplicationStatus): string {
-  const { user, id, limits, storedBytes: bytes, shuffles, slots, fallbacks } = application;
+function formatApplication(application: ApplicationStatus & { quotas: QuotaStatus[] }): string {
+  const { quotas, fallbacks } = application;
   return [
     TABLES.applications([application]),
     fallbacks && `Shuffles that fell back to the engine's own: ${describeFallbacks(fallbacks)}`,
-    TABLES.quotas([{ quota: { user, application: id, limits }, bytes, shuffles, slots }]),
+    TABLES.quotas(quotas),
   ]
     .filter(Boolean)
     .join('\n\n');
@@ -57,6 +59,7 @@ function formatShuffle(report: ShuffleReport): string {
   ];
   return [
     TABLES.shuffles([shuffle!]),
+    describeRisk(shuffle!),
     facts.filter(Boolean).join('\n'),
     largest[0] && `The largest by stored bytes:\n${TABLES.partitions(largest)}`,
   ]

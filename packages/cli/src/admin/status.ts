@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { ClusterStatus } from '#common/protocol/messages';
 import { plainText } from '#common/terminal/plain-text';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
+import { describeDepartures, describeRisks } from './risk.ts';
 import { count, TABLES } from './tables.ts';
 
 export function statusCommand(): Command {
@@ -20,9 +21,11 @@ function formatStatus(status: ClusterStatus): string {
   const directories = workers.flatMap(({ id, stores }) => stores.map((store) => ({ worker: id, store })));
   return [
     `Cluster ${plainText(cluster)}: ${counts.join(', ')}`,
+    describeRisks(status.risks),
     locationsShort > 0 && `Too few copies of ${count(locationsShort, 'location')}`,
     masters.length > 0 && TABLES.masters(masters),
     workers.length > 0 && TABLES.workers(workers),
+    describeDepartures(workers),
     directories.length > 0 && TABLES.directories(directories),
     applications.length > 0 && TABLES.applications(applications),
   ]

@@ -76,6 +76,7 @@ export const TABLES = {
     PARTITIONS: (one) => one.partitions,
     COPIES: (one) => one.copies,
     STORED: (one) => describeBytes(one.storedBytes),
+    RISK: ({ risk }) => risk?.state,
     'ENGINE-ID': (one) => one.applicationOrigin?.id,
     STAGE: ({ origin }) => origin?.stage,
     'CALL-SITE': ({ origin }) => origin?.callSite,
@@ -116,7 +117,10 @@ export const TABLES = {
     BYTES: ({ bytes, quota }) => `${describeBytes(bytes)}/${most(quota!.limits?.bytes, describeBytes)}`,
     SHUFFLES: ({ shuffles, quota }) => `${shuffles}/${most(quota!.limits?.shuffles)}`,
     SLOTS: ({ slots, quota }) => `${slots}/${most(quota!.limits?.slots)}`,
-    PARTITION: ({ quota }) => most(quota!.limits?.partitionBytes, describeBytes),
+    PARTITION: ({ partitionBytes: used, quota }) =>
+      (used === undefined ? '' : `${describeBytes(used)}/`) +
+      most(quota!.limits?.partitionBytes, describeBytes),
+    NAME: (one) => one.applicationName,
   }),
   events: table<m.Event>({
     TIME: (one) => new Date(one.timeMs).toISOString(),
@@ -129,6 +133,9 @@ export const TABLES = {
     VALUE: (one) => one.value,
     SOURCE: (one) => one.source,
     DYNAMIC: (one) => (one.dynamic ? 'yes' : 'no'),
+    DEFAULT: (one) => one.defaultValue,
+    UNIT: (one) => one.unit,
+    DESCRIPTION: (one) => one.description,
   }),
   problems: table<m.Problem>({ SEVERITY: (one) => one.severity, PROBLEM: (one) => one.message }),
 };

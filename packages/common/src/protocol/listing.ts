@@ -1,10 +1,30 @@
 import protobuf from 'protobufjs';
+import { formatAddress } from '../address.ts';
 import { ShoalError } from '../errors.ts';
 import { type ListRequest, type Message, type MessageName, typeOf } from './messages.ts';
 
 export type Paging = Pick<ListRequest, 'offset' | 'limit' | 'sort' | 'descending' | 'search'>;
 
 const collator = new Intl.Collator('en', { numeric: true });
+
+type Matchers = { readonly [Name in MessageName]?: (item: Message<Name>, wanted: string) => boolean };
+
+/** People look for these items by more, or by less, than the text in their fields. */
+const MATCHERS: Matchers = {
+  WorkerStatus: (worker, wanted) =>
+    mentions({ ...worker, absenceCosts: null }, wanted) ||
+    (wanted.includes(':') &&
+      [worker.pushPort, worker.fetchPort, worker.httpPort].some((port) =>
+        mentions(formatAddress({ host: worker.host, port }), wanted),
+      )),
+  ShuffleStatus: (shuffle, wanted) => mentions({ ...shuffle, risk: shuffle.risk?.state }, wanted),
+  LocationStatus(location, wanted) {
+    const digits = /^(?:partition\s*)?(\d{1,7})$/.exec(wanted.replaceAll(',', ''))?.[1];
+    if (digits === undefined) return mentions(location, wanted);
+    return location.partitions!.from <= Number(digits) && Number(digits) < location.partitions!.to;
+  },
+  SettingStatus: ({ key, value, source }, wanted) => mentions([key, value, source], wanted),
+};
 
 /** What a list of these messages can be sorted by: their single values, and those of the messages in them. */
 export function sortFields(name: MessageName): string[] {
@@ -23,7 +43,8 @@ export function pageOf<Name extends MessageName>(
   { offset, limit, sort, descending, search }: Paging,
 ): [page: Message<Name>[], total: number] {
   const wanted = search.trim().toLowerCase();
-  let items = all.filter((item) => wanted === '' || mentions(item, wanted));
+  const matches: NonNullable<Matchers[Name]> = MATCHERS[name] ?? mentions;
+  let items = all.filter((item) => wanted === '' || matches(item, wanted));
   if (sort) {
     const fields = sortFields(name);
     if (!fields.includes(sort))

@@ -3,6 +3,13 @@ import { getOrAdd } from '../collections.ts';
 import type { Override, SettingStatus } from '../protocol/messages.ts';
 import { DECLARATIONS, type DynamicKey, isDynamic, type Key, KEYS, type Settings } from './keys.ts';
 import { levelOf, type LogModule } from './log-rules.ts';
+import type { ValueType } from './value-types.ts';
+
+function unitOf(type: ValueType<unknown>): string {
+  if (type.expected.startsWith('a duration')) return 'ms, s, min, h or d';
+  if (!type.expected.startsWith('a size')) return '';
+  return `${type.parse('1') === 2 ** 30 ? 'GiB' : 'bytes'}, or with k, m, g or t`;
+}
 
 /** A daemon's settings as they are now, with what admins have changed since its start, and the logs that follow them. */
 export class LiveSettings {
@@ -45,11 +52,16 @@ export class LiveSettings {
 
   status(key: Key): SettingStatus {
     const value = this.#changed[key] ?? this.#own[key];
+    const { type, meaning, fallback, derivedFrom = '' } = DECLARATIONS[key];
     return {
       key: `rss.${key}`,
-      value: value === undefined ? '' : DECLARATIONS[key].type.format(value),
+      value: value === undefined ? '' : type.format(value),
       source: key in this.#changed ? 'live' : (this.#sources[key] ?? 'default'),
       dynamic: isDynamic(key),
+      description: meaning,
+      unit: unitOf(type),
+      defaultValue: fallback ?? derivedFrom,
+      expected: type.expected,
     };
   }
 

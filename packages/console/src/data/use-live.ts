@@ -1,6 +1,7 @@
 import { createContext } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
 import { API, ApiError, type Overview, request, type Sample, token } from './api.ts';
+import { useSilence } from './use-silence.ts';
 
 const RETRY_MS = 2000;
 const HISTORY_MS = 300_000;
@@ -10,6 +11,8 @@ export interface Live {
   readonly overview?: Overview;
   readonly history: readonly Sample[];
   readonly error?: ApiError;
+  /** The master has not answered for a few seconds, though nothing has failed yet. */
+  readonly silent?: boolean;
 }
 
 export const LiveContext = createContext<Live>({ history: [] });
@@ -52,7 +55,8 @@ export function useLive(session: number): Live {
       socket?.close();
     };
   }, [session]);
-  return live;
+  const silent = useSilence(live.overview, (overview) => setLive((last) => advance(last, overview)));
+  return { ...live, silent };
 }
 
 function advance(last: Live, overview: Overview): Live {

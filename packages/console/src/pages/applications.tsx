@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
-import { type ApplicationStatus, type Fallbacks, path, type QuotaStatus, request } from '../data/api.ts';
+import { type ApplicationStatus, type Fallbacks, path, request } from '../data/api.ts';
 import { useResource } from '../data/use-resource.ts';
 import { bytes, number } from '../format.ts';
 import { Action } from '../parts/action.tsx';
-import { Facts, Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
+import { ApplicationQuota } from '../parts/quota.tsx';
+import { Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 import { ShuffleTable } from './shuffles.tsx';
 
@@ -53,32 +54,6 @@ const COLUMNS: Column<ApplicationStatus>[] = [
   },
 ];
 
-const QUOTA_COLUMNS: Column<QuotaStatus>[] = [
-  { title: 'User', sort: 'quota.user', cell: ({ quota }) => quota!.user || '–' },
-  {
-    title: 'Application',
-    cell: ({ quota }) => (quota!.application ? <code>{quota!.application}</code> : 'All together'),
-  },
-  {
-    title: 'Stored',
-    sort: 'bytes',
-    numeric: true,
-    cell: (one) => <Usage used={one.bytes} limit={one.quota!.limits?.bytes} format={bytes} />,
-  },
-  {
-    title: 'Shuffles',
-    sort: 'shuffles',
-    numeric: true,
-    cell: (one) => <Usage used={one.shuffles} limit={one.quota!.limits?.shuffles} />,
-  },
-  {
-    title: 'Slots',
-    sort: 'slots',
-    numeric: true,
-    cell: (one) => <Usage used={one.slots} limit={one.quota!.limits?.slots} />,
-  },
-];
-
 const FALLBACK_CAUSES: Record<keyof Fallbacks, string> = {
   unreachable: 'Shoal was unreachable',
   noCapacity: 'Shoal had no capacity',
@@ -115,23 +90,6 @@ export function ApplicationsPage(): VNode {
   );
 }
 
-export function QuotasPage(): VNode {
-  return (
-    <>
-      <Heading title="Quotas" />
-      <p class="quiet">
-        A figure with no bar has no limit. Set one with <code>shoal quota</code>.
-      </p>
-      <PagedTable
-        name="quotas"
-        columns={QUOTA_COLUMNS}
-        keyOf={({ quota }) => JSON.stringify([quota!.user, quota!.application])}
-        empty="No application is running, and no quota is set."
-      />
-    </>
-  );
-}
-
 export function ApplicationPage({ id }: { id: string }): VNode {
   const application = useResource<ApplicationStatus>(path`applications/${id}`);
   const name = application.value?.name;
@@ -158,17 +116,13 @@ export function ApplicationPage({ id }: { id: string }): VNode {
             {one.fallbacks && <FallbackNotices fallbacks={one.fallbacks} />}
             <Origin
               texts={{
+                User: one.user,
                 Engine: one.origin?.engine,
                 'Id in the engine': one.origin?.id,
                 'User in the engine': one.origin?.user,
               }}
             />
-            <Facts
-              facts={{
-                ...Object.fromEntries(USAGE.map(({ title, cell }) => [title, cell(one, application.reload)])),
-                User: one.user || '–',
-              }}
-            />
+            <ApplicationQuota id={id} />
             <h2>Shuffles</h2>
             <ShuffleTable filter={{ application: id }} />
           </>

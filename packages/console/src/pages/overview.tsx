@@ -4,6 +4,7 @@ import { type MasterStatus, path, type Problem } from '../data/api.ts';
 import { LiveContext, useOverview } from '../data/use-live.ts';
 import { bytes, number, rate } from '../format.ts';
 import { Chart } from '../parts/chart.tsx';
+import { RiskTotals } from '../parts/risk.tsx';
 import { Badge, Facts, Heading } from '../parts/small.tsx';
 import { type Column, Table } from '../parts/table.tsx';
 
@@ -17,8 +18,18 @@ const MASTER_COLUMNS: Column<MasterStatus>[] = [
 
 export function OverviewPage(): VNode {
   const { history } = useContext(LiveContext);
-  const { now, masters, workers, activeWorkers, applications, shuffles, problems, problemCount } =
-    useOverview();
+  const {
+    now,
+    masters,
+    workers,
+    activeWorkers,
+    applications,
+    shuffles,
+    problems,
+    problemCount,
+    risks,
+    remoteBytes,
+  } = useOverview();
   const { poolBytes, storedBytes, freeBytes, slots } = now!;
   const facts = {
     'Active workers': (
@@ -29,16 +40,19 @@ export function OverviewPage(): VNode {
     Applications: <a href="#/applications">{number(applications)}</a>,
     Shuffles: <a href="#/shuffles">{number(shuffles)}</a>,
     'On disk': bytes(storedBytes),
+    ...(remoteBytes > 0 && { 'In the object store': bytes(remoteBytes) }),
   };
   return (
     <>
       <Heading title="Overview" />
       <section aria-label="Health" aria-live="polite">
+        {risks && <RiskTotals risks={risks} />}
         {problemCount === 0 && <p class="notice good">Nothing is unhealthy.</p>}
         {problems.slice(0, PROBLEMS_SHOWN).map(problemLine)}
         {problemCount > PROBLEMS_SHOWN && (
           <p>
-            And {number(problemCount - PROBLEMS_SHOWN)} more: see the <a href="#/workers">workers</a>.
+            And {number(problemCount - PROBLEMS_SHOWN)} more: see the <a href="#/shuffles">shuffles</a> and
+            the <a href="#/workers">workers</a>.
           </p>
         )}
       </section>
@@ -82,7 +96,7 @@ export function OverviewPage(): VNode {
 function problemLine({ severity, message, worker, shuffle }: Problem): VNode {
   const link = worker ? path`#/workers/${worker}` : shuffle && path`#/shuffles/${shuffle}`;
   return (
-    <p key={worker + message} class={`notice ${severity === 'critical' ? 'bad' : 'warn'}`}>
+    <p key={worker + shuffle + message} class={`notice ${severity === 'critical' ? 'bad' : 'warn'}`}>
       <Badge state={severity} /> {link ? <a href={link}>{message}</a> : message}
     </p>
   );

@@ -5,7 +5,18 @@ import { Heading } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 
 const COLUMNS: Column<SettingStatus>[] = [
-  { title: 'Key', sort: 'key', cell: ({ key }) => <code>{key}</code> },
+  {
+    title: 'Key',
+    sort: 'key',
+    cell: ({ key, description }) => (
+      <div class="described">
+        <code>{key}</code>
+        <div class="quiet">{prose(description)}</div>
+      </div>
+    ),
+  },
+  { title: 'Default', cell: ({ defaultValue }) => prose(defaultValue || '–') },
+  { title: 'Unit', cell: ({ unit }) => <span class="clipped quiet">{unit || '–'}</span> },
   { title: 'Value', cell: ({ value }) => value || '–' },
   { title: 'Source', sort: 'source', cell: ({ source }) => source },
   {
@@ -16,8 +27,16 @@ const COLUMNS: Column<SettingStatus>[] = [
   },
 ];
 
+/** Of Markdown it keeps the code, and the words of links, which lead into the manual. */
+function prose(markdown: string): (VNode | string)[] {
+  return markdown
+    .replace(/\[([^\]]+)\]\([^)]+\)/g, '$1')
+    .split('`')
+    .map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
+}
+
 function Changes({
-  setting: { key, value, source },
+  setting: { key, value, source, description, expected },
   done,
 }: {
   setting: SettingStatus;
@@ -37,7 +56,10 @@ function Changes({
         done={done}
         run={(fields) => request(url, 'PUT', { value: fields.get('value') })}
       >
-        <p>It takes effect in the whole cluster at once, and outlasts restarts.</p>
+        <p>
+          {prose(description)} Give {expected}. It takes effect in the whole cluster at once, and outlasts
+          restarts.
+        </p>
         <label>
           Value
           <input

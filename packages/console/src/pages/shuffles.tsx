@@ -10,11 +10,19 @@ import {
 import { useResource } from '../data/use-resource.ts';
 import { bytes, number } from '../format.ts';
 import { Action } from '../parts/action.tsx';
+import { RiskBadge, RiskNotice } from '../parts/risk.tsx';
 import { Badge, Facts, Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 import { SkewSection } from './skew.tsx';
 
 const progressOf = (one: ShuffleStatus): VNode => <Usage used={one.finishedMaps} limit={one.maps} calm />;
+/** That a shuffle was written is no comfort while it cannot be read. */
+const stateOf = ({ state, risk }: ShuffleStatus): VNode => (
+  <>
+    <RiskBadge risk={risk} />{' '}
+    {risk?.state !== 'unreadable' && risk?.state !== 'lost' && <Badge state={state} />}
+  </>
+);
 const ownerOf = (one: ShuffleStatus): VNode => (
   <a href={path`#/applications/${one.application}`}>{one.applicationName}</a>
 );
@@ -25,6 +33,7 @@ const COLUMNS: Column<ShuffleStatus>[] = [
     sort: 'name',
     cell: ({ id, name }) => <a href={path`#/shuffles/${id}`}>{name || id}</a>,
   },
+  { title: 'State', sort: 'risk.level', worstFirst: true, cell: stateOf },
   {
     title: 'Application',
     sort: 'applicationName',
@@ -40,10 +49,9 @@ const COLUMNS: Column<ShuffleStatus>[] = [
     sort: 'origin.stage',
     cell: ({ origin }) => <TwoLines first={origin?.stage} second={origin?.callSite} />,
   },
-  { title: 'State', sort: 'state', cell: ({ state }) => <Badge state={state} /> },
   { title: 'Maps finished', sort: 'finishedMaps', numeric: true, cell: progressOf },
   { title: 'Partitions', sort: 'partitions', numeric: true, cell: ({ partitions }) => number(partitions) },
-  { title: 'Copies', sort: 'copies', numeric: true, cell: ({ copies }) => copies },
+  { title: 'Copies asked', sort: 'copies', numeric: true, cell: ({ copies }) => copies },
   { title: 'Stored', sort: 'storedBytes', numeric: true, cell: ({ storedBytes }) => bytes(storedBytes) },
 ];
 
@@ -55,7 +63,7 @@ const LOCATION_COLUMNS: Column<LocationStatus>[] = [
   },
   { title: 'Epoch', sort: 'epoch', cell: ({ epoch, sealed }) => `${epoch}${sealed ? ', sealed' : ''}` },
   { title: 'First copy', cell: ({ copies }) => copyOf(copies[0]) },
-  { title: 'Second copy', cell: ({ copies }) => copyOf(copies[1]) },
+  { title: 'Second copy', cell: ({ copies }) => (copies.length > 1 ? copies.slice(1).map(copyOf) : '–') },
   {
     title: 'Problem',
     sort: 'short',
@@ -68,7 +76,7 @@ function copyOf(copy: CopyStatus | undefined): VNode | string {
   const { worker, address, directory, state } = copy;
   return (
     <>
-      {worker && <a href={path`#/workers/${worker}`}>{address}</a>}{' '}
+      {worker ? <a href={path`#/workers/${worker}`}>{address}</a> : address}{' '}
       {state !== 'active' && <Badge state={state} />}
       <div class="quiet">{directory}</div>
     </>
@@ -103,7 +111,7 @@ export function ShufflePage({ id }: { id: string }): VNode {
   return (
     <>
       <Heading title={`Shuffle ${name}`}>
-        {status && <Badge state={status.state} />}
+        {status && stateOf(status)}
         {status && (
           <div class="actions">
             <Action
@@ -124,26 +132,17 @@ export function ShufflePage({ id }: { id: string }): VNode {
 }
 
 function Report({ report }: { report: ShuffleReport }): VNode {
-  const { locations, locationsShort } = report;
   const shuffle = report.shuffle!;
   const facts = {
-    Application: ownerOf(shuffle),
+    Application: <div class="clipped">{ownerOf(shuffle)}</div>,
     'Maps finished': progressOf(shuffle),
     Partitions: number(shuffle.partitions),
-    [shuffle.copies === 1 ? 'Stored, in one copy' : 'Stored, in two copies']: bytes(shuffle.storedBytes),
+    'Stored, counting every copy': bytes(shuffle.storedBytes),
+    ...(shuffle.remoteBytes > 0 && { 'Of that, in the object store': bytes(shuffle.remoteBytes) }),
   };
   return (
     <>
-      {shuffle.lostMaps > 0 && (
-        <p class="notice bad">
-          Maps whose output is lost, and which must run again: {number(shuffle.lostMaps)}.
-        </p>
-      )}
-      {locationsShort > 0 && (
-        <p class="notice warn">
-          Locations with too few copies: {number(locationsShort)} of {number(locations)}.
-        </p>
-      )}
+      {shuffle.risk && <RiskNotice risk={shuffle.risk} />}
       <Origin
         texts={{
           Stage: shuffle.origin?.stage,
@@ -156,6 +155,7 @@ function Report({ report }: { report: ShuffleReport }): VNode {
       <h2>Locations</h2>
       <PagedTable
         name="locations"
+        hint="Search by partition or worker"
         path={path`shuffles/${shuffle.id}/locations`}
         columns={LOCATION_COLUMNS}
         keyOf={({ range, epoch }) => `${range}/${epoch}`}

@@ -5,6 +5,8 @@ import { sentence } from '../format.ts';
 
 interface ActionProps {
   readonly label: string;
+  /** The button shows this, or else the label. */
+  readonly text?: string;
   /** What it acts on, for the question and for a screen reader. */
   readonly subject: string;
   readonly danger?: boolean;
@@ -21,7 +23,7 @@ export function Action(props: ActionProps): VNode {
   return (
     <>
       <button aria-label={`${props.label} ${props.subject}`} onClick={() => setAsking(true)}>
-        {props.label}
+        {props.text ?? props.label}
       </button>
       {asking && <Question {...props} closed={() => setAsking(false)} />}
     </>

@@ -2,22 +2,28 @@ import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
 import type { Sample } from '../data/api.ts';
+import { useOverview } from '../data/use-live.ts';
 import { number } from '../format.ts';
 
 const HEIGHT = 170;
 const LEAST_SECONDS = 60;
+/** Samples that are this much further apart than they should be have an outage between them. */
+const GAP_MS = 2500;
 const BINARY_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 
 interface ChartProps {
   readonly title: string;
   readonly history: readonly Sample[];
-  readonly series: Readonly<Record<string, keyof Sample>>;
+  readonly series: Readonly<Record<string, Exclude<keyof Sample, 'blind'>>>;
   readonly format: (amount: number) => string;
   /** What the first series could reach. */
   readonly capacity?: number;
 }
 
 export function Chart({ title, history, series, format, capacity }: ChartProps): VNode {
+  const { liveIntervalMs } = useOverview();
+  const points = withGaps(history, liveIntervalMs + GAP_MS);
+  const latest = points.at(-1)?.sample;
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
   useEffect(() => {
@@ -32,8 +38,8 @@ export function Chart({ title, history, series, format, capacity }: ChartProps):
   }, []);
   // At every render, which also follows a change of theme.
   useEffect(() => {
-    const lines = Object.values(series).map((field) => history.map((sample) => sample[field]));
-    plot.current?.setData([history.map(({ timeMs }) => timeMs / 1000), ...lines]);
+    const lines = Object.values(series).map((field) => points.map(({ sample }) => sample?.[field] ?? null));
+    plot.current?.setData([points.map(({ timeMs }) => timeMs / 1000), ...lines]);
   });
   return (
     <figure class="card chart">
@@ -41,14 +47,26 @@ export function Chart({ title, history, series, format, capacity }: ChartProps):
         <h2>{title}</h2>
         {Object.entries(series).map(([name, field], index) => (
           <span key={name} class={`key series-${index}`}>
-            {name} <b>{format(history.at(-1)?.[field] ?? 0)}</b>
-            {capacity !== undefined && ` of ${format(capacity)}`}
+            {name} <b>{latest ? format(latest[field]) : '–'}</b>
+            {latest && capacity !== undefined && ` of ${format(capacity)}`}
           </span>
         ))}
+        {points.some(({ sample }) => !sample) && <span class="quiet">No data in the gaps</span>}
       </figcaption>
       <div ref={host} aria-hidden="true" />
     </figure>
   );
+}
+
+/** A point with no sample breaks the line. */
+function withGaps(history: readonly Sample[], longestMs: number): { timeMs: number; sample?: Sample }[] {
+  return history.flatMap((sample, index) => {
+    const { timeMs, blind } = sample;
+    const point = blind ? { timeMs } : { timeMs, sample };
+    return timeMs - (history[index - 1]?.timeMs ?? timeMs) > longestMs
+      ? [{ timeMs: timeMs - 1 }, point]
+      : point;
+  });
 }
 
 function optionsFor(
@@ -70,7 +88,7 @@ function optionsFor(
     cursor: { show: false },
     scales: {
       x: { range: (_, from, to) => [Math.min(from, to - LEAST_SECONDS), to] },
-      y: { range: (_, __, most) => [0, Math.max(most * 1.1, format === number ? 4 : 2 ** 20)] },
+      y: { range: (_, __, most) => [0, Math.max((most || 0) * 1.1, format === number ? 4 : 2 ** 20)] },
     },
     axes: [
       { ...axis, size: 28, space: 90, values: (_, ticks) => ticks.map(clock) },

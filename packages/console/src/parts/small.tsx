@@ -3,7 +3,7 @@ import type { Resource } from '../data/use-resource.ts';
 import { number, sentence } from '../format.ts';
 
 const TONES: Record<string, string[]> = {
-  good: ['active', 'healthy', 'written', 'leader'],
+  good: ['active', 'healthy', 'written', 'leader', 'decommissioned'],
   warn: ['excluded', 'stopping', 'decommissioning', 'unreachable', 'unresponsive', 'slow', 'warning', 'warn'],
   bad: ['lost', 'failed', 'full', 'damaged', 'critical', 'error', 'down'],
 };

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect } from 'preact/hooks';
+import { useRemembered } from '../data/use-remembered.ts';
 import { useResource } from '../data/use-resource.ts';
 import { number } from '../format.ts';
 import { Loaded } from './small.tsx';
@@ -12,6 +13,8 @@ export interface Column<T> {
   /** The field by which the master sorts. */
   readonly sort?: string;
   readonly numeric?: boolean;
+  /** The first click sorts in descending order, as it does for numbers. */
+  readonly worstFirst?: boolean;
 }
 
 interface TableProps<T> {
@@ -42,14 +45,14 @@ export function Table<T>({
   reorder,
   reload = () => undefined,
 }: GridProps<T>): VNode {
-  const head = ({ title, sort, numeric = false }: Column<T>): VNode => {
+  const head = ({ title, sort, numeric = false, worstFirst = numeric }: Column<T>): VNode => {
     const descending = sort && sort === order?.sort ? order.descending : undefined;
     const direction = descending === undefined ? undefined : descending ? 'descending' : 'ascending';
     return (
       <th key={title} scope="col" class={numeric ? 'numeric' : ''} aria-sort={direction}>
         {sort && reorder ? (
           <button
-            onClick={() => reorder({ sort, descending: descending === undefined ? numeric : !descending })}
+            onClick={() => reorder({ sort, descending: descending === undefined ? worstFirst : !descending })}
           >
             {title}
           </button>
@@ -86,12 +89,18 @@ interface PagedProps<T> extends TableProps<T> {
   readonly path?: string;
   readonly filter?: Record<string, string>;
   readonly firstOrder?: Order;
+  /** What the empty search box says. */
+  readonly hint?: string;
   readonly empty: ComponentChildren;
 }
 
 /** A list that the master searches, sorts and cuts into pages, so that its length does not matter. */
-export function PagedTable<T>({ path, filter, firstOrder, empty, ...table }: PagedProps<T>): VNode {
-  const [{ search, order, offset }, setView] = useState({ search: '', order: firstOrder, offset: 0 });
+export function PagedTable<T>({ path, filter, firstOrder, hint, empty, ...table }: PagedProps<T>): VNode {
+  const [{ search, order, offset }, setView] = useRemembered(path ?? table.name, {
+    search: '',
+    order: firstOrder,
+    offset: 0,
+  });
   const sorting = order && { sort: order.sort, order: order.descending ? 'desc' : 'asc' };
   const query = new URLSearchParams({
     ...filter,
@@ -114,7 +123,7 @@ export function PagedTable<T>({ path, filter, firstOrder, empty, ...table }: Pag
         <input
           type="search"
           aria-label={`Search ${table.name}`}
-          placeholder={`Search ${table.name}`}
+          placeholder={hint ?? `Search ${table.name}`}
           value={search}
           onInput={({ currentTarget }) => setView({ search: currentTarget.value, order, offset: 0 })}
         />

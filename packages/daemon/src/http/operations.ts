@@ -103,6 +103,20 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     run: ({ master, id, body }) =>
       master.call('Decommission', { ...(body as object | undefined), worker: id }),
   },
+  forgetWorker: {
+    route: 'POST /workers/:id/forget',
+    summary: 'Take a lost worker off the list (admins)',
+    reply: 'Empty',
+    body: {
+      ...object(
+        { force: { type: 'boolean', description: 'Even if it holds the only copy of some data' } },
+        [],
+      ),
+      nullable: true,
+    },
+    run: ({ master, id, body }) =>
+      master.call('ForgetWorker', { ...(body as object | undefined), worker: id }),
+  },
   listDirectories: {
     route: 'GET /directories',
     summary: "The workers' directories",
@@ -174,7 +188,7 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     route: 'GET /shuffles/:id/locations',
     summary: 'Where the copies of each range of partitions are',
     reply: 'ListLocationsReply',
-    ...listOf('LocationStatus'),
+    ...listOf('LocationStatus', { search: "A partition's number, or text in a copy or a problem" }),
     run: ({ master, id, list }) => master.call('ListLocations', { ...list, shuffle: id }),
   },
   removeShuffle: {
@@ -188,7 +202,7 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
     route: 'GET /quotas',
     summary: 'Quotas and their use',
     reply: 'ListQuotasReply',
-    ...listOf('QuotaStatus'),
+    ...listOf('QuotaStatus', { application: 'Only that of the application with this key' }),
     run: ({ master, list }) => master.call('ListQuotas', list),
   },
   setQuota: {

@@ -1,11 +1,14 @@
 import { ShoalError } from '#common/errors';
 import type { DecommissionReplyInit, DecommissionRequest } from '#common/protocol/messages';
+import type { ForgetWorkerRequest, WorkerStatus } from '#common/protocol/messages';
 import { ignore } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
+import type { Risks } from '../operating/risks.ts';
 import type { Catalog } from '../state/catalog.ts';
 import type { TierHealth } from '../tier/tier-health.ts';
-import { findWorker } from '../workers/find-worker.ts';
+import { findWorker, namesOf } from '../workers/find-worker.ts';
 import type { KnownWorker } from '../workers/known-worker.ts';
+import { workerFacts } from '../workers/worker-facts.ts';
 import type { WorkerTracker } from '../workers/worker-tracker.ts';
 import type { Repairer } from './repairer.ts';
 
@@ -16,6 +19,7 @@ interface DecommissionerParts {
   readonly catalog: Catalog;
   readonly tracker: WorkerTracker;
   readonly repairer: Repairer;
+  readonly risks: Risks;
   readonly tier: TierHealth;
   readonly log: Log;
 }
@@ -24,15 +28,16 @@ interface DecommissionerParts {
 export class Decommissioner {
   readonly #parts: DecommissionerParts;
   readonly #exiting = new Set<KnownWorker>();
-  #departed: string[] = [];
+  #departed: { readonly names: readonly string[]; readonly status: WorkerStatus }[] = [];
 
   constructor(parts: DecommissionerParts) {
     this.#parts = parts;
   }
 
   request({ worker: name, onlyAsking, force }: DecommissionRequest): DecommissionReplyInit {
-    const { catalog, tracker, repairer, log } = this.#parts;
-    if (!tracker.get(name) && this.#departed.includes(name)) return { worker: name, done: true };
+    const { tracker, log } = this.#parts;
+    const departed = this.departed(name);
+    if (departed) return { worker: departed.id, done: true };
     const worker = findWorker(tracker, name);
     const copiesLeft = tracker.copiesOn(worker);
     if (!tracker.marksOf(worker).leaving) {
@@ -51,14 +56,46 @@ export class Decommissioner {
       log.info({ worker: worker.id, address: worker.name, copies: copiesLeft }, 'decommissioning a worker');
     }
     if (force && !tracker.marksOf(worker).forced) tracker.mark(worker, { forced: true });
-    const reasons = worker.stores.flatMap(({ id }) =>
-      catalog.copies.locationsOn(id).flatMap((location) => repairer.blockedBy(location) ?? []),
-    );
-    return {
-      worker: worker.id,
-      copiesLeft,
-      blockedBy: worker.session ? reasons[0] : 'the worker is unreachable',
-    };
+    return { worker: worker.id, copiesLeft, blockedBy: this.blockedBy(worker) };
+  }
+
+  /** Says why a leaving worker's copies do not move. It is empty while they do. */
+  blockedBy(worker: KnownWorker): string {
+    const { catalog, repairer, risks } = this.#parts;
+    if (!worker.session && !worker.lost)
+      return 'the worker is unreachable, and its copies move once it returns or is lost';
+    if (worker.lost && risks.without(worker) === 'data')
+      return 'the worker is lost with the only copy of some data: start it again, or forget it by force';
+    for (const { id } of worker.stores)
+      for (const location of catalog.copies.locationsOn(id)) {
+        const reason = !repairer.isRunning(location) && repairer.blockedBy(location);
+        if (reason) return reason;
+      }
+    return '';
+  }
+
+  /** Gives the last status of a worker that has left, unless a present one goes by that name. */
+  departed(name: string): WorkerStatus | undefined {
+    const found = this.#departed.findLast(({ names }) => names.includes(name));
+    const isTaken = found && this.#parts.tracker.all().some((worker) => namesOf(worker).includes(name));
+    return isTaken ? undefined : found?.status;
+  }
+
+  /** Its copies stay listed, so they count again if it does come back. */
+  forget({ worker: name, force }: ForgetWorkerRequest): object {
+    const { tracker, risks } = this.#parts;
+    if (this.departed(name)) return {};
+    const worker = findWorker(tracker, name);
+    if (!worker.lost) {
+      const advice = 'decommission it, or wait until it has been silent for rss.worker.timeout';
+      throw new ShoalError('CONFLICT', `worker ${worker.name} is not lost: ${advice}`);
+    }
+    if (!force && risks.without(worker) === 'data') {
+      const advice = 'start it again, or forget it by force and have those maps run again';
+      throw new ShoalError('CONFLICT', `worker ${worker.name} holds the only copy of some data: ${advice}`);
+    }
+    this.#depart(worker, 'forgotten');
+    return {};
   }
 
   /** It has been told to exit, which cannot be taken back. */
@@ -67,11 +104,13 @@ export class Decommissioner {
   }
 
   tick(): void {
-    const { tracker } = this.#parts;
+    const { tracker, risks } = this.#parts;
     for (const worker of tracker.all()) {
-      if (!tracker.isLeaving(worker) || tracker.copiesOn(worker) > 0 || this.#exiting.has(worker)) continue;
-      if (worker.lost) this.#depart(worker);
-      else if (worker.session) this.#tellToExit(worker).catch(ignore);
+      if (!tracker.isLeaving(worker) || this.#exiting.has(worker)) continue;
+      const isEmpty = tracker.copiesOn(worker) === 0;
+      // A lost worker may keep copies that cannot be moved, of maps that have run again since.
+      if (worker.lost && (isEmpty || risks.without(worker) === 'nothing')) this.#depart(worker);
+      else if (worker.session && isEmpty) this.#tellToExit(worker).catch(ignore);
     }
   }
 
@@ -86,9 +125,11 @@ export class Decommissioner {
     }
   }
 
-  #depart(worker: KnownWorker): void {
-    this.#parts.tracker.forget(worker);
-    this.#departed = [...this.#departed.slice(-REMEMBERED), worker.id];
-    this.#parts.log.info({ worker: worker.id, address: worker.name }, 'worker decommissioned');
+  #depart(worker: KnownWorker, state: 'decommissioned' | 'forgotten' = 'decommissioned'): void {
+    const { tracker, log } = this.#parts;
+    const status = { ...workerFacts(tracker, worker), state, leaving: false, vitals: null };
+    tracker.forget(worker);
+    this.#departed = [...this.#departed.slice(-REMEMBERED), { names: namesOf(worker), status }];
+    log.info({ worker: worker.id, address: worker.name }, `worker ${state}`);
   }
 }

@@ -2,6 +2,7 @@ import { ShoalError } from '#common/errors';
 import { parseId } from '#common/protocol/ids';
 import { pageOf } from '#common/protocol/listing';
 import type { ClusterStatus, SettingStatus, WorkerStatus } from '#common/protocol/messages';
+import type { Clock } from '#common/runtime/clock';
 import type { LiveSettings } from '#common/settings/live';
 import type { Applications } from '../applications.ts';
 import { workerStatus } from '../cluster-status.ts';
@@ -9,6 +10,7 @@ import type { Events } from '../events.ts';
 import type { Handlers, JobMethod } from '../handlers.ts';
 import type { Decommissioner } from '../healing/decommissioner.ts';
 import type { Allowances } from '../quotas/allowances.ts';
+import { QuotaReports } from '../quotas/quota-reports.ts';
 import { visibleUser } from '../security/access.ts';
 import type { SignInMethod } from '../security/sign-in/sign-in.ts';
 import type { Catalog } from '../state/catalog.ts';
@@ -25,6 +27,7 @@ interface OperatorParts extends ReportParts {
   readonly applications: Applications;
   readonly allowances: Allowances;
   readonly decommissioner: Decommissioner;
+  readonly clock: Clock;
   readonly exclusions: Exclusions;
   readonly overrides: Overrides;
   readonly overviews: Overviews;
@@ -37,11 +40,12 @@ interface OperatorParts extends ReportParts {
 export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod | SignInMethod> {
   const { catalog, tracker, applications, quotas, exclusions } = parts;
   const reports = new ShuffleReports(parts);
+  const quotaReports = new QuotaReports(parts);
   const workersById = (): KnownWorker[] => tracker.all().sort((a, b) => (a.id < b.id ? -1 : 1));
   const onWorker = (name: string, act?: (worker: KnownWorker) => void): WorkerStatus => {
     const worker = findWorker(tracker, name);
     act?.(worker);
-    return workerStatus(tracker, worker);
+    return workerStatus(parts, worker);
   };
   return {
     GetStatus: (_, { caller }) => parts.status(visibleUser(caller)),
@@ -52,7 +56,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     },
 
     ListWorkers(request) {
-      const all = workersById().map((worker) => workerStatus(tracker, worker));
+      const all = workersById().map((worker) => workerStatus(parts, worker));
       const [workers, total] = pageOf('WorkerStatus', all, request);
       return { workers, total };
     },
@@ -63,10 +67,11 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
       const [directories, total] = pageOf('DirectoryStatus', all, request);
       return { directories, total };
     },
-    GetWorker: ({ worker }) => onWorker(worker),
+    GetWorker: ({ worker }) => parts.decommissioner.departed(worker) ?? onWorker(worker),
     Exclude: ({ worker }) => onWorker(worker, exclusions.exclude.bind(exclusions)),
     Include: ({ worker }) => onWorker(worker, exclusions.include.bind(exclusions)),
     Decommission: (request) => parts.decommissioner.request(request),
+    ForgetWorker: (request) => parts.decommissioner.forget(request),
 
     ListApplications(request, { caller }) {
       const all = newestFirst(applications.visibleTo(visibleUser(caller)), ({ record }) => record.key);
@@ -100,10 +105,7 @@ export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod
     },
     ...skewHandlers(parts),
 
-    ListQuotas(request, { caller }) {
-      const [page, total] = pageOf('QuotaStatus', quotas.list(visibleUser(caller)), request);
-      return { quotas: page, total };
-    },
+    ListQuotas: (request, { caller }) => quotaReports.list(request, visibleUser(caller)),
     SetQuota(request) {
       quotas.set(request);
       parts.allowances.publish([...catalog.applicationsOf(request.quota!.user).values()]);

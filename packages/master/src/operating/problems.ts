@@ -1,4 +1,4 @@
-import type { MasterStatus, Problem, StoreReport, WorkerStatus } from '#common/protocol/messages';
+import type { MasterStatus, Problem, Risk, StoreReport, WorkerStatus } from '#common/protocol/messages';
 import { formatAddress } from '#common/address';
 import type { ShuffleState } from '../state/entities.ts';
 
@@ -44,12 +44,15 @@ export function clusterProblems({
 }
 
 function workerProblems(
-  { id: worker, host, pushPort, state, stores, vitals }: WorkerStatus,
+  { id: worker, host, pushPort, state, stores, vitals, absenceCosts }: WorkerStatus,
   movesOut: boolean,
 ): (Problem | false)[] {
   const name = formatAddress({ host, port: pushPort });
-  if (state === 'lost') return [problem('critical', `Worker ${name} is lost`, { worker })];
-  if (state === 'unreachable') return [problem('warning', `Worker ${name} is unreachable`, { worker })];
+  if (state === 'lost' && absenceCosts === 'nothing') return [];
+  if (state === 'lost' || state === 'unreachable')
+    return [
+      problem(absenceCosts === 'data' ? 'critical' : 'warning', `Worker ${name} is ${state}`, { worker }),
+    ];
   const { waitingPushes = 0, busy = 0 } = vitals ?? {};
   return [
     ...stores.map(
@@ -72,13 +75,8 @@ function workerProblems(
   ];
 }
 
-export function shuffleProblems({ shape, winners }: ShuffleState): Problem[] {
-  const lost = winners.lostMaps().length;
-  if (lost === 0) return [];
-  const maps = lost === 1 ? '1 map, which must' : `${lost} maps, which must`;
-  return [
-    problem('critical', `Shuffle ${shape.id} has lost the output of ${maps} run again`, {
-      shuffle: shape.id,
-    }),
-  ];
+export function shuffleProblems({ shape }: ShuffleState, { state, summary }: Risk): Problem[] {
+  if (state === 'safe' || state === 'unreplicated') return [];
+  const message = `Shuffle ${shape.name || shape.id} is ${summary}`;
+  return [problem(state === 'one-copy' ? 'warning' : 'critical', message, { shuffle: shape.id })];
 }

@@ -2,19 +2,21 @@ import { partitionsOf } from '#common/protocol/ids';
 import type { CopyStatus, LocationStatus } from '#common/protocol/messages';
 import type { ShuffleReport, ShuffleStatus } from '#common/protocol/messages';
 import { objectKey } from '#common/remote/object-names';
-import { stateOf } from '../cluster-status.ts';
 import type { Repairer } from '../healing/repairer.ts';
 import type { Quotas } from '../quotas/quotas.ts';
 import { isWritten, type LocationState, type ShuffleState } from '../state/entities.ts';
 import type { TierHealth } from '../tier/tier-health.ts';
+import { stateOf } from '../workers/worker-facts.ts';
 import type { MeasureParts } from './ask-copies.ts';
 import { measurePartitions } from './partition-sizes.ts';
+import type { Risks } from './risks.ts';
 import { skewOf } from './skew.ts';
 
 export interface ReportParts extends MeasureParts {
   readonly tier: TierHealth;
   readonly quotas: Quotas;
   readonly repairer: Repairer;
+  readonly risks: Risks;
 }
 
 /** Describes shuffles to operators. */
@@ -29,6 +31,7 @@ export class ShuffleReports {
     const { id, name = '', partitions, copies } = shuffle.shape;
     const { record } = shuffle.application;
     const lostMaps = shuffle.winners.lostMaps().length;
+    const risk = this.#parts.risks.of(shuffle);
     return {
       id,
       name,
@@ -41,7 +44,8 @@ export class ShuffleReports {
       partitions,
       copies,
       lostMaps,
-      state: lostMaps > 0 ? 'damaged' : isWritten(shuffle) ? 'written' : 'writing',
+      risk,
+      state: risk.state === 'lost' ? 'damaged' : isWritten(shuffle) ? 'written' : 'writing',
       maps: shuffle.maps,
       finishedMaps: Math.max(shuffle.winners.committed, shuffle.finishedMaps),
       storedBytes: this.#parts.quotas.bytesOf(shuffle),

@@ -1,4 +1,4 @@
-import { sum } from '#common/collections';
+import { groupBy, sum } from '#common/collections';
 import { checkInteger, checkName, MAX_USER_BYTES } from '#common/protocol/limits';
 import type { Limits, QuotaStatus, SetQuotaRequest, ShuffleShape } from '#common/protocol/messages';
 import { required } from '#common/protocol/messages';
@@ -19,6 +19,12 @@ export interface Holder {
   readonly name: string;
   readonly limits: Record<keyof Limits, number>;
   readonly applications: Iterable<ApplicationState>;
+}
+
+interface QuotaRow {
+  readonly status: QuotaStatus;
+  /** These are the live applications that it holds for. */
+  readonly applications: readonly ApplicationState[];
 }
 
 /** What users and applications may use, and what they do use. Use is only added up where it is limited. */
@@ -77,7 +83,7 @@ export class Quotas {
   set({ quota: field, reset }: SetQuotaRequest): void {
     const { user, application, limits } = required(field, 'quota');
     if (user) checkName("a user's name", user, MAX_USER_BYTES);
-    if (application !== undefined) checkName("an application's id", application);
+    if (application !== undefined) checkName("an application's id or name", application);
     const given = Object.entries(limits ?? {}).filter(
       (entry): entry is [string, number] => typeof entry[1] === 'number',
     );
@@ -86,8 +92,8 @@ export class Quotas {
     this.#catalog.quotas.set({ user, application, limits: { ...kept, ...Object.fromEntries(given) } });
   }
 
-  /** Lists each user and application that is live or has limits of its own: everyone's, or one user's. */
-  list(only: string | undefined): QuotaStatus[] {
+  /** Lists each user, application and name that is live or has limits of its own: everyone's, or one user's. */
+  list(only: string | undefined): QuotaRow[] {
     const { applications, quotas } = this.#catalog;
     const live = [...applications.values()].map(({ record }) => ({
       user: record.user,
@@ -101,24 +107,45 @@ export class Quotas {
       scopes.set(`${user}\0`, { user });
       if (application !== undefined) scopes.set(`${user}\0${application}`, { user, application });
     }
+    const byName = groupBy(applications.values(), ({ record }) => `${record.user}\0${record.name}`);
     return [...scopes]
       .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([, { user, application }]) => {
-        const holder = this.#holder(user, application);
-        const [bytes = 0, shuffles = 0, slots = 0] = (['bytes', 'shuffles', 'slots'] as const).map((one) =>
-          this.used(holder, one),
-        );
-        return { quota: { user, application, limits: holder.limits }, bytes, shuffles, slots };
-      });
+      .map(([scope, { user, application }]) => this.#row(user, application, byName.get(scope) ?? []));
   }
 
+  #row(user: string, application: string | undefined, namesakes: readonly ApplicationState[]): QuotaRow {
+    const holder = this.#holder(user, application);
+    const own = application === undefined ? undefined : this.#catalog.applicationsOf(user).get(application);
+    const applications = application === undefined || own ? [...holder.applications] : namesakes;
+    const groups = application === undefined ? [applications] : applications.map((one) => [one]);
+    const most = (measure: Measure): number =>
+      Math.max(0, ...groups.map((group) => this.used({ applications: group }, measure)));
+    const status = {
+      quota: { user, application, limits: holder.limits },
+      bytes: most('bytes'),
+      shuffles: most('shuffles'),
+      slots: most('slots'),
+      ownLimits: this.#catalog.quotas.get(user, application)?.limits ?? null,
+      applicationKey: own?.record.key ?? '',
+      applicationName: own?.record.name ?? '',
+      applications: applications.length,
+    };
+    return { status, applications };
+  }
+
+  /** Each limit of an application is that on its id, or else that on its name, which namesakes do not share. */
   #holder(user: string, id?: string): Holder {
     const { quotas } = this.#catalog;
+    const ofUser = this.#catalog.applicationsOf(user);
+    const application = id === undefined ? undefined : ofUser.get(id);
     const own = quotas.get(user, id)?.limits;
+    const named = application && quotas.get(user, application.record.name)?.limits;
     const scope = id === undefined ? 'user' : 'application';
-    const limit = (measure: Measure): number => own?.[measure] ?? this.#live.get(`quota.${scope}.${measure}`);
+    const limit = (measure: Measure): number =>
+      own?.[measure] ?? named?.[measure] ?? this.#live.get(`quota.${scope}.${measure}`);
     const partitionBytes =
       own?.partitionBytes ??
+      named?.partitionBytes ??
       quotas.get(user)?.limits?.partitionBytes ??
       this.#live.get('quota.partition.bytes');
     const limits = {
@@ -127,7 +154,6 @@ export class Quotas {
       slots: limit('slots'),
       partitionBytes,
     };
-    const ofUser = this.#catalog.applicationsOf(user);
     if (id === undefined) {
       const applications = { [Symbol.iterator]: () => ofUser.values() };
       return {
@@ -136,9 +162,9 @@ export class Quotas {
         applications,
       };
     }
-    const application = ofUser.get(id);
+    const alias = named && named !== own ? ` (named ${JSON.stringify(application.record.name)})` : '';
     return {
-      name: `application ${JSON.stringify(id)}`,
+      name: `application ${JSON.stringify(id)}${alias}`,
       limits,
       applications: application ? [application] : [],
     };

@@ -49,6 +49,7 @@ const RULES = {
   Exclude: 'admin',
   Include: 'admin',
   Decommission: 'admin',
+  ForgetWorker: 'admin',
   ListApplications: 'user',
   GetApplication: 'application',
   ListShuffleStatuses: 'user',

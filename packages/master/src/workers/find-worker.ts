@@ -2,10 +2,14 @@ import { ShoalError } from '#common/errors';
 import type { KnownWorker } from './known-worker.ts';
 import type { WorkerTracker } from './worker-tracker.ts';
 
+export function namesOf({ id, name, registration }: KnownWorker): string[] {
+  return [id, name, registration.host];
+}
+
 /** The worker that an operator means by an id, a host, or a host and push port. */
 export function findWorker(tracker: WorkerTracker, name: string): KnownWorker {
   const all = tracker.all();
-  const named = all.filter((worker) => [worker.id, worker.name, worker.registration.host].includes(name));
+  const named = all.filter((worker) => namesOf(worker).includes(name));
   // A worker that was replaced by a new one on the same address lingers until it is lost.
   const connected = named.filter(({ session }) => session);
   const [worker, ...rest] = connected.length > 0 ? connected : named;
