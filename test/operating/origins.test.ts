@@ -177,7 +177,7 @@ test('each fall-back is counted once, whatever calls are repeated or overtaken, 
   await alice.call('DeleteApplication', last);
   await alice.call('DeleteApplication', last);
   expect(await counted()).toEqual([0, 4, 0]);
-  expect(await events()).toHaveLength(1);
+  expect((await events()).filter((message) => message.includes('no capacity'))).toHaveLength(1);
 });
 
 test.each([

@@ -55,6 +55,7 @@ test('every reply is as the OpenAPI document says, and the commands print the sa
   const ids: Record<string, string> = {
     workers: workers[0]!.id,
     applications: applications[0]!.key,
+    history: applications[0]!.key,
     shuffles: shuffle,
     settings: 'rss.worker.repair.rate',
   };

@@ -21,6 +21,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['overview', async () => (await import('./admin/overview.ts')).overviewCommand()],
   ['list', async () => (await import('./admin/list.ts')).listCommand()],
   ['show', async () => (await import('./admin/show.ts')).showCommand()],
+  ['history', async () => (await import('./admin/history.ts')).historyCommand()],
   ['exclude', async () => (await import('./admin/actions.ts')).excludeCommand()],
   ['include', async () => (await import('./admin/actions.ts')).includeCommand()],
   ['decommission', async () => (await import('./admin/decommission.ts')).decommissionCommand()],

@@ -5,6 +5,7 @@ import { useTheme } from './data/use-theme.ts';
 import { sentence } from './format.ts';
 import { ApplicationPage, ApplicationsPage } from './pages/applications.tsx';
 import { EventsPage } from './pages/events.tsx';
+import { HistoryPage } from './pages/history.tsx';
 import { OverviewPage } from './pages/overview.tsx';
 import { RevocationsPage } from './pages/revocations.tsx';
 import { QuotasPage } from './pages/quotas.tsx';
@@ -26,6 +27,7 @@ const SECTIONS: Section[] = [
   { name: 'workers', All: WorkersPage, One: WorkerPage },
   { name: 'applications', All: ApplicationsPage, One: ApplicationPage },
   { name: 'shuffles', All: ShufflesPage, One: ShufflePage },
+  { name: 'history', All: HistoryPage, One: ApplicationPage },
   { name: 'quotas', All: QuotasPage },
   { name: 'events', All: EventsPage, forAdmins: true },
   { name: 'settings', All: SettingsPage, One: SettingsPage, forAdmins: true },

@@ -6,6 +6,8 @@ import type { ApplicationLease, ApplicationStatus, JoinApplicationRequest } from
 import type { Fallbacks, ListShufflesReply, ListShufflesRequest } from '#common/protocol/messages';
 import { checkOrigin } from '#common/protocol/origins';
 import type { Log } from './events.ts';
+import type { Ending } from './history/job-log.ts';
+import type { Recorder } from './history/recorder.ts';
 import type { MasterMetrics } from './metrics.ts';
 import type { Allowances } from './quotas/allowances.ts';
 import type { Quotas } from './quotas/quotas.ts';
@@ -25,6 +27,7 @@ interface ApplicationParts {
   readonly access: Access;
   readonly quotas: Quotas;
   readonly allowances: Allowances;
+  readonly recorder: Recorder;
   readonly metrics: MasterMetrics;
   readonly uptime: Uptime;
   readonly log: Log;
@@ -52,11 +55,14 @@ export class Applications {
         `one user may have ${MAX_USER_APPLICATIONS} applications at a time`,
       );
     const joining = { user, id, name, ttlMs, origin };
-    return this.renew(catalog.joinApplication(joining, access.newCredential.bind(access)));
+    const application = catalog.joinApplication(joining, access.newCredential.bind(access));
+    this.#parts.recorder.applicationChanged(application);
+    return this.renew(application);
   }
 
   renew(application: ApplicationState): ApplicationLease {
     this.#renewedAt.set(application, this.#parts.uptime.now());
+    this.#parts.recorder.applicationSeen(application);
     return this.lease(application);
   }
 
@@ -74,7 +80,7 @@ export class Applications {
   noteFallbacks(application: ApplicationState, reported: Fallbacks | null): void {
     if (!reported) return;
     const { catalog, metrics, log } = this.#parts;
-    const { id, name, user, origin, fallbacks: known } = application.record;
+    const { key, id, name, user, origin, fallbacks: known } = application.record;
     const [totals, added] = [{ ...reported }, { ...reported }];
     for (const { field, label } of FALLBACK_CAUSES) {
       const before = known?.[field] ?? 0;
@@ -84,10 +90,11 @@ export class Applications {
     }
     if (countFallbacks(added) === 0) return;
     catalog.setFallbacks(application, totals);
+    this.#parts.recorder.applicationChanged(application);
     // The event outlives the application, so it has the id by which people know the job.
     const job = origin?.id ? ` (${origin.id})` : '';
     log.warn(
-      { application: id, name, user, origin, fallbacks: added },
+      { application: id, applicationKey: key, name, user, origin, fallbacks: added },
       `shuffles fell back to the engine's own: ${describeFallbacks(added)}${job}`,
     );
   }
@@ -128,7 +135,8 @@ export class Applications {
     return { shuffles: shapes.slice(0, SHUFFLES_PER_PAGE), more: shapes.length > SHUFFLES_PER_PAGE };
   }
 
-  delete(application: ApplicationState): void {
+  delete(application: ApplicationState, ending: Ending): void {
+    this.#parts.recorder.applicationEnded(application, ending);
     for (const shuffle of application.shuffles) this.#parts.shuffles.delete(shuffle);
     this.#parts.catalog.deleteApplication(application);
     this.#parts.allowances.freed(application);
@@ -141,9 +149,12 @@ export class Applications {
       // An attachment may have lived for up to one period after its last renewal.
       const lifeMs = this.#ttlMs(application) + this.#renewEveryMs(application);
       if (uptime.now() - (this.#renewedAt.get(application) ?? 0) <= lifeMs) continue;
-      const { id, name, origin } = application.record;
-      log.info({ application: id, name, origin, shuffles: application.shuffles.size }, 'application expired');
-      this.delete(application);
+      const { key, id, name, origin } = application.record;
+      log.info(
+        { application: id, applicationKey: key, name, origin, shuffles: application.shuffles.size },
+        'application expired',
+      );
+      this.delete(application, 'expired');
     }
   }
 

@@ -4,6 +4,7 @@ import { checkBulk } from '#common/protocol/bulk';
 import { METHODS } from '#common/protocol/generated/descriptor';
 import { decode, encode } from '#common/protocol/messages';
 import type { Call, Handlers } from './handlers.ts';
+import type { History } from './history/history.ts';
 import { type Access, denial } from './security/access.ts';
 import type { AuditEntry, AuditLog } from './security/audit-log.ts';
 
@@ -13,12 +14,13 @@ interface DispatchParts {
   readonly handlers: Handlers;
   readonly access: Access;
   readonly audit: AuditLog | undefined;
+  readonly history: History;
 }
 
 /** Decodes one call, checks that its caller may make it, and answers it. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it ties the request to its handler
 export async function dispatch<M extends Method>(
-  { handlers, access, audit }: DispatchParts,
+  { handlers, access, audit, history }: DispatchParts,
   method: M,
   bytes: Uint8Array,
   call: Call,
@@ -35,10 +37,14 @@ export async function dispatch<M extends Method>(
   };
   record(standing === 'refused' ? 'refused' : 'allowed');
   if (standing === 'refused') throw denial(method, caller);
+  const act = standing === 'privileged' ? history.acts.begin(caller.user, method, request) : undefined;
   try {
-    return encode<ReplyName<M>>(METHODS[method][1], await handlers[method](request, call));
+    const reply = await handlers[method](request, call);
+    act?.();
+    return encode<ReplyName<M>>(METHODS[method][1], reply);
   } catch (error) {
     record('failed', messageOf(error));
+    act?.(messageOf(error));
     throw error;
   }
 }

@@ -10,6 +10,7 @@ import type {
 import type { Applications } from './applications.ts';
 import type { ConsoleLink } from './console-link.ts';
 import type { Verifier } from './healing/verifier.ts';
+import type { Recorder } from './history/recorder.ts';
 import type { Allowances } from './quotas/allowances.ts';
 import type { Caller } from './security/access.ts';
 import { checkReadable } from './shuffles/codecs.ts';
@@ -64,6 +65,7 @@ interface HandlerParts {
   readonly shuffles: Shuffles;
   readonly locations: Locations;
   readonly verifier: Verifier;
+  readonly recorder: Recorder;
   readonly allowances: Allowances;
   readonly reachability: Reachability;
   readonly store: Pick<KeyValueStore, 'shortage'>;
@@ -91,11 +93,11 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
       return applications.renew(found);
     },
     GetLease: ({ application }) => applications.lease(catalog.application(application)),
-    DeleteApplication({ application, fallbacks }) {
+    DeleteApplication({ application, fallbacks }, { caller }) {
       const found = catalog.applications.get(application);
       if (!found) return {};
       applications.noteFallbacks(found, fallbacks);
-      applications.delete(found);
+      applications.delete(found, caller.user === found.record.user ? 'finished' : 'removed');
       return {};
     },
     ListShuffles: (request) => applications.list(request),
@@ -136,7 +138,12 @@ export function jobHandlers(parts: HandlerParts): Pick<Handlers, JobMethod> {
       shuffles.reportProgress(catalog.shuffle(shuffle), finishedMaps);
       return {};
     },
-    Verify: (request) => verifier.verify(catalog.shuffle(request.shuffle), request),
+    async Verify(request) {
+      const shuffle = catalog.shuffle(request.shuffle);
+      const reply = await verifier.verify(shuffle, request);
+      parts.recorder.verified(shuffle, reply);
+      return reply;
+    },
     async SyncShuffle({ shuffle }, { signal }) {
       await workersBack(signal);
       return verifier.sync(catalog.shuffle(shuffle));

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { formatAddress } from '#common/address';
 import type { Daemon, DaemonContext } from '#common/daemon';
 import type { ObjectStore } from '#common/remote/object-store';
@@ -13,6 +14,7 @@ import type { GrpcServer } from './grpc/server.ts';
 import { createMaster, type Master } from './master.ts';
 import { ownCalls } from './own-calls.ts';
 import { auditLog } from './security/audit-log.ts';
+import { LevelArchive } from './store/level-archive.ts';
 import { openLevelStore } from './store/level-store.ts';
 
 /** Starts a master on the real clock, disk and network. */
@@ -31,6 +33,7 @@ async function startSingleMaster(
   const configured = settings['master.address'][0]!;
   const host = await resolveBindHost(settings['bind.host'] ?? configured.host, settings);
   const store = await openLevelStore(settings['master.storage.dir']);
+  const archive = new LevelArchive(join(settings['master.storage.dir'], 'history'), store);
   let master: Master | undefined;
   let server: GrpcServer | undefined;
   const stop = async (): Promise<void> => {
@@ -38,6 +41,7 @@ async function startSingleMaster(
     // A store that has failed was reported through `ended`.
     await master?.stop().catch(ignore);
     remote?.close();
+    await archive.close();
     await store.close();
   };
   try {
@@ -45,6 +49,7 @@ async function startSingleMaster(
     master = await createMaster(settings, {
       ...context,
       store,
+      archive,
       audit,
       remote,
       consoleLink: consoleLink(settings, context, { listed: configured.host, bound: host }),

@@ -16,7 +16,7 @@ import { Applications } from './applications.ts';
 import { clusterStatus } from './cluster-status.ts';
 import type { ConsoleLink } from './console-link.ts';
 import { dispatch } from './dispatch.ts';
-import { Events, type Log } from './events.ts';
+import type { Log } from './events.ts';
 import { type Group, jobHandlers } from './handlers.ts';
 import { Conditions } from './healing/conditions.ts';
 import { Decommissioner } from './healing/decommissioner.ts';
@@ -24,6 +24,9 @@ import { Drainer } from './healing/drainer.ts';
 import { MemoryCopies } from './healing/memory-copies.ts';
 import { Repairer } from './healing/repairer.ts';
 import { Verifier } from './healing/verifier.ts';
+import type { Archive } from './history/archive.ts';
+import { historyHandlers } from './history/handlers.ts';
+import { History } from './history/history.ts';
 import { gaugeLeadership, masterMetrics } from './metrics.ts';
 import { operatorHandlers } from './operating/handlers.ts';
 import { Overrides } from './operating/overrides.ts';
@@ -60,6 +63,8 @@ const MAX_HEARTBEAT_MS = 1000;
 
 export interface MasterEnvironment {
   readonly store: KeyValueStore;
+  /** Without it, no job is recorded, and events stay in memory. */
+  readonly archive?: Archive;
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Logger;
@@ -98,8 +103,9 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const uptime = new Uptime(clock);
   const live = environment.live ?? new LiveSettings(settings, environment.log);
   live.override(catalog.state.overrides);
-  const events = new Events(clock);
-  const logOf = (module: LogModule): Log => events.tap(live.log(module));
+  const history = new History(settings, { ...environment, catalog, journal });
+  const { events } = history;
+  const logOf = (module: LogModule): Log => events.tap(live.log(module), module);
   const tracker = new WorkerTracker(catalog, uptime, logOf('master.workers'), live);
   const quotas = new Quotas(catalog, tracker, live);
   const allowances = new Allowances(catalog, tracker, quotas);
@@ -137,7 +143,9 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const servers = new ObjectServers(catalog, tracker);
   const memory = new MemoryCopies(tracker, uptime, settings['worker.flush.maxAge']);
   const reachability = new Reachability(tracker, uptime, logOf('master.workers'));
+  const recorder = history.record({ tracker, servers, quotas });
   const core = {
+    recorder,
     store,
     reachability,
     catalog,
@@ -201,6 +209,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
   const handlers = {
     ...signIn.handlers(),
     ...jobHandlers({ ...parts, workersBack, group, consoleLink }),
+    ...historyHandlers(history),
     ...operatorHandlers({ ...parts, exclusions, overrides, overviews, events, status }),
   };
   const accepting = {
@@ -225,6 +234,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     if (workersAreBack()) for (const part of [offloader, roomMaker, drainer, repairer]) part.tick();
     decommissioner.tick();
     overviews.tick();
+    history.tick();
   });
 
   sweeper?.tick();
@@ -250,7 +260,11 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
         tracker.noteContact();
         log.debug({ method, user: caller.user }, 'called');
         rate.count(caller.user, method);
-        return await dispatch({ handlers, access, audit }, method, request, { caller, signal, dialled });
+        return await dispatch({ handlers, access, audit, history }, method, request, {
+          caller,
+          signal,
+          dialled,
+        });
       } catch (error) {
         if (!(error instanceof ShoalError)) log.error({ err: error, method }, 'a call failed');
         metrics.refused(error);
@@ -267,6 +281,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
       sweeper?.stop();
       for (const { session } of tracker.all())
         session?.close(new ShoalError('UNAVAILABLE', 'the master is stopping'));
+      await history.stop();
       await Promise.race([journal.stored(), journal.failed]);
     },
   };

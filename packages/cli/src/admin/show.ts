@@ -1,7 +1,6 @@
 import { Command } from 'commander';
 import { describeFallbacks } from '#common/protocol/fallbacks';
 import type { ApplicationStatus, QuotaStatus, ShuffleReport } from '#common/protocol/messages';
-import { describeBytes } from '#common/quota';
 import { adminCommand, type AdminFlags, printAnswer } from './master-connection.ts';
 import { findWithQuota } from './quota.ts';
 import { describeDepartures, describeRisk } from './risk.ts';

@@ -6,7 +6,7 @@ import { formatTable } from '#common/terminal/table';
 
 type Columns<T> = Record<string, (item: T) => string | number | undefined>;
 
-function table<T>(columns: Columns<T>): (items: readonly T[]) => string {
+export function table<T>(columns: Columns<T>): (items: readonly T[]) => string {
   const cells = (item: T): (string | number)[] =>
     Object.values(columns).map((cell) => (cell(item) === 0 ? 0 : cell(item) || '-'));
   return (items) => formatTable(Object.keys(columns), items.map(cells));

@@ -1,7 +1,7 @@
 import { addresses, host } from './address-types.ts';
 import { derived, setting } from './declaration.ts';
 import { logRules } from './log-rules.ts';
-import { duration, flag, integer, name, path, port, share } from './value-types.ts';
+import { duration, flag, integer, name, path, port, share, size } from './value-types.ts';
 
 export const CLUSTER_KEYS = {
   'master.address': derived(
@@ -51,6 +51,26 @@ export const MASTER_KEYS = {
     duration(),
     '120s',
     "Silence after which an application's shuffles are removed.",
+  ),
+  'history.maxAge': setting(
+    duration({ min: 1000, max: 3650 * 86_400_000 }),
+    '7d',
+    'How long the [history](history.md) keeps finished applications, events and administrative acts.',
+  ),
+  'history.maxApplications': setting(
+    integer(0, 300_000),
+    '100000',
+    'How many finished applications it keeps. With 0, applications are not recorded.',
+  ),
+  'history.maxEvents': setting(
+    integer(1, 50_000),
+    '10000',
+    'How many events it keeps, and as many administrative acts.',
+  ),
+  'history.maxSize': setting(
+    size({ min: 1024, max: 2 ** 30 }),
+    '256m',
+    'How much the records of finished applications may take up. The oldest go first.',
   ),
 };
 

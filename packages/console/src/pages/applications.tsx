@@ -1,11 +1,13 @@
 import type { VNode } from 'preact';
-import { type ApplicationStatus, type Fallbacks, path, request } from '../data/api.ts';
-import { useResource } from '../data/use-resource.ts';
+import { useEffect } from 'preact/hooks';
+import { type ApplicationStatus, type Fallbacks, type JobReport, path, request } from '../data/api.ts';
+import { type Resource, useResource } from '../data/use-resource.ts';
 import { bytes, number } from '../format.ts';
 import { Action } from '../parts/action.tsx';
 import { ApplicationQuota } from '../parts/quota.tsx';
 import { Heading, Loaded, Origin, TwoLines, Usage } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
+import { FinishedJobFacts, JobHistory, originTexts } from './job.tsx';
 import { ShuffleTable } from './shuffles.tsx';
 
 const USAGE: Column<ApplicationStatus>[] = [
@@ -90,9 +92,31 @@ export function ApplicationsPage(): VNode {
   );
 }
 
+/** One address serves while the job runs and after it, so a link from its log keeps working. */
 export function ApplicationPage({ id }: { id: string }): VNode {
+  const past = useResource<JobReport>(path`history/${id}`);
+  const report = past.value;
+  if (!report?.job!.endedMs) return <RunningApplication id={id} past={past} />;
+  const { name, fallbacks } = report.job;
+  return (
+    <>
+      <Heading title={`Application ${name}`} />
+      {fallbacks && <FallbackNotices fallbacks={fallbacks} />}
+      <FinishedJobFacts report={report} />
+      <JobHistory report={report} />
+    </>
+  );
+}
+
+function RunningApplication({ id, past }: { id: string; past: Resource<JobReport> }): VNode {
   const application = useResource<ApplicationStatus>(path`applications/${id}`);
   const name = application.value?.name;
+  // That it is gone is no error until the history, too, does not have it.
+  const isGone = application.error?.code === 'NOT_FOUND';
+  const shown = isGone ? { reload: past.reload, error: past.error } : application;
+  useEffect(() => {
+    if (isGone) past.reload();
+  }, [isGone]);
   return (
     <>
       <Heading title={`Application ${name ?? id}`}>
@@ -110,21 +134,15 @@ export function ApplicationPage({ id }: { id: string }): VNode {
           </div>
         )}
       </Heading>
-      <Loaded of={application}>
+      <Loaded of={shown}>
         {(one) => (
           <>
             {one.fallbacks && <FallbackNotices fallbacks={one.fallbacks} />}
-            <Origin
-              texts={{
-                User: one.user,
-                Engine: one.origin?.engine,
-                'Id in the engine': one.origin?.id,
-                'User in the engine': one.origin?.user,
-              }}
-            />
+            <Origin texts={{ User: one.user, ...originTexts(one.origin) }} />
             <ApplicationQuota id={id} />
             <h2>Shuffles</h2>
             <ShuffleTable filter={{ application: id }} />
+            {past.value && <JobHistory report={past.value} />}
           </>
         )}
       </Loaded>

@@ -1,29 +1,46 @@
 import type { VNode } from 'preact';
-import { type Event, path } from '../data/api.ts';
+import { type Act, type Event, path } from '../data/api.ts';
 import { Badge, Heading } from '../parts/small.tsx';
 import { type Column, PagedTable } from '../parts/table.tsx';
 
-const COLUMNS: Column<Event>[] = [
-  { title: 'Time', sort: 'timeMs', cell: ({ timeMs }) => new Date(timeMs).toLocaleString() },
+export const EVENT_COLUMNS: Column<Event>[] = [
+  { title: 'Time', sort: 'timeMs', cell: ({ timeMs }) => moment(timeMs) },
   { title: 'Level', sort: 'level', cell: ({ level }) => <Badge state={level} /> },
   { title: 'About', cell: subjectOf },
   { title: 'Event', cell: ({ message }) => message },
 ];
 
-function subjectOf({ worker, address, shuffle, application }: Event): VNode | string {
+export const ACT_COLUMNS: Column<Act>[] = [
+  { title: 'Time', sort: 'timeMs', cell: ({ timeMs }) => moment(timeMs) },
+  { title: 'Who', sort: 'user', cell: ({ user }) => user || '–' },
+  { title: 'Act', sort: 'action', cell: ({ action }) => action },
+  { title: 'Request', cell: ({ request }) => <code class="cause">{request}</code> },
+  { title: 'Outcome', cell: ({ failure }) => (failure ? `failed: ${failure}` : 'done') },
+];
+
+export function moment(timeMs: number): string {
+  return new Date(timeMs).toLocaleString();
+}
+
+/** A job's page outlasts its shuffles, so an event leads there. */
+function subjectOf({ worker, address, shuffle, application, applicationKey }: Event): VNode | string {
   if (worker) return <a href={path`#/workers/${worker}`}>{address}</a>;
-  return shuffle ? <a href={path`#/shuffles/${shuffle}`}>{shuffle}</a> : application || '–';
+  const name = shuffle || application || '–';
+  return applicationKey ? <a href={path`#/applications/${applicationKey}`}>{name}</a> : name;
 }
 
 export function EventsPage(): VNode {
+  const keyOf = (_: unknown, index: number): string => String(index);
   return (
     <>
       <Heading title="Events" />
+      <PagedTable name="events" columns={EVENT_COLUMNS} keyOf={keyOf} empty="Nothing has happened lately." />
+      <h2>Administrative acts</h2>
       <PagedTable
-        name="events"
-        columns={COLUMNS}
-        keyOf={(_, index) => String(index)}
-        empty="Nothing has happened since this master began to lead."
+        name="acts"
+        columns={ACT_COLUMNS}
+        keyOf={keyOf}
+        empty="No admin has changed anything lately."
       />
     </>
   );

@@ -4,6 +4,7 @@ import { sortFields } from '#common/protocol/listing';
 import type { Limits, ListRequestInit, MessageName } from '#common/protocol/messages';
 import { UNLIMITED } from '#common/settings/security-keys';
 import { listMasters, logLevels, removeApplication, removeShuffle } from '#common/control/admin-calls';
+import { HISTORY_OPERATIONS } from './history-operations.ts';
 
 interface Input {
   readonly master: Pick<MasterClient, 'call'>;
@@ -58,11 +59,12 @@ export const OPERATIONS: Readonly<Record<string, Operation>> = {
   },
   listEvents: {
     route: 'GET /events',
-    summary: "The leader's last 1,000 events, newest first (admins)",
+    summary: 'The events in the history, newest first (admins)',
     reply: 'ListEventsReply',
     ...listOf('Event'),
     run: ({ master, list }) => master.call('ListEvents', list),
   },
+  ...HISTORY_OPERATIONS,
 
   listWorkers: {
     route: 'GET /workers',

@@ -41,6 +41,7 @@ export async function lead(parts: TermParts, store: EtcdStore, signal: AbortSign
       consoleLink,
       remote,
       store,
+      archive: store.archive(),
       clock: systemClock,
       random: systemRandom,
     });

@@ -9,6 +9,7 @@ import { workerStatus } from '../cluster-status.ts';
 import type { Events } from '../events.ts';
 import type { Handlers, JobMethod } from '../handlers.ts';
 import type { Decommissioner } from '../healing/decommissioner.ts';
+import type { HistoryMethod } from '../history/handlers.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import { QuotaReports } from '../quotas/quota-reports.ts';
 import { visibleUser } from '../security/access.ts';
@@ -37,7 +38,7 @@ interface OperatorParts extends ReportParts {
 }
 
 /** The calls behind the REST API, the console and the `shoal` command. */
-export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod | SignInMethod> {
+export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod | SignInMethod | HistoryMethod> {
   const { catalog, tracker, applications, quotas, exclusions } = parts;
   const reports = new ShuffleReports(parts);
   const quotaReports = new QuotaReports(parts);

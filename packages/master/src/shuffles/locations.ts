@@ -7,6 +7,7 @@ import type { Endpoint, Layout, RangeEpoch, ReviveRequest } from '#common/protoc
 import type { Clock } from '#common/runtime/clock';
 import { ignore, sleep } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
+import type { Recorder } from '../history/recorder.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import type { Placer } from '../placement/placer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
@@ -28,6 +29,7 @@ interface LocationParts {
   readonly allowances: Allowances;
   readonly reachability: Reachability;
   readonly clock: Clock;
+  readonly recorder: Recorder;
   readonly metrics: MasterMetrics;
   readonly log: Log;
   readonly parallelism: number;
@@ -76,7 +78,10 @@ export class Locations {
     const failed = request.failed.filter(isNewest);
     const nextAt = Math.max(...failed.map(({ range }) => this.#pace.nextAt(shuffle, range)));
     if (nextAt > clock.now()) await sleep(clock, nextAt - clock.now(), signal);
-    return this.revive(shuffle, request, (range) => this.#pace.revived(shuffle, range, clock.now()));
+    return this.revive(shuffle, request, (range) => {
+      this.#pace.revived(shuffle, range, clock.now());
+      this.#parts.recorder.revived(shuffle);
+    });
   }
 
   /** Callers take turns, so of many who report the same failure only the first makes a new location. */

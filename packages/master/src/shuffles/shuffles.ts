@@ -20,6 +20,7 @@ import { columnsOf } from '#common/protocol/winner-columns';
 import type { Clock } from '#common/runtime/clock';
 import { Wakeup } from '#common/runtime/waiting';
 import type { Log } from '../events.ts';
+import type { Recorder } from '../history/recorder.ts';
 import type { MasterMetrics } from '../metrics.ts';
 import { settleAffinity } from '../placement/affinity.ts';
 import { rangeSizeFor } from '../placement/placement.ts';
@@ -43,6 +44,7 @@ interface ShuffleParts {
   readonly locations: Locations;
   readonly quotas: Quotas;
   readonly sweeper: Sweeper | undefined;
+  readonly recorder: Recorder;
   readonly metrics: MasterMetrics;
   readonly clock: Clock;
   readonly log: Log;
@@ -60,7 +62,7 @@ export class Shuffles {
   }
 
   async create(request: CreateShuffleRequest): Promise<ShuffleState> {
-    const { catalog, placer, locations, log } = this.#parts;
+    const { catalog, placer, locations, recorder, log } = this.#parts;
     checkCreation(request);
     checkOrigin(request.origin);
     const { application, token, name, partitions, maps, copies, minCopies } = request;
@@ -76,7 +78,12 @@ export class Shuffles {
       return locations.inTurn(existing, () => catalog.shuffle(existing.shape.id));
     }
 
-    this.#parts.quotas.checkNewShuffle(owner, request);
+    try {
+      this.#parts.quotas.checkNewShuffle(owner, request);
+    } catch (error) {
+      recorder.shuffleRefused(owner);
+      throw error;
+    }
     const placement = placer.beginFor({ affinity, copies });
     const rangeSize = rangeSizeFor(partitions, placement.stores, maps);
     const codec = settleCodec(request, Math.max(catalog.format, this.#parts.format()) > FIRST_FORMAT);
@@ -85,6 +92,7 @@ export class Shuffles {
       placer.place(placement, shape, range),
     );
     const shuffle = catalog.createShuffle(shape, request);
+    recorder.shuffleCreated(shuffle);
     log.debug({ shuffle: shuffle.shape.id, application, partitions, maps }, 'shuffle created');
     await locations.openFirst(shuffle, places);
     return catalog.shuffle(shuffle.shape.id);
@@ -131,6 +139,7 @@ export class Shuffles {
   reportProgress(shuffle: ShuffleState, finishedMaps: number): void {
     checkInteger('finished maps', finishedMaps, 0, shuffle.maps ?? MAX_MAPS);
     this.#parts.catalog.setProgress(shuffle, finishedMaps);
+    this.#parts.recorder.progressed(shuffle);
   }
 
   /** Winners and locations come from one moment, so the locations hold all that the winners wrote. */
@@ -161,19 +170,22 @@ export class Shuffles {
 
   changed(shuffle: ShuffleState): void {
     this.#watchers.get(shuffle)?.notify();
+    this.#parts.recorder.progressed(shuffle);
   }
 
   delete(shuffle: ShuffleState): void {
-    const { catalog, tracker, sweeper } = this.#parts;
+    const { catalog, tracker, sweeper, recorder } = this.#parts;
     const stores = shuffle.locations.flat().flatMap((location) => location.stores);
     catalog.deleteShuffle(shuffle);
     sweeper?.deleted(shuffle);
-    // Any worker may have read its objects.
-    for (const worker of shuffle.objects.size > 0
-      ? tracker.all()
-      : new Set(stores.map((store) => tracker.ownerOf(store)))) {
-      worker?.session?.tell({ deleteShuffle: { shuffle: shuffle.shape.id } });
-    }
+    recorder.shuffleEnded(shuffle, () => {
+      // Any worker may have read its objects.
+      for (const worker of shuffle.objects.size > 0
+        ? tracker.all()
+        : new Set(stores.map((store) => tracker.ownerOf(store)))) {
+        worker?.session?.tell({ deleteShuffle: { shuffle: shuffle.shape.id } });
+      }
+    });
     this.changed(shuffle);
   }
 }

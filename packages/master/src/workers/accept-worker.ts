@@ -12,6 +12,7 @@ import type { Clock } from '#common/runtime/clock';
 import { runningClock } from '#common/runtime/running-clock';
 import type { Log } from '../events.ts';
 import type { Drainer } from '../healing/drainer.ts';
+import type { Recorder } from '../history/recorder.ts';
 import type { Balancer } from '../placement/balancer.ts';
 import type { Allowances } from '../quotas/allowances.ts';
 import type { Catalog } from '../state/catalog.ts';
@@ -33,6 +34,7 @@ interface AcceptParts {
   readonly catalog: Catalog;
   readonly tracker: WorkerTracker;
   readonly allowances: Allowances;
+  readonly recorder: Recorder;
   readonly balancer: Balancer;
   readonly drainer: Drainer;
   readonly tier: TierHealth;
@@ -82,6 +84,7 @@ export function acceptWorker(link: Link, parts: AcceptParts): LinkListener {
         return session.replied(body);
       case 'usage':
         parts.allowances.reported(worker, body);
+        parts.recorder.reported(body);
         return parts.balancer.reported(body);
       case 'heartbeat':
         parts.tracker.heartbeat(worker, body);

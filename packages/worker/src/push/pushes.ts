@@ -1,14 +1,15 @@
 import { groupBy } from '#common/collections';
 import type { Destination } from '#common/data/frame-reader';
-import { ShoalError } from '#common/errors';
+import { hasCode, ShoalError } from '#common/errors';
 import { checkAttempt } from '#common/protocol/ids';
 import type { Discard, Endpoint, Push, Section, SectionResult } from '#common/protocol/messages';
 import type { WorkerMetrics } from '../metrics.ts';
 import type { Forwarder } from '../replication/forwarder.ts';
 import type { Call } from '../server/served-connection.ts';
-import type { Copy, Reservation, Storage } from '../storage/index.ts';
+import type { Copy, Incoming, Reservation, Storage } from '../storage/index.ts';
 import type { Accounts } from '../tenants/accounts.ts';
 import type { Pacer } from '../tenants/pacer.ts';
+import type { SetbackTally } from '../tenants/setback-tally.ts';
 import { anotherMap, checkPush, SectionReader } from './push-checks.ts';
 
 /** A flush usually frees room within this time, and a pause is much cheaper than having everything resent. */
@@ -114,7 +115,13 @@ export class Pushes {
     const refusal = storage.refusal(copy, section.sizeBytes);
     if (refusal === undefined) return undefined;
     // With the tier on, it is the master that moves writers on, and only if there is room elsewhere.
-    return storage.willHaveRoom(copy) ? busy(refusal) : closed(refusal);
+    if (!storage.willHaveRoom(copy)) return closed(refusal);
+    this.#tallyOf(copy)?.turnedAway('diskWaitMs');
+    return busy(refusal);
+  }
+
+  #tallyOf({ key: { shuffle } }: Copy): SetbackTally | undefined {
+    return this.#parts.accounts.of(shuffle)?.tallyOf(shuffle);
   }
 
   /** Gives a promise only if the section has to wait. */
@@ -124,11 +131,14 @@ export class Pushes {
     if (result || !copy) return undefined;
     const settle = (reservation: Reservation | undefined): undefined => {
       pending.reservation = reservation;
-      if (!reservation) pending.result = busy(`the pool of ${copy.place} is full`);
+      if (reservation) return;
+      pending.result = busy(`the pool of ${copy.place} is full`);
+      this.#tallyOf(copy)?.turnedAway('memoryWaitMs');
     };
     const request = { sizeBytes: section.sizeBytes, replica, tenant: accounts.of(copy.key.shuffle)?.tenant };
     const room = storage.reserve(copy, request, ROOM_WAIT_MS);
-    return room instanceof Promise ? room.then(settle).then(metrics.poolWaits()) : settle(room);
+    if (!(room instanceof Promise)) return settle(room);
+    return room.then(settle).then(metrics.poolWaits()).then(this.#tallyOf(copy)?.waitsForMemory());
   }
 
   async #store(push: Push, pending: PendingSection[], forwarded: boolean): Promise<SectionResult[]> {
@@ -158,7 +168,11 @@ export class Pushes {
     if (refusal) return refusal;
     const copy = pending.copy!;
     const congestion = storage.congestion(copy);
-    if (congestion) return busy(congestion);
+    const tally = this.#tallyOf(copy);
+    if (congestion) {
+      tally?.turnedAway('memoryWaitMs');
+      return busy(congestion);
+    }
     const attempt = copy.attempts.find(id);
     const length = copy.streams.lengthOf(attempt);
     const fresh = this.#reader.read(
@@ -172,13 +186,25 @@ export class Pushes {
     if (attempt >= 0 && copy.attempts.mapOf(attempt) !== fresh.map) throw anotherMap();
     storage.checkRoom(copy, attempt);
 
-    const account = accounts.of(copy.key.shuffle);
-    if (fresh.batches.length > 0 && account?.charge(copy, attempt, fresh) === false)
+    if (fresh.batches.length > 0 && !this.#charge(copy, attempt, fresh))
       return busy('its quotas are being checked');
     storage.append(copy, fresh, length, reservation!);
-    account?.reportIfDue();
+    tally?.stored(fresh.map, attempt < 0 && copy.attempts.find(id) >= 0);
+    accounts.of(copy.key.shuffle)?.reportIfDue();
     pending.peer = copy.role!.peer;
     metrics.pushedBytes.inc({ copy: forwarded ? 'second' : 'first' }, section.sizeBytes);
     return STORED;
+  }
+
+  /** Gives false while the quotas are being checked. */
+  #charge(copy: Copy, attempt: number, fresh: Incoming): boolean {
+    try {
+      if (this.#parts.accounts.of(copy.key.shuffle)?.charge(copy, attempt, fresh) !== false) return true;
+    } catch (error) {
+      if (hasCode(error, 'LIMIT_EXCEEDED')) this.#tallyOf(copy)?.refusedByQuota();
+      throw error;
+    }
+    this.#tallyOf(copy)?.turnedAway('quotaWaitMs');
+    return false;
   }
 }

@@ -103,6 +103,7 @@ export class StoredShuffle {
       store: this.#parts.store,
       bytes,
       occupiedBytes: this.pool.sizeBytes + this.storedBytes,
+      setbacks: null,
     };
   }
 

@@ -6,6 +6,7 @@ import type { Clock } from '#common/runtime/clock';
 import { UNLIMITED } from '#common/settings/security-keys';
 import type { Copy, Incoming, Storage } from '../storage/index.ts';
 import { fitsCap } from './partition-cap.ts';
+import { SetbackTally } from './setback-tally.ts';
 
 /** Other workers were offered the same room, so the master hears as soon as this share of it is taken. */
 const REPORT_AT = 1 / 16;
@@ -30,6 +31,7 @@ export class Account {
   readonly #parts: AccountParts;
   /** Each shuffle has the usage that was last reported of it, by store. */
   readonly #shuffles = new Map<string, Map<string, ShuffleUsage>>();
+  readonly #tallies = new Map<string, SetbackTally>();
   readonly #carried = new WeakMap<Copy, readonly number[]>();
   #partitionCap = UNLIMITED;
   #quota: Pick<Allowance, 'holder' | 'quotaBytes'> | undefined;
@@ -49,6 +51,11 @@ export class Account {
 
   register(shuffle: string): void {
     this.#shuffles.set(shuffle, new Map());
+    this.#tallies.set(shuffle, new SetbackTally(this.#parts.clock));
+  }
+
+  tallyOf(shuffle: string): SetbackTally | undefined {
+    return this.#tallies.get(shuffle);
   }
 
   /** The copy's partitions hold these bytes in earlier epochs. */
@@ -98,14 +105,21 @@ export class Account {
     const changes: ShuffleUsage[] = [];
     for (const [shuffle, reported] of this.#shuffles) {
       const now = new Map(this.#parts.storage.usage(shuffle).map((usage) => [usage.store, usage]));
-      for (const store of new Set([...now.keys(), ...reported.keys()])) {
-        const usage = now.get(store) ?? { shuffle, store, bytes: 0, occupiedBytes: 0 };
+      const { setbacks, isNew } = this.#tallies.get(shuffle)!.report();
+      const stores = new Set([...now.keys(), ...reported.keys()]);
+      // A shuffle may come and go between two reports.
+      if (stores.size === 0 && isNew) stores.add('');
+      for (const store of stores) {
+        const usage = now.get(store) ?? { shuffle, store, bytes: 0, occupiedBytes: 0, setbacks };
         const before = reported.get(store);
-        if (all || usage.bytes !== before?.bytes || usage.occupiedBytes !== before.occupiedBytes)
-          changes.push(usage);
+        if (all || isNew || usage.bytes !== before?.bytes || usage.occupiedBytes !== before.occupiedBytes)
+          changes.push({ ...usage, setbacks });
       }
       this.#shuffles.set(shuffle, now);
-      if (now.size === 0 && gone && this.#shuffles.delete(shuffle)) gone(shuffle);
+      if (now.size > 0 || !gone) continue;
+      this.#shuffles.delete(shuffle);
+      this.#tallies.delete(shuffle);
+      gone(shuffle);
     }
     return changes;
   }

@@ -1,8 +1,10 @@
 import type { ICompare, IRequestOp } from 'etcd3';
 import { asBuffer } from '#common/control/grpc-channel';
 import { ShoalError } from '#common/errors';
+import type { Archive } from '../../history/archive.ts';
 import { keys } from '../../state/keys.ts';
 import type { Change, KeyValueStore } from '../../store/key-value-store.ts';
+import { EtcdArchive } from './etcd-archive.ts';
 import { type Etcd, under } from './etcd.ts';
 import type { HeldLease } from './lease.ts';
 import { type Operation, planRecovery, planWrite, STAGE, STATE } from './transactions.ts';
@@ -15,12 +17,15 @@ export interface Prefixes {
   readonly group: string;
   /** Those that only the leader writes. */
   readonly data: string;
+  /** Those of the history, which followers do not mirror and older masters never read. */
+  readonly history: string;
 }
 
 export const LEADER = 'leader';
 
 export function prefixesOf(serviceId: string): Prefixes {
-  return { group: `/shoal/${serviceId}/group/`, data: `/shoal/${serviceId}/data/` };
+  const root = `/shoal/${serviceId}`;
+  return { group: `${root}/group/`, data: `${root}/data/`, history: `${root}/history/` };
 }
 
 export function hasState(entries: ReadonlyMap<string, Uint8Array>): boolean {
@@ -101,6 +106,10 @@ export class EtcdStore implements KeyValueStore {
       this.#lease.signal,
     );
     if (kvs[0]?.lease !== this.#lease.id) throw lostLeadership();
+  }
+
+  archive(): Archive {
+    return new EtcdArchive(this.#etcd, this.#prefixes.history, this.#prefixes.group + LEADER, this.#lease);
   }
 
   close(): Promise<void> {

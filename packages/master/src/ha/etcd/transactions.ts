@@ -34,6 +34,11 @@ function cut(changes: readonly Change[], maxCount: number, maxBytes: number): Ch
   return groups;
 }
 
+/** Cuts changes that need not happen together into transactions. */
+export function inTransactions(changes: readonly Change[]): Change[][] {
+  return cut(changes, MAX_OPERATIONS, MAX_BYTES);
+}
+
 function inState(changes: readonly Change[]): Operation[] {
   return changes.map((change) => ({ ...change, key: STATE + change.key }));
 }
