@@ -131,6 +131,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     keyring,
     catalog,
     audit,
+    acts: history.acts,
     mayRecord,
     log: logOf('master.calls'),
   });

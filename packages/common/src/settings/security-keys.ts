@@ -78,9 +78,17 @@ export const QUOTA_KEYS = {
   'quota.user.bytes': setting(byteQuota, 'unlimited', 'What one user may store, counting every copy.'),
   'quota.user.shuffles': setting(countQuota, 'unlimited', "One user's live shuffles."),
   'quota.user.slots': setting(countQuota, 'unlimited', "Copies of one user's partitions being written."),
-  'quota.application.bytes': setting(byteQuota, 'unlimited', 'The same, for one application.'),
-  'quota.application.shuffles': setting(countQuota, 'unlimited', 'The same, for one application.'),
-  'quota.application.slots': setting(countQuota, 'unlimited', 'The same, for one application.'),
+  'quota.application.bytes': setting(
+    byteQuota,
+    'unlimited',
+    'What one application may store, counting every copy.',
+  ),
+  'quota.application.shuffles': setting(countQuota, 'unlimited', "One application's live shuffles."),
+  'quota.application.slots': setting(
+    countQuota,
+    'unlimited',
+    "Copies of one application's partitions being written.",
+  ),
   'quota.partition.bytes': setting(byteQuota, 'unlimited', 'What one copy of one partition may store.'),
   'limit.connections': setting(
     integer(2),

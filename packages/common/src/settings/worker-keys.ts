@@ -81,7 +81,11 @@ export const WORKER_KEYS = {
     '0',
     "The port for pushes, plus each thread's number from 0. 0 picks free ones.",
   ),
-  'fetchserver.port': setting(port, '0', 'The same, for fetches.'),
+  'fetchserver.port': setting(
+    port,
+    '0',
+    "The port for fetches, plus each thread's number from 0. 0 picks free ones.",
+  ),
   'push.io.threads': derived(
     integer(1),
     'directories × 2',
@@ -162,7 +166,11 @@ export const DISK_KEYS = {
     '3d',
     "Age at which leftover data that no master claims is removed, unless a full disk needs its space sooner. Never a live application's.",
   ),
-  'expire.emptyDir.duration': setting(age, '2h', 'The same, for empty folders.'),
+  'expire.emptyDir.duration': setting(
+    age,
+    '2h',
+    'Age at which an empty folder that no master claims is removed.',
+  ),
   'expire.nonEmptyDir.cleanUp.threshold': setting(
     integer(0),
     '10',

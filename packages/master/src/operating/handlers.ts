@@ -38,7 +38,9 @@ interface OperatorParts extends ReportParts {
 }
 
 /** The calls behind the REST API, the console and the `shoal` command. */
-export function operatorHandlers(parts: OperatorParts): Omit<Handlers, JobMethod | SignInMethod | HistoryMethod> {
+export function operatorHandlers(
+  parts: OperatorParts,
+): Omit<Handlers, JobMethod | SignInMethod | HistoryMethod> {
   const { catalog, tracker, applications, quotas, exclusions } = parts;
   const reports = new ShuffleReports(parts);
   const quotaReports = new QuotaReports(parts);

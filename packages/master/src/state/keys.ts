@@ -1,7 +1,7 @@
 // The keys of the master's store. Each record sorts after those that it refers to, so one pass loads them.
 // Only ids and digests that Shoal made appear in keys.
 
-/** A store has format 1 until its first run of winners, zstd shuffle or use of the tier, so that a group can be upgraded master by master. */
+/** A store has format 1 until it holds something that the last release lacks, so that a group can be upgraded master by master. */
 export const FIRST_FORMAT = 1;
 export const STATE_FORMAT = 2;
 export const RUN_SUFFIX = '/run';

@@ -7,6 +7,7 @@ import type { Settings } from '#common/settings/keys';
 import { hasSignIn } from '#common/settings/sign-in-checks';
 import type { Log } from '../../events.ts';
 import type { Handlers } from '../../handlers.ts';
+import type { Acts } from '../../history/acts.ts';
 import type { Catalog } from '../../state/catalog.ts';
 import type { Caller } from '../access.ts';
 import type { AuditLog } from '../audit-log.ts';
@@ -26,6 +27,7 @@ interface SignInParts {
   readonly settings: Settings;
   readonly keyring: Keyring | undefined;
   readonly catalog: Catalog;
+  readonly acts: Acts;
   readonly audit: AuditLog | undefined;
   readonly log: Log;
   /** Whether every master that may lead can load a store with revocations. */
@@ -131,6 +133,7 @@ export class SignIn {
     if (!target) throw new ShoalError('UNSUPPORTED', "a daemon's ticket ends only with the secret");
     const entry = this.#record('RevokeToken', target, admin);
     catalog.revocations.add(entry);
+    this.#parts.acts.begin(admin, 'RevokeToken', { id: entry.tokenId, account: entry.account })();
     return entry;
   }
 
