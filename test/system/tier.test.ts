@@ -67,7 +67,6 @@ testsOnLoopbackOnly(import.meta.filename, () => {
         .splice(0)
         .filter(({ path }) => !/\/(probes\/|cluster$)|^\/shuffle\/?$/.test(path)).length;
       expect(await data.check(shuffle)).toBe(data.total);
-      console.log(name, gib, written / gib, proxy.count() / gib);
       expect(written / gib).toBeLessThanOrEqual(100);
       expect(proxy.count() / gib).toBeLessThanOrEqual(300);
       await shuffle.delete();

@@ -3,7 +3,7 @@ import type { Shuffle } from '#client/index';
 import type { Cluster } from '../cluster.ts';
 import { commitMap, type Output, readAndCheck, writeAll } from '../job.ts';
 import { Drive } from '../world/volume.ts';
-import { LARGE, ONE_COPY, play, type Stage } from './stage.ts';
+import { LARGE, play, type Stage } from './stage.ts';
 
 const MIB = 2 ** 20;
 
