@@ -70,7 +70,12 @@ export default {
       name: 'console-imports-only-types',
       severity: 'error',
       from: { path: source('console') },
-      to: { path: '^packages/', pathNot: source('console'), dependencyTypesNot: ['type-only'] },
+      // A duration reads the same in a page, a command and the master's sentence on a job.
+      to: {
+        path: '^packages/',
+        pathNot: [source('console'), '/protocol/times\\.ts$'],
+        dependencyTypesNot: ['type-only'],
+      },
     },
     {
       name: 'no-test-code-in-source',

@@ -1,7 +1,7 @@
 import { JOB_SORTS } from '#common/protocol/history';
 import { sortFields } from '#common/protocol/listing';
 import { parsePeriod } from '#common/settings/moment';
-import type { Operation } from './operations.ts';
+import type { Operation } from './operation.ts';
 
 const TIME = 'a time such as 2026-05-31T22:00Z, milliseconds since 1970, or how long ago, such as 12h';
 

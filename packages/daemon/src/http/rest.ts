@@ -4,7 +4,8 @@ import type { Settings } from '#common/settings/keys';
 import { TOKEN_OPERATIONS } from '../sign-in/operations.ts';
 import { bearerOf } from './bearer.ts';
 import { ERROR_SCHEMA, referTo } from './openapi.ts';
-import { type Operation, OPERATIONS } from './operations.ts';
+import type { Operation } from './operation.ts';
+import { OPERATIONS } from './operations.ts';
 
 const DEFAULT_LIMIT = 100;
 const MAX_LIMIT = 1000;

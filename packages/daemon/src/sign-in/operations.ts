@@ -1,4 +1,4 @@
-import { listOf, object, type Operation, TEXT } from '../http/operations.ts';
+import { listOf, object, type Operation, TEXT } from '../http/operation.ts';
 
 /** These need a token, like the rest of the API. */
 export const TOKEN_OPERATIONS: Readonly<Record<string, Operation>> = {

@@ -6,7 +6,7 @@ import { unauthenticated } from '#common/security/keyring';
 import type { Settings } from '#common/settings/keys';
 import { bearerOf } from '../http/bearer.ts';
 import { ERROR_SCHEMA, referTo } from '../http/openapi.ts';
-import { object, TEXT } from '../http/operations.ts';
+import { object, TEXT } from '../http/operation.ts';
 import { setSessionCookie } from './session-cookie.ts';
 
 const FLAG = { type: 'boolean' };
