@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { writeAll } from '../job.ts';
 import { ONE_COPY, play, type Stage } from './stage.ts';
 
 const LOST_AFTER_MS = 170_000;
@@ -82,6 +83,20 @@ test("an engine's lost maps are counted, and a worker is forgotten only when los
       summary: "lost: at least 2 of its engine's maps must run again",
     });
   }));
+
+test.each([
+  ['is not safe once its data is on lost workers', 'unreadable'],
+  ['has lost nothing if it had pushed nothing', 'safe'],
+])('a shuffle with no commit and no report of progress %s', (_, state) =>
+  play({ records: 600 }, async (stage) => {
+    const { world, shuffle, outputs, holders } = stage;
+    if (state === 'unreadable') await writeAll(shuffle.writer(0), outputs[0]!);
+    await world.sleep(5000);
+    for (const { process } of await holders()) process.kill();
+    await world.sleep(LOST_AFTER_MS);
+    expect(await riskOf(stage)).toMatchObject({ state });
+  }),
+);
 
 test("a repair's progress shows, and a lost worker whose data is healed is no alarm", () =>
   play(

@@ -34,7 +34,7 @@ export interface Loss {
 interface Survey {
   readonly gone: ReadonlySet<LocationState>;
   readonly version: string;
-  /** It is undefined if a copy that may have the data did not answer. */
+  /** It is undefined if a copy that may have the data did not answer, or if nothing says which data counts. */
   readonly loss: Loss | undefined;
   readonly restsUntil: number;
 }
@@ -84,6 +84,8 @@ export class LossSurvey {
   async #findLoss(shuffle: ShuffleState, gone: ReadonlySet<LocationState>): Promise<Loss | undefined> {
     const standing = new Map(shuffle.winners.standing().map((winner) => [winner.attempt, winner]));
     const finished = shuffle.winners.entries.length === 0 ? shuffle.finishedMaps : 0;
+    // Tez never says that maps have finished, and Flink only late, so whatever was pushed may be needed.
+    if (shuffle.winners.entries.length + finished === 0 && [...gone].some(mayHoldData)) return undefined;
     const attempts = idsOf(standing.keys());
     const winners = new Set<Winner>();
     let [unnamed, inDoubt] = [0, false];
@@ -117,6 +119,11 @@ export class LossSurvey {
 
 function versionOf({ changedAt, winners, finishedMaps }: ShuffleState): string {
   return `${changedAt}/${winners.entries.length}/${finishedMaps}`;
+}
+
+/** A new master has no report from a worker that was gone before it. */
+function mayHoldData({ shuffle, stores }: LocationState): boolean {
+  return stores.some((store) => shuffle.usage.get(store)?.bytes !== 0);
 }
 
 function idsOf(attempts: Iterable<string>): AttemptIds {
