@@ -69,13 +69,17 @@ test('a writer that alone cannot reach a worker is reported, once', () =>
     expect(await events(CLIENT)).toHaveLength(1);
   }));
 
-test('so is a reader', () =>
-  play({ partitions: 8 }, async ({ cluster, world, events, commitAll, check }) => {
+test("so is a reader, as an event of the reader's job", () =>
+  play({ partitions: 8 }, async ({ cluster, client, world, commitAll, check }) => {
     await commitAll();
     cluster.wires.cut('client', 'worker-0');
     await check();
     await world.sleep(3000);
-    expect(await events(CLIENT)).toHaveLength(1);
+    const { applications } = await client.master.call('ListApplications', {});
+    const { events } = await client.master.call('ListEvents', { search: 'a client cannot reach' });
+    expect(events).toMatchObject([
+      { message: expect.stringMatching(CLIENT), applicationKey: applications[0]!.key },
+    ]);
   }));
 
 test('writers that are each refused by a different worker take turns, with no storm of revives', () =>

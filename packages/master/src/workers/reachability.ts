@@ -78,8 +78,9 @@ export class Reachability {
       if (explained || this.#uptime.now() - complaint.lastAt > COMPLAINT_MS) this.#complaints.delete(key);
       else if (isUnreported(complaint, worker)) {
         complaint.message = `a client cannot reach worker ${worker.name}, though the master can`;
-        const application = complaint.application.record.id;
-        this.#log.warn({ worker: worker.id, address: worker.name, application }, complaint.message);
+        const { id: application, key: applicationKey } = complaint.application.record;
+        const subject = { worker: worker.id, address: worker.name, application, applicationKey };
+        this.#log.warn(subject, complaint.message);
       }
     }
   }
