@@ -54,6 +54,8 @@ export interface Group {
   masters(): MasterStatus[];
   /** Gives the newest format of the store that every live master reads. */
   format(): number;
+  /** Whether a master that is up cannot read the newest format. One that is down does not count. */
+  hasOlderMaster(): boolean;
   replaceMember(request: ReplaceMemberRequest): Promise<void>;
 }
 

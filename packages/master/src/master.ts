@@ -133,6 +133,7 @@ export async function createMaster(settings: Settings, environment: MasterEnviro
     audit,
     acts: history.acts,
     mayRecord,
+    hasOlderMaster: () => group?.hasOlderMaster() ?? false,
     log: logOf('master.calls'),
   });
   const access = new Access({ catalog, random, keyring, tokens: signIn.tokens });

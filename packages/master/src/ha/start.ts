@@ -18,6 +18,7 @@ import type { Group } from '../handlers.ts';
 import { gaugeLeadership } from '../metrics.ts';
 import { ownCalls } from '../own-calls.ts';
 import { auditLog } from '../security/audit-log.ts';
+import { STATE_FORMAT } from '../state/keys.ts';
 import { Candidate } from './candidate.ts';
 import { prefixesOf } from './etcd/etcd-store.ts';
 import { Etcd } from './etcd/etcd.ts';
@@ -70,6 +71,7 @@ export async function startGroupMaster(
   const group: Group = {
     masters: () => router.roster.statuses(ha.nodes.map(({ id }) => id)),
     format: () => router.roster.format(ha.nodes.map(({ id }) => id)),
+    hasOlderMaster: () => router.roster.masters.some(({ format }) => format < STATE_FORMAT),
     async replaceMember(request) {
       if (!member) throw new ShoalError('UNSUPPORTED', 'these masters do not run their own etcd');
       await replaceMember(etcd, ha, request, member.isRunning.bind(member));

@@ -32,6 +32,7 @@ interface SignInParts {
   readonly log: Log;
   /** Whether every master that may lead can load a store with revocations. */
   readonly mayRecord: () => boolean;
+  readonly hasOlderMaster: () => boolean;
 }
 
 /** Begins and ends sessions, and revokes tokens. Its requests hold secrets, so it writes its own audit entries. */
@@ -120,7 +121,7 @@ export class SignIn {
   async #revoke(token: string, admin: string): Promise<Revocation> {
     const { settings, catalog, mayRecord } = this.#parts;
     if (!this.tokens) throw new ShoalError('UNSUPPORTED', 'this cluster has no secret, and takes no tokens');
-    // All masters get sign-in's settings, with which an older one does not start, so such a group is upgraded.
+    // All masters get sign-in's settings, with which an older one does not start, so one that is down returns upgraded.
     if (!mayRecord() && !hasSignIn(settings))
       throw new ShoalError('CONFLICT', 'the first revocation needs every master to be up and upgraded');
     const target = /^[\da-f]{32}$/.test(token)
@@ -144,8 +145,15 @@ export class SignIn {
     user: string,
   ): Revocation {
     const { tokenId, account, expiresMs } = target;
-    this.#parts.audit?.({ user, action, request: { tokenId, account }, outcome: 'allowed' });
-    this.#parts.catalog.raiseFormat();
+    const { audit, catalog, mayRecord, hasOlderMaster } = this.#parts;
+    // It would refuse the store, and so could never take over.
+    if (!mayRecord() && hasOlderMaster())
+      throw new ShoalError(
+        'CONFLICT',
+        'a master is still of an older release: try again once it is upgraded',
+      );
+    audit?.({ user, action, request: { tokenId, account }, outcome: 'allowed' });
+    catalog.raiseFormat();
     return { tokenId, account, expiresMs, revokedMs: Date.now(), revokedBy: user, allSessions: false };
   }
 
