@@ -1,5 +1,4 @@
 import { formatAddress } from '#common/address';
-import { sortFields } from '#common/protocol/listing';
 import type { Limits } from '#common/protocol/messages';
 import { UNLIMITED } from '#common/settings/security-keys';
 import { listMasters, logLevels, removeApplication, removeShuffle } from '#common/control/admin-calls';

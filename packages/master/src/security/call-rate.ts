@@ -3,6 +3,9 @@ import { ShoalError } from '#common/errors';
 import type { Clock } from '#common/runtime/clock';
 import type { LiveSettings } from '#common/settings/live';
 
+/** Else one busy job could make its user's others expire, a low limit could not be raised, and strangers could hold up masters. */
+const COUNTED_APART: readonly Method[] = ['RenewApplication', 'SetSetting', 'ReplaceMember'];
+
 /** Counts each user's calls, second by second. */
 export class CallRate {
   readonly #clock: Clock;
@@ -20,8 +23,7 @@ export class CallRate {
     const second = Math.floor(this.#clock.now() / 1000);
     if (second !== this.#second) this.#counts.clear();
     this.#second = second;
-    // Counted apart, or one busy job could make its user's others expire, and a low limit could not be raised.
-    const key = `${method === 'RenewApplication' || method === 'SetSetting' ? method : ''}/${user}`;
+    const key = `${COUNTED_APART.includes(method) ? method : ''}/${user}`;
     const count = (this.#counts.get(key) ?? 0) + 1;
     this.#counts.set(key, count);
     const perSecond = this.#live.get('limit.callsPerSecond');
