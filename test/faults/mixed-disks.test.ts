@@ -92,7 +92,7 @@ it('the faster kind fills first, and the job goes on to the slower', async () =>
 
   const list = async () =>
     (await shoal(cluster.directory, ['list', 'directories', '--master', cluster.address])).stdout;
-  await expect.poll(list).toMatch(/ ssd .* 32MiB +[\d.]+[KMG]iB\/s /);
+  await expect.poll(list).toMatch(/ ssd +32MiB +[\d.]+[KMG]iB\/s$/m);
 });
 
 it("the cluster's room is the sum of capacities that share a file system", async () => {
