@@ -70,7 +70,7 @@ test('a thread takes pushes, flushes and serves reads while the main thread is b
   let shuffle = await app.createShuffle(data.dimensions);
   while (!(await isOnSecond(shuffle.handle.id))) shuffle = await app.createShuffle(data.dimensions);
 
-  worker.signal('SIGUSR2');
+  worker.signal('SIGURG');
   await expect.poll(() => existsSync(STALL_FILE)).toBe(true);
   await data.commit(shuffle);
   expect(await data.check(shuffle)).toBe(4000);

@@ -43,7 +43,7 @@ it('a leader keeps its term while its event loop is busy, and gives way when tha
   const leader = await group.settled();
   const terms = () => Promise.all(group.masters.map((one) => readMetric(one, 'shoal_master_terms_total')));
   const stall = async (): Promise<void> => {
-    group.masters[leader]!.signal('SIGUSR2');
+    group.masters[leader]!.signal('SIGURG');
     await expect.poll(() => existsSync(STALL_FILE)).toBe(true);
   };
   await using application = await connect({ master: group.address, name: 'steady' });

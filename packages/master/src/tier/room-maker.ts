@@ -78,8 +78,9 @@ export class RoomMaker {
     for (const location of cached) offloader.uncache(location, [store]);
     if (cached.length > 0) return true;
     const idle = listed.filter((one) => !offloader.isRunning(one));
-    // The other copies' uploads will free most of this, and the rest would make a small object.
-    if (2 * idle.length < listed.length) return true;
+    // Other stores' uploads will free most of this, and the rest, with its newly opened locations, would make a small object.
+    if (idle.length < listed.length && 2 * idle.filter(({ sealed }) => sealed).length <= listed.length)
+      return true;
     const fit = idle.filter((one) => one.shuffle === idle[0]!.shuffle && offloader.canTake(one, store));
     return fit.length > 0 && offloader.moveOut(store, fit);
   }
