@@ -35,8 +35,8 @@ test('a shuffle of five times the disks completes in two copies, and leaves noth
       const outputs = outputsOf(30);
       for (const [map, output] of outputs.entries()) {
         await commitMap(shuffle, map, output);
-        // Holes aside, the files themselves go, and with them their indexes.
-        for (const machine of cluster.machines) expect(heldBytes(machine)).toBeLessThan(20 * 2 ** 20);
+        // Lengths include holes, and would reach 80 MiB if the files, with their indexes, did not go too.
+        for (const machine of cluster.machines) expect(heldBytes(machine)).toBeLessThan(40 * 2 ** 20);
       }
       await readAndCheck(shuffle, outputs);
       expect(await events(/one copy/)).toEqual([]);

@@ -185,9 +185,9 @@ export class Storage {
 
   drop(copy: CopyView): void {
     const store = this.#storeOf(copy);
-    const isUrgent = this.#tier !== undefined && store.short;
+    const isUrgent = this.#tier !== undefined && (store.short || store.freeing);
     store.drop(this.#shuffleOf(copy), [copy as Copy]);
-    if (isUrgent) void store.freeNow().then(this.#events.tierChanged);
+    if (isUrgent) void store.freeNow().then(() => store.freeing || this.#events.tierChanged());
   }
 
   dropShuffle(id: string): void {

@@ -173,6 +173,11 @@ export class Store {
     return this.health.state === 'full' || freeBytes < roomBytes * LEAST_FREE_SHARE;
   }
 
+  /** Whether a further drop should be freed at once too, since a pass that has begun would miss it. */
+  get freeing(): boolean {
+    return this.#freeing > 0;
+  }
+
   /** Gives back the space of what was dropped now, and not at the next check. */
   async freeNow(): Promise<void> {
     this.#freeing++;
