@@ -41,10 +41,10 @@ async function fill(rig: Rig, target: Target): Promise<string[]> {
   return segmentsIn(rig.cluster.workerDirectories(0)[0]!);
 }
 
-/** Gives the seconds from SIGTERM to the first worker's exit, and then removes its files. */
-async function drain(rig: Rig): Promise<number> {
-  const seconds = await secondsOf(() => rig.workers[0]!.kill('SIGTERM'));
-  await rm(rig.cluster.workerDirectories(0)[0]!, { recursive: true });
+/** Gives the seconds from SIGTERM to a worker's exit, and then removes its files. */
+async function drain(rig: Rig, worker = 0): Promise<number> {
+  const seconds = await secondsOf(() => rig.workers[worker]!.kill('SIGTERM'));
+  await rm(rig.cluster.workerDirectories(worker)[0]!, { recursive: true });
   return seconds;
 }
 
@@ -154,8 +154,7 @@ async function longestStep(run: Run, replicate: boolean): Promise<number> {
     const steps: number[] = [];
     let stopped: Promise<unknown> | undefined;
     for (let map = 0; map < STEP.maps; map++) {
-      if (map === STEP.maps - 8)
-        stopped = Promise.all(rig.workers.slice(0, 2).map((one) => one.kill('SIGTERM')));
+      if (map === STEP.maps - 8) stopped = Promise.all([drain(rig, 0), drain(rig, 1)]);
       steps.push(await secondsOf(() => writeMap(shuffle, STEP, map)));
     }
     const readAll = async (): Promise<void> => {
