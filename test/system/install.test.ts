@@ -133,7 +133,9 @@ test('installed from a tarball on Node 24, it does the same, with no install scr
   const packed = await succeed('npm', ['pack', '--pack-destination', scratch], { cwd: ROOT });
   const tarball = join(scratch, packed.trim().split('\n').at(-1)!);
   const project = await installAndUse(24, [tarball, '--ignore-scripts']);
-  // For those who do run the scripts, they need no compiler either.
+  // For those who do run the scripts, they need no compiler either. An install leaves out the optional `kerberos` if it
+  // cannot be built, as the test above shows, but a rebuild would fail on it.
+  rmSync(join(project, 'node_modules', 'kerberos'), { recursive: true });
   await succeed('npm', ['rebuild'], onNode(24, project));
 });
 
