@@ -54,3 +54,6 @@ export function checkName(what: string, name: string, maxBytes = MAX_NAME_BYTES)
 }
 /** A worker uploads many objects below this size at once, and larger ones in turn. */
 export const SMALL_OBJECT_BYTES = 2 * MIB;
+/** Copies are added to an object until it has this much, so a deadline that passes in mid-object wastes little more. */
+export const OBJECT_BYTES = 256 * MIB;
+export const MAX_OBJECT_COPIES = 1024;

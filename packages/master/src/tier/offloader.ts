@@ -1,6 +1,6 @@
 import { groupBy } from '#common/collections';
 import { hasCode, messageOf } from '#common/errors';
-import { MIB, SMALL_OBJECT_BYTES } from '#common/protocol/limits';
+import { MAX_OBJECT_COPIES, OBJECT_BYTES, SMALL_OBJECT_BYTES } from '#common/protocol/limits';
 import { nameObject } from '#common/remote/object-names';
 import type { Log } from '../events.ts';
 import type { Locations } from '../shuffles/locations.ts';
@@ -13,9 +13,6 @@ import { keyOf, type WorkerTracker } from '../workers/worker-tracker.ts';
 import type { Sweeper } from './sweeper.ts';
 import type { TierHealth } from './tier-health.ts';
 
-/** A deadline that passes in mid-object wastes no more than about this. */
-const OBJECT_BYTES = 256 * MIB;
-const MAX_OBJECT_COPIES = 1024;
 /** A thread writes one large object at a time, and has the next at hand. Small ones count for this share. */
 const QUEUED_PER_STORE = 2;
 const SMALL_SHARE = 1 / 16;

@@ -167,7 +167,7 @@ export class Store {
 
   /** What was dropped may be enough, so a store that is still freeing that is not short. */
   get short(): boolean {
-    if (this.#freeing > 0 || this.medium.removing || this.health.state === 'failed') return false;
+    if (this.freeing || this.medium.removing || this.health.state === 'failed') return false;
     const { freeBytes } = this.space.report(0);
     const roomBytes = freeBytes + this.storedBytes + this.flushQueue.backlog.bytes;
     return this.health.state === 'full' || freeBytes < roomBytes * LEAST_FREE_SHARE;

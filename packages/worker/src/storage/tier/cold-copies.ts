@@ -1,10 +1,7 @@
-import { MIB } from '#common/protocol/limits';
+import { MAX_OBJECT_COPIES, OBJECT_BYTES } from '#common/protocol/limits';
 import type { Copy } from '../copies/copy.ts';
 import type { StoredShuffle } from '../stored-shuffle.ts';
 
-/** Copies are added to an object until it has this much. */
-const OBJECT_BYTES = 256 * MIB;
-const MAX_OBJECT_COPIES = 1024;
 /** The master takes the first that it can, since some may be under repair. */
 const CHOICES = 4;
 
